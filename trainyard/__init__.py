@@ -1,0 +1,1 @@
+"""From bare Linux hosts to finished distributed training runs."""

@@ -1,0 +1,3 @@
+from trainyard.cli.app import main
+
+main()

@@ -1,0 +1,97 @@
+"""What is wrong with a stack file, and where."""
+
+import difflib
+import types
+import typing
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from trainyard.errors import TrainyardError
+
+KeyPath = tuple[str | int, ...]
+Finding = tuple[KeyPath, str]
+"""A message about one key, before its file and line are looked up."""
+
+# Part of the stack file's contract, but not built yet. They are refused rather than ignored.
+_KEYS_TO_COME = {"teams", "endpoint", "proxy", "maven", "federation"}
+_VALUES_TO_COME = {
+    *("nfs", "hdfs", "cephfs", "hostpath", "claim", "yarn", "once", "batch", "oneflow", "paddle"),
+    *("mindspore", "tensorflow", "jax", "xgboost", "mpi", "spark", "angel"),
+}
+_EXPECTED = {
+    "int_type": "a whole number, without quotes",
+    "bool_type": "true or false, without quotes",
+    "list_type": "a list, such as [a, b]",
+    "dict_type": "a mapping of keys to values",
+    "model_type": "a mapping of keys to values",
+}
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    file: str
+    line: int
+    key: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.key + ': ' if self.key else ''}{self.message}"
+
+
+class StackError(TrainyardError):
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = sorted(set(problems))
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+def key_text(path: KeyPath) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The nearest of the known words, or all of them."""
+    choices = sorted(known)
+    if nearest := difflib.get_close_matches(word.lower(), choices, n=1):
+        return f"Did you mean `{nearest[0]}`?"
+    return f"There are: {', '.join(choices)}." if choices else "There are none."
+
+
+def findings_of(error: ValidationError, model: type[BaseModel]) -> Iterator[Finding]:
+    for detail in error.errors(include_url=False):
+        path = tuple(step for step in detail["loc"] if step not in ("[key]", "<list>", "<text>", "<secret>"))
+        yield path, _message(detail, model, path)
+
+
+def _message(detail: ErrorDetails, model: type[BaseModel], path: KeyPath) -> str:
+    kind, given, context = detail["type"], detail["input"], detail.get("ctx", {})
+    if kind == "extra_forbidden":
+        if path[-1] in _KEYS_TO_COME:
+            return "is not supported by this release. Remove it."
+        return f"unknown key. {suggestion(str(path[-1]), _keys_at(model, path[:-1]))}"
+    if kind == "missing":
+        return "is required. Add it."
+    if isinstance(given, dict) and list(given) == ["secure"]:
+        return "cannot be a secret: only values under a run's `env` can. Set it without --secret."
+    if kind == "value_error":
+        return f"{context['error']}."
+    if kind == "literal_error":
+        verdict = "is not supported by this release" if str(given) in _VALUES_TO_COME else "is not known"
+        return f"{given!r} {verdict}. Use {context['expected']}."
+    if kind in _EXPECTED:
+        return f"must be {_EXPECTED[kind]}."
+    return f"{detail['msg'].replace('Input should', 'must').replace(' after validation', '')}."
+
+
+def _keys_at(annotation: Any, path: KeyPath) -> list[str]:
+    """The keys of the section that lies at `path` below a model."""
+    if typing.get_origin(annotation) in (typing.Union, types.UnionType):
+        return _keys_at(typing.get_args(annotation)[0], path)
+    if not path:
+        return list(annotation.model_fields)
+    if typing.get_origin(annotation) in (dict, list):
+        return _keys_at(typing.get_args(annotation)[-1], path[1:])
+    return _keys_at(annotation.model_fields[path[0]].annotation, path[1:])

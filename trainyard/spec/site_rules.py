@@ -1,0 +1,90 @@
+"""Rules that span several keys of the cluster, its hosts and its volumes."""
+
+import itertools
+from collections.abc import Iterator
+from ipaddress import IPv4Address, IPv4Network
+
+from trainyard.spec.cluster import Site
+from trainyard.spec.problems import Finding, suggestion
+
+MOST_LAB_HOSTS = 100
+_RESERVED_NAMES = ("all", "localhost", "ungrouped", "control", "workers")  # in Ansible's inventory
+_MOOSEFS_PORTS = 4
+
+
+def site_findings(site: Site) -> Iterator[Finding]:
+    if not site.hosts:
+        if site.cluster.lab:
+            yield ("cluster", "lab"), "a lab needs hosts. Declare them under `trainyard:hosts`."
+        for name in site.volumes:
+            yield ("volumes", name), "needs hosts. Runs can name another stack's volume without declaring it."
+        return
+    if site.cluster.kubeconfig:
+        yield ("cluster", "kubeconfig"), "names an existing cluster, but hosts are declared. Keep one of the two."
+    if site.cluster.lab and len(site.hosts) > MOST_LAB_HOSTS:
+        yield ("hosts",), f"a lab holds at most {MOST_LAB_HOSTS} hosts. Remove some."
+    yield from _roles(site)
+    yield from _addresses(site)
+    yield from _subnets(site)
+    yield from _volume_hosts(site)
+    yield from _volume_clashes(site)
+
+
+def _roles(site: Site) -> Iterator[Finding]:
+    control = site.hosts_with("control")
+    if not control:
+        yield ("hosts",), "no host has the role `control`. Give one `roles: [control, worker]`."
+    for name in control[1:]:
+        message = f"this release supports one control host, and {control[0]} is one. Make this a worker."
+        yield ("hosts", name, "roles"), message
+    for name in site.hosts.keys() & _RESERVED_NAMES:
+        yield ("hosts", name), f"Ansible gives the name {name!r} a meaning of its own. Rename the host."
+
+
+def _addresses(site: Site) -> Iterator[Finding]:
+    owners: dict[str, str] = {}
+    for name, host in site.hosts.items():
+        path = ("hosts", name, "address")
+        if site.cluster.lab:
+            if host.address:
+                yield path, "a lab gives its hosts their addresses. Remove this, or `lab: true`."
+        elif host.address is None:
+            yield path, "is required. Add it, or set `lab: true` under `trainyard:cluster`."
+        elif owners.setdefault(host.address, name) != name:
+            yield path, f"{host.address} is also the address of {owners[host.address]}. Correct one of them."
+        else:
+            for key in ("pod_subnet", "service_subnet"):
+                if IPv4Address(host.address) in IPv4Network(subnet := getattr(site.cluster, key)):
+                    yield path, f"lies in the {key} {subnet}. Set another `{key}` under `trainyard:cluster`."
+
+
+def _subnets(site: Site) -> Iterator[Finding]:
+    pods, services = IPv4Network(site.cluster.pod_subnet), IPv4Network(site.cluster.service_subnet)
+    if pods.overlaps(services):
+        yield ("cluster", "pod_subnet"), f"{pods} overlaps the service_subnet {services}. Change one of them."
+    if pods.num_addresses < 256 * len(site.hosts):
+        yield ("cluster", "pod_subnet"), f"{pods} has no /24 for each of {len(site.hosts)} hosts. Widen it."
+    if not 12 <= services.prefixlen <= 27:
+        yield ("cluster", "service_subnet"), f"{services} has an unusable size. Use one from /12 to /27."
+
+
+def _volume_hosts(site: Site) -> Iterator[Finding]:
+    for name, volume in site.volumes.items():
+        named = [("master", volume.master), *(("chunkservers", host) for host in volume.chunkservers)]
+        for key, host in named:
+            if host not in site.hosts:
+                yield ("volumes", name, key), f"there is no host {host!r}. {suggestion(host, site.hosts)}"
+        if volume.copies > len(volume.data_hosts):
+            message = f"{volume.copies} copies need as many chunk servers. Lower it, or add `chunkservers`."
+            yield ("volumes", name, "goal"), message
+
+
+def _volume_clashes(site: Site) -> Iterator[Finding]:
+    for (first, one), (name, other) in itertools.combinations(sorted(site.volumes.items()), 2):
+        if not {one.master, *one.data_hosts} & {other.master, *other.data_hosts}:
+            continue
+        if abs(one.port - other.port) < _MOOSEFS_PORTS:
+            message = f"shares a host and ports with volume {first}. Set `port: {one.port + 10}`."
+            yield ("volumes", name, "port"), message
+        if one.storage_folder(first) == other.storage_folder(name):
+            yield ("volumes", name, "path"), f"is also where volume {first} is kept. Choose another folder."

@@ -1,0 +1,120 @@
+"""The kinds of single values in a stack file, each with the message for a wrong one."""
+
+import ipaddress
+import re
+from collections.abc import Callable
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, StrictInt
+
+
+class Section(BaseModel):
+    """A mapping in the stack file. Unknown keys are refused."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True)
+
+
+def _as_text(value: object) -> str:
+    """Numbers and booleans stand for their text: the reader lets through none whose text could change."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        return str(value)
+    if value is None:
+        raise ValueError('has no value. Give it one, or "" for empty text')
+    if not isinstance(value, str):
+        raise ValueError("must be a single value. Put it in quotes if it is meant as text")
+    if "\0" in value:
+        raise ValueError("holds a NUL character, which no program can be given. Remove it")
+    return value
+
+
+def _matching(pattern: str, advice: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value, re.ASCII):
+            raise ValueError(f"{value!r} {advice}")
+        return value
+
+    return AfterValidator(check)
+
+
+def _parsed_by(parse: Callable[[str], object], advice: str) -> AfterValidator:
+    def check(value: str) -> str:
+        try:
+            parse(value)
+        except ValueError:
+            raise ValueError(f"{value!r} {advice}") from None
+        return value
+
+    return AfterValidator(check)
+
+
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+
+
+def seconds_of(duration: str) -> int:
+    if not re.fullmatch(r"([0-9]+[dhms])+", duration):
+        raise ValueError(duration)
+    seconds = sum(int(count) * _SECONDS[unit] for count, unit in re.findall(r"(\d+)(\w)", duration))
+    if seconds == 0:
+        raise ValueError(duration)
+    return seconds
+
+
+def quantity_of(size: str) -> str:
+    """A size as Kubernetes spells it. A bare number, which it would read as bytes, is refused."""
+    match = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?([MGT]i?)B?", size)
+    if match is None:
+        raise ValueError(size)
+    return match[1] + match[2]
+
+
+def _without_parent_steps(path: str) -> str:
+    if ".." in path.split("/"):
+        raise ValueError(f"{path!r} holds `..`. Write the path out")
+    return path.rstrip("/") or "/"
+
+
+Text = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | int | float | bool)]
+Flag = StrictBool
+Count = Annotated[StrictInt, Field(ge=0, le=10_000)]
+PositiveCount = Annotated[StrictInt, Field(ge=1, le=10_000)]
+Port = Annotated[StrictInt, Field(ge=1, le=65_530)]
+
+Name = Annotated[
+    Text,
+    _matching(
+        r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?",
+        "cannot be a name. Use up to 63 lower-case letters, digits and inner dashes, starting with a letter",
+    ),
+]
+FolderName = Annotated[Text, _matching(r"\w[-\w.]*", "is not the name of a folder. Leave out any path")]
+UserName = Annotated[Text, _matching(r"\w[-\w.@]{0,63}", "is not a user name")]
+HostName = Annotated[Text, _matching(r"[a-zA-Z0-9][-a-zA-Z0-9.]*", "is not a host name or an IPv4 address")]
+VariableName = Annotated[
+    Text, _matching(r"[A-Za-z_][-\w.]*", "cannot name a variable. Use letters, digits and underscores")
+]
+Line = Annotated[Text, _matching(r"[^\r\n]+", "must be one line of text")]
+Url = Annotated[
+    Text,
+    _matching(
+        r"https?://[-\w.]+(:\d+)?(/[-\w./~%+]*)?",
+        "is not a usable URL. Write http(s)://HOST[:PORT]/PATH, with no password in it",
+    ),
+]
+ImageName = Annotated[Text, _matching(r"\w[-\w./:@]*", "is not an image's name or reference")]
+AbsolutePath = Annotated[
+    Text,
+    _matching(r"/[^:\r\n]*", "must be an absolute path with no colon in it, such as /data"),
+    AfterValidator(_without_parent_steps),
+]
+HostPath = Annotated[
+    AbsolutePath,
+    _matching(r"/[-\w./]+", "cannot hold a volume. Use a folder named with letters, digits and - _ . /"),
+]
+Address = Annotated[Text, _parsed_by(ipaddress.IPv4Address, "is not an IPv4 address, such as 10.0.0.11")]
+Subnet = Annotated[Text, _parsed_by(ipaddress.IPv4Network, "is not an IPv4 subnet, such as 10.244.0.0/16")]
+Duration = Annotated[Text, _parsed_by(seconds_of, "is not a duration. Write it like 90s, 1h30m or 2d")]
+Size = Annotated[Text, _parsed_by(quantity_of, "is not a size. Give a unit, as in 512Mi, 16Gi or 16GB")]
+Cores = Annotated[Text, _matching(r"\d+(\.\d+)?|\d+m", "is not a number of cores, such as 32, 0.5 or 500m")]
+KernelSetting = Annotated[Text, _matching(r"[a-z]\w*(\.[-\w]+)+", "does not name a kernel setting")]

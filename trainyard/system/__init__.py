@@ -1,0 +1,1 @@
+"""This machine: commands, files and processes."""
