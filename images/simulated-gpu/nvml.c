@@ -1,0 +1,80 @@
+/* Simulated GPUs for the lab: the part of NVML that NVIDIA's device plugin calls.
+ *
+ * The plugin and the kubelet then advertise and allocate these devices for real. Nothing can be computed
+ * on them. A file beside the library, `simulated-gpus`, holds the host's name and the number of devices.
+ */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <libgen.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { SUCCESS = 0, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, NOT_FOUND = 6, DRIVER_NOT_LOADED = 9, TIMEOUT = 10 };
+
+typedef uintptr_t Device; /* the index plus one */
+typedef struct { unsigned long long total, free, used; } Memory;
+typedef struct { char legacy_id[16]; unsigned domain, bus, device, pci_id, subsystem_id; char id[32]; } PciInfo;
+
+static char host[64];
+static unsigned count;
+
+int nvmlInit_v2(void) {
+    Dl_info self;
+    char folder[4096], path[4200];
+    if (!dladdr((void *)nvmlInit_v2, &self)) return DRIVER_NOT_LOADED;
+    snprintf(folder, sizeof folder, "%s", self.dli_fname);
+    snprintf(path, sizeof path, "%s/simulated-gpus", dirname(folder));
+    FILE *file = fopen(path, "r");
+    if (!file) return DRIVER_NOT_LOADED;
+    int fields = fscanf(file, "%63s %u", host, &count);
+    fclose(file);
+    return fields == 2 ? SUCCESS : DRIVER_NOT_LOADED;
+}
+int nvmlInit(void) { return nvmlInit_v2(); }
+int nvmlShutdown(void) { return SUCCESS; }
+const char *nvmlErrorString(int code) { return code == SUCCESS ? "Success" : "Not available on a simulated GPU"; }
+
+int nvmlSystemGetDriverVersion(char *out, unsigned size) { snprintf(out, size, "0.0.simulated"); return SUCCESS; }
+int nvmlDeviceGetCount_v2(unsigned *out) { *out = count; return SUCCESS; }
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, Device *out) {
+    *out = index + 1;
+    return index < count ? SUCCESS : INVALID_ARGUMENT;
+}
+int nvmlDeviceGetName(Device device, char *out, unsigned size) { snprintf(out, size, "Simulated GPU"); return SUCCESS; }
+int nvmlDeviceGetUUID(Device device, char *out, unsigned size) {
+    snprintf(out, size, "GPU-simulated-%.40s-%u", host, (unsigned)device - 1);
+    return SUCCESS;
+}
+int nvmlDeviceGetHandleByUUID(const char *uuid, Device *out) {
+    char own[96];
+    for (*out = 1; *out <= count; ++*out) {
+        nvmlDeviceGetUUID(*out, own, sizeof own);
+        if (strcmp(own, uuid) == 0) return SUCCESS;
+    }
+    return NOT_FOUND;
+}
+int nvmlDeviceGetIndex(Device device, unsigned *out) { *out = device - 1; return SUCCESS; }
+int nvmlDeviceGetMinorNumber(Device device, unsigned *out) { *out = device - 1; return SUCCESS; }
+int nvmlDeviceGetMemoryInfo(Device device, Memory *out) { *out = (Memory){1 << 30, 1 << 30, 0}; return SUCCESS; }
+int nvmlDeviceGetCudaComputeCapability(Device device, int *major, int *minor) { *major = *minor = 0; return SUCCESS; }
+int nvmlDeviceGetPciInfo_v3(Device device, PciInfo *out) {
+    *out = (PciInfo){.domain = 0xffff, .bus = device}; /* a domain that no real device is in */
+    snprintf(out->id, sizeof out->id, "0000FFFF:%02X:00.0", (unsigned)device);
+    return SUCCESS;
+}
+int nvmlDeviceGetTopologyCommonAncestor(Device one, Device other, int *level) { *level = 50; return SUCCESS; }
+int nvmlDeviceGetNvLinkState(Device device, unsigned link, int *active) { return NOT_SUPPORTED; }
+int nvmlDeviceGetFieldValues(Device device, int fields, void *values) { return NOT_SUPPORTED; }
+int nvmlDeviceIsMigDeviceHandle(Device device, unsigned *out) { *out = 0; return SUCCESS; }
+
+/* Health events: there never is one. */
+int nvmlEventSetCreate(void **set) { *set = &count; return SUCCESS; }
+int nvmlEventSetFree(void *set) { return SUCCESS; }
+int nvmlDeviceGetSupportedEventTypes(Device device, unsigned long long *types) { *types = ~0ULL; return SUCCESS; }
+int nvmlDeviceRegisterEvents(Device device, unsigned long long types, void *set) { return SUCCESS; }
+int nvmlEventSetWait_v2(void *set, void *event, unsigned milliseconds) {
+    sleep((milliseconds + 999) / 1000);
+    return TIMEOUT;
+}

@@ -1,0 +1,1 @@
+"""Programs and images, built from pinned packages and cached for each user."""

@@ -1,0 +1,48 @@
+"""Debian root file systems, for images and for the lab's hosts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from trainyard.artifacts.recipe import BUILD_SECONDS, Recipe, require_root
+from trainyard.spec.cluster import Mirrors
+from trainyard.system.commands import CommandError, run
+
+SUITE = "bookworm"
+_LEFT_OUT = ("/usr/share/man/*", "/usr/share/info/*", "/usr/share/locale/*", "/usr/share/doc/*")
+
+
+def archives(mirrors: Mirrors) -> tuple[str | None, str | None]:
+    """The main and the security archive: the stack's mirrors, else those that this machine's apt uses."""
+    if mirrors.apt:
+        return mirrors.apt.rstrip("/"), mirrors.apt_security and mirrors.apt_security.rstrip("/")
+    try:
+        listing = run("apt-get", "indextargets", "--no-release-info", "--format", "$(RELEASE) $(REPO_URI)")
+    except CommandError:
+        return None, None
+    pairs = (line.partition(" ") for line in listing.splitlines())
+    urls = {suite: url.rstrip("/") for suite, _, url in pairs if url.startswith("http")}
+    # Vendors' archives have a suite `bookworm` too, but no `bookworm-updates`.
+    return urls.get(f"{SUITE}-updates"), urls.get(f"{SUITE}-security")
+
+
+@dataclass(frozen=True)
+class DebianRoot(Recipe):
+    """Lies in `root/`. Debian keeps no old versions, so its signed index stands in for pinned hashes."""
+
+    packages: tuple[str, ...]
+
+    def build(self, out: Path, mirrors: Mirrors) -> None:
+        require_root("Making a Debian file system")
+        main, security = archives(mirrors)
+        sources = [f"deb {main} {SUITE} main", f"deb {main} {SUITE}-updates main"] if main else []
+        sources += [f"deb {security} {SUITE}-security main"] if main and security else []
+        run(
+            # In a mount namespace of its own, so that a killed build leaves nothing mounted.
+            *("unshare", "--mount", "mmdebstrap", "--mode=root", "--variant=apt"),
+            f"--include={','.join(self.packages)}",
+            *(f"--dpkgopt=path-exclude={pattern}" for pattern in _LEFT_OUT),
+            "--dpkgopt=path-include=/usr/share/doc/*/copyright",
+            '--customize-hook=: > "$1/etc/resolv.conf"; : > "$1/etc/hostname"',
+            *(SUITE, out / "root", *sources),
+            timeout=BUILD_SECONDS,
+        )

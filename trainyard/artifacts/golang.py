@@ -1,0 +1,76 @@
+"""Programs built from Go modules. Each is a module of our own whose go.sum pins the upstream one."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from trainyard.artifacts.recipe import BUILD_SECONDS, Recipe, cache_folder
+from trainyard.spec.cluster import Mirrors
+from trainyard.system.commands import run
+
+
+@dataclass(frozen=True)
+class GoModule(Recipe):
+    module: Path
+    bootstrap: Recipe
+    """Any recent Go. It fetches the toolchain that go.mod names, as a module."""
+
+    def needs(self) -> list[Recipe]:
+        return [self.bootstrap]
+
+    def sources(self) -> list[Path]:
+        return [self.module / "go.mod", self.module / "go.sum", *sorted(self.module.glob("*.go"))]
+
+    def environment(self, mirrors: Mirrors) -> dict[str, str]:
+        cache = cache_folder() / "go"
+        return {
+            "PATH": f"{self.bootstrap.folder}/env/go/bin{os.pathsep}{os.environ['PATH']}",
+            "GOROOT": "",
+            "GOTOOLCHAIN": "auto",
+            "GOWORK": "off",
+            "GOCACHE": str(cache / "build"),
+            "GOMODCACHE": str(cache / "modules"),
+            # With the same flags everywhere, modules share compiled packages. Debug data is never kept.
+            "GOFLAGS": "-buildvcs=false -trimpath -gcflags=all=-dwarf=false -modcacherw",
+            "GOGC": "400",
+            "CGO_ENABLED": "0",
+            "CC": "gcc",
+            "CXX": "g++",
+        } | ({"GOPROXY": mirrors.go} if mirrors.go else {})
+
+    def go(self, *words: str | Path, env: dict[str, str]) -> str:
+        go = self.bootstrap.folder / "env/go/bin/go"
+        return run(go, *words, cwd=self.module, env=env, timeout=BUILD_SECONDS)
+
+
+@dataclass(frozen=True)
+class GoProgram(GoModule):
+    programs: dict[str, str]
+    """File name in `bin/`: package."""
+    tags: str = ""
+    link_flags: str = ""
+    cgo: bool = False
+
+    def build(self, out: Path, mirrors: Mirrors) -> None:
+        env = self.environment(mirrors) | {"CGO_ENABLED": str(int(self.cgo))}
+        flags = [f"-tags={self.tags}", f"-ldflags=-s -w {self.link_flags}"]
+        for name, package in self.programs.items():
+            self.go("build", *flags, "-o", out / "bin" / name, package, env=env)
+
+
+@dataclass(frozen=True)
+class OperatorManifests(GoModule):
+    """An operator's CRDs, role and webhooks, generated from its source as its makers do."""
+
+    packages: str
+
+    def build(self, out: Path, mirrors: Mirrors) -> None:
+        generators = ["crd:generateEmbeddedObjectMeta=true,maxDescLen=0", f"rbac:roleName={self.name}", "webhook"]
+        words = ["tool", "controller-gen", *generators, f"paths={self.packages}", f"output:dir={out}"]
+        self.go(*words, env=self.environment(mirrors))
+        # As JSON they load in milliseconds; as YAML the CRDs take seconds at every `up` that applies them.
+        documents = [each for file in sorted(out.glob("*.yaml")) for each in yaml.safe_load_all(file.read_text())]
+        (out / "manifests.json").write_text(json.dumps([each for each in documents if each]))

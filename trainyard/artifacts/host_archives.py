@@ -1,0 +1,73 @@
+"""Archives that the roles copy to hosts."""
+
+import io
+import json
+import tarfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from trainyard.artifacts.image import Image
+from trainyard.artifacts.recipe import BUILD_SECONDS, Recipe
+from trainyard.spec.cluster import Mirrors
+from trainyard.system.commands import run
+
+
+@dataclass(frozen=True)
+class ProgramArchive(Recipe):
+    """Programs to unpack into /usr/local/bin."""
+
+    origin: Recipe
+    bin_folder: str
+    programs: tuple[str, ...]
+
+    def needs(self) -> list[Recipe]:
+        return [self.origin]
+
+    @property
+    def file(self) -> Path:
+        return self.folder / "programs.tar.zst"
+
+    def build(self, out: Path, mirrors: Mirrors) -> None:
+        run(
+            *("tar", "--create", "--zstd", "--dereference", "--owner=0", "--group=0", "--mode=0755"),
+            *("--file", out / self.file.name, "--directory", self.origin.folder / self.bin_folder, *self.programs),
+            timeout=BUILD_SECONDS,
+        )
+
+
+@dataclass(frozen=True)
+class ImageArchive(Recipe):
+    """Several images in one OCI archive, with each shared layer in it once."""
+
+    images: dict[str, Image]
+    """By the reference that each gets on the host."""
+
+    def needs(self) -> list[Recipe]:
+        return list(self.images.values())
+
+    @property
+    def file(self) -> Path:
+        return self.folder / "images.tar"
+
+    def build(self, out: Path, mirrors: Mirrors) -> None:
+        manifests = [
+            image.descriptor() | {"annotations": {"io.containerd.image.name": reference}}
+            for reference, image in self.images.items()
+        ]
+        blobs = {
+            part["digest"]: image.blob(part["digest"])
+            for image in self.images.values()
+            for part in (image.descriptor(), *image.parts())
+        }
+        with tarfile.open(out / self.file.name, "w") as archive:
+            _add_json(archive, "oci-layout", {"imageLayoutVersion": "1.0.0"})
+            _add_json(archive, "index.json", {"schemaVersion": 2, "manifests": manifests})
+            for digest, path in blobs.items():
+                archive.add(path, f"blobs/{digest.replace(':', '/')}")
+
+
+def _add_json(archive: tarfile.TarFile, name: str, value: object) -> None:
+    data = json.dumps(value).encode()
+    entry = tarfile.TarInfo(name)
+    entry.size = len(data)
+    archive.addfile(entry, io.BytesIO(data))

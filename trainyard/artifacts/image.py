@@ -1,0 +1,75 @@
+"""Container images, built with buildah into OCI layouts."""
+
+import json
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from trainyard.artifacts.recipe import BUILD_SECONDS, Recipe, require_root
+from trainyard.spec.cluster import Mirrors
+from trainyard.system.commands import run
+
+
+@dataclass(frozen=True)
+class Image(Recipe):
+    context: Path
+    """Holds the Containerfile."""
+    base: "Image | None" = None
+    """Given to the Containerfile as the argument BASE."""
+    inputs: dict[str, Recipe] = field(default_factory=dict)
+    """Other artifacts, by the name that `COPY --from=` uses."""
+    arguments: dict[str, str] = field(default_factory=dict)
+
+    def needs(self) -> list[Recipe]:
+        return [*([self.base] if self.base else []), *self.inputs.values()]
+
+    def sources(self) -> list[Path]:
+        return [self.context]
+
+    @property
+    def repository(self) -> str:
+        return self.name.removesuffix("-image")
+
+    @property
+    def layout(self) -> Path:
+        return self.folder / "oci"
+
+    def blob(self, digest: str) -> Path:
+        return self.layout / "blobs" / digest.replace(":", "/")
+
+    def descriptor(self) -> dict[str, Any]:
+        """Of the image's manifest."""
+        descriptor: dict[str, Any] = json.loads((self.layout / "index.json").read_text())["manifests"][0]
+        return descriptor
+
+    def parts(self) -> list[dict[str, Any]]:
+        """Descriptors of the image's layers and configuration."""
+        manifest = json.loads(self.blob(self.descriptor()["digest"]).read_text())
+        return [*manifest["layers"], manifest["config"]]
+
+    def build(self, out: Path, mirrors: Mirrors) -> None:
+        require_root("Building an image")
+        work = out / "work"
+        work.mkdir()
+        # A store of its own, on the driver that mounts nothing: it works on any file system,
+        # and leaves the user's own images alone.
+        buildah = ["buildah", "--storage-driver=vfs", f"--root={work}/store", f"--runroot={work}/run"]
+        arguments = dict(self.arguments)
+        if self.base:  # through a link, since buildah wants the path to be a valid image name
+            (work / "base").symlink_to(self.base.layout)
+            arguments["BASE"] = "oci:base"
+        env = {"TMPDIR": str(work)}
+        run(
+            *(*buildah, "build", "--isolation=chroot", "--identity-label=false", f"--iidfile={work}/id"),
+            *(f"--build-arg={name}={value}" for name, value in arguments.items()),
+            *(f"--build-context={name}={recipe.folder}" for name, recipe in self.inputs.items()),
+            self.context,
+            cwd=work,
+            env=env,
+            timeout=BUILD_SECONDS,
+        )
+        # zstd unpacks several times faster than gzip, on every node that pulls the image.
+        image_id = (work / "id").read_text().removeprefix("sha256:")
+        run(*buildah, "push", "--compression-format=zstd", image_id, f"oci:{out}/oci", env=env, timeout=BUILD_SECONDS)
+        shutil.rmtree(work)

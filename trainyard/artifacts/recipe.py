@@ -1,0 +1,90 @@
+"""What every artifact has: a name, a key made from its pinned inputs, and a way to be built."""
+
+import functools
+import os
+import shutil
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from filelock import FileLock
+
+from trainyard.errors import TrainyardError
+from trainyard.spec.cluster import Mirrors
+from trainyard.system.files import digest_of, digest_of_files
+from trainyard.system.progress import Report, reporting
+
+BUILD_SECONDS = 3600
+
+
+def cache_folder() -> Path:
+    base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(os.environ.get("TRAINYARD_CACHE") or Path(base) / "trainyard").absolute()
+
+
+@dataclass(frozen=True)
+class Recipe(ABC):
+    name: str
+
+    @abstractmethod
+    def build(self, out: Path, mirrors: Mirrors) -> None:
+        """Fills the empty folder `out`. What `needs` lists is built already."""
+
+    def needs(self) -> list["Recipe"]:
+        return []
+
+    def sources(self) -> list[Path]:
+        """The files and folders whose contents decide the result."""
+        return []
+
+    @functools.cached_property
+    def key(self) -> str:
+        """Known without building, and the same on every machine and with every mirror."""
+        settings = {field.name: _portable(getattr(self, field.name)) for field in fields(self)}
+        return digest_of([settings, digest_of_files(self.sources()), [need.key for need in self.needs()]])[:16]
+
+    @property
+    def folder(self) -> Path:
+        return cache_folder() / "artifacts" / f"{self.name}-{self.key}"
+
+
+def _portable(value: object) -> object:
+    if isinstance(value, Recipe):
+        return value.key
+    if isinstance(value, Path):
+        return value.name
+    if isinstance(value, dict):
+        return {name: _portable(item) for name, item in value.items()}
+    if isinstance(value, tuple):
+        return [_portable(item) for item in value]
+    return value
+
+
+def require_root(activity: str) -> None:
+    if os.geteuid() != 0:
+        raise TrainyardError(f"{activity} needs root. Run this as root, or with sudo.")
+
+
+def ensure_built(recipe: Recipe, mirrors: Mirrors, report: Report) -> Path:
+    """The artifact's folder, built first if the cache lacks it. Safe in several processes at once."""
+    if recipe.folder.is_dir():
+        return recipe.folder
+    for need in recipe.needs():
+        ensure_built(need, mirrors, report)
+    # Root file systems hold set-uid programs, which other users of this machine must not reach.
+    recipe.folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    started = time.monotonic()
+    with reporting(report, f"building {recipe.name}"), FileLock(f"{recipe.folder}.lock", 2 * BUILD_SECONDS):
+        if recipe.folder.is_dir():
+            return recipe.folder
+        unfinished = Path(f"{recipe.folder}.unfinished")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        unfinished.mkdir()
+        try:
+            recipe.build(unfinished, mirrors)
+        except TrainyardError as error:
+            raise TrainyardError(f"Could not build {recipe.name}.\n{error}") from None
+        unfinished.rename(recipe.folder)
+    report(f"built {recipe.name} in {time.monotonic() - started:.0f} s")
+    return recipe.folder

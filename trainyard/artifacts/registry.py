@@ -1,0 +1,79 @@
+"""Pushes a built image to a registry, by the OCI distribution protocol."""
+
+import ssl
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import httpx2
+
+from trainyard.artifacts.catalog import REGISTRY, REPOSITORY
+from trainyard.artifacts.image import Image
+from trainyard.errors import TrainyardError
+from trainyard.system.progress import Report
+
+_REPORT_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Registry:
+    url: str
+    ca: str
+    user: str
+    password: str = field(repr=False)
+
+    def _client(self) -> httpx2.Client:
+        trust = ssl.create_default_context(cadata=self.ca)
+        timeout = httpx2.Timeout(600, connect=10)
+        auth = (self.user, self.password)
+        return httpx2.Client(base_url=self.url, verify=trust, auth=auth, timeout=timeout, trust_env=False)
+
+    def has(self, image: Image) -> bool:
+        accept = {"Accept": "application/vnd.oci.image.manifest.v1+json"}
+        try:
+            with self._client() as client:
+                answer = client.head(f"{_path(image)}/manifests/{image.key}", headers=accept)
+                return answer.status_code != httpx2.codes.NOT_FOUND and answer.raise_for_status().is_success
+        except httpx2.HTTPError as error:
+            raise TrainyardError(f"The registry at {self.url} does not answer: {error}") from None
+
+    def push(self, image: Image, report: Report) -> None:
+        descriptor = image.descriptor()
+        try:
+            with self._client() as client:
+                for part in image.parts():
+                    _push_blob(client, image, part["digest"], report)
+                client.put(
+                    f"{_path(image)}/manifests/{image.key}",
+                    content=image.blob(descriptor["digest"]).read_bytes(),
+                    headers={"Content-Type": descriptor["mediaType"]},
+                ).raise_for_status()
+        except httpx2.HTTPError as error:
+            raise TrainyardError(f"Could not push {image.repository} to {self.url}: {error}") from None
+
+
+def _path(image: Image) -> str:
+    return f"/v2{REPOSITORY.removeprefix(REGISTRY)}/{image.repository}"
+
+
+def _push_blob(client: httpx2.Client, image: Image, digest: str, report: Report) -> None:
+    if client.head(f"{_path(image)}/blobs/{digest}").is_success:
+        return
+    upload = client.post(f"{_path(image)}/blobs/uploads/").raise_for_status().headers["Location"]
+    blob = image.blob(digest)
+    client.put(
+        httpx2.URL(upload).copy_add_param("digest", digest),
+        content=_chunks(blob, f"pushing {image.repository}", report),
+        headers={"Content-Type": "application/octet-stream", "Content-Length": str(blob.stat().st_size)},
+    ).raise_for_status()
+
+
+def _chunks(blob: Path, activity: str, report: Report) -> Iterator[bytes]:
+    size, reported = blob.stat().st_size, 0.0
+    with blob.open("rb") as file:
+        while chunk := file.read(2**20):
+            if size > len(chunk) and time.monotonic() - reported > _REPORT_SECONDS:
+                report(f"{activity}: {file.tell() >> 20} of {size >> 20} MiB")
+                reported = time.monotonic()
+            yield chunk

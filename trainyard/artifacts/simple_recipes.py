@@ -1,0 +1,59 @@
+"""Recipes that take one command each."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from trainyard.artifacts.recipe import BUILD_SECONDS, Recipe
+from trainyard.spec.cluster import Mirrors
+from trainyard.system.commands import run
+from trainyard.system.files import files_in
+
+
+@dataclass(frozen=True)
+class PythonPackages(Recipe):
+    """Wheels from a requirements file with hashes, unpacked for Python 3.11 on Linux."""
+
+    requirements: Path
+
+    def sources(self) -> list[Path]:
+        return [self.requirements]
+
+    def build(self, out: Path, mirrors: Mirrors) -> None:
+        run(
+            *(sys.executable, "-m", "pip", "install", "--no-deps", "--require-hashes", "--only-binary=:all:"),
+            *("--python-version=3.11", "--platform=manylinux2014_x86_64", "--platform=manylinux_2_28_x86_64"),
+            *("--no-compile", "--target", out, "-r", self.requirements),
+            env={"PIP_DISABLE_PIP_VERSION_CHECK": "1"} | ({"PIP_INDEX_URL": mirrors.pip} if mirrors.pip else {}),
+            timeout=BUILD_SECONDS,
+        )
+
+
+@dataclass(frozen=True)
+class SharedLibrary(Recipe):
+    source: Path
+    soname: str
+
+    def sources(self) -> list[Path]:
+        return [self.source]
+
+    def build(self, out: Path, mirrors: Mirrors) -> None:
+        flags = ["-shared", "-fPIC", "-O2", "-Wall", "-Werror", f"-Wl,-soname,{self.soname}"]
+        run("gcc", *flags, "-o", out / self.soname, self.source)
+
+
+@dataclass(frozen=True)
+class SourceFiles(Recipe):
+    """Some of the files and folders below `base`."""
+
+    base: Path
+    entries: tuple[str, ...]
+
+    def sources(self) -> list[Path]:
+        return [self.base / entry for entry in self.entries]
+
+    def build(self, out: Path, mirrors: Mirrors) -> None:
+        for file in (file for source in self.sources() for file in files_in(source)):
+            target = out / file.relative_to(self.base)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(file.read_bytes())
