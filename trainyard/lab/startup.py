@@ -1,0 +1,90 @@
+"""`lab up`: starts whatever part of a lab is not running, and leaves the rest alone."""
+
+import os
+import secrets
+from collections.abc import Iterable
+from pathlib import Path
+
+from filelock import FileLock
+
+from trainyard.artifacts.catalog import LAB_ROOT, SIMULATED_NVML
+from trainyard.artifacts.recipe import ensure_built
+from trainyard.errors import TrainyardError
+from trainyard.lab import disk, network
+from trainyard.lab.host import LabHost
+from trainyard.lab.mirror_process import find_mirror, start_mirror
+from trainyard.lab.record import USER, Lab, labs_folder
+from trainyard.lab.teardown import stop
+from trainyard.spec.cluster import Site
+from trainyard.system.commands import run
+from trainyard.system.files import write_private
+from trainyard.system.progress import Report
+
+
+def is_up(lab: Lab, hosts: Iterable[str]) -> bool:
+    return lab.is_reachable() and all(LabHost(lab, name).is_running() for name in hosts)
+
+
+def bring_up(lab: Lab, site: Site, report: Report) -> None:
+    _check_kernel()
+    for recipe in (LAB_ROOT, SIMULATED_NVML):
+        ensure_built(recipe, site.cluster.mirrors, report)
+    labs_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
+    umask = os.umask(0o022)  # the hosts' files must not depend on the user's
+    try:
+        with FileLock(labs_folder() / ".lock", timeout=600):
+            _start(lab, site, report)
+    finally:
+        os.umask(umask)
+    for name in site.hosts:
+        LabHost(lab, name).wait_for_ssh()
+
+
+def _check_kernel() -> None:
+    """The hosts cannot load modules, and the lab does not change this machine's kernel."""
+    file_systems = Path("/proc/filesystems").read_text().split()
+    present = {
+        "overlay": "overlay" in file_systems,
+        "fuse": "fuse" in file_systems,
+        "br_netfilter": Path("/proc/sys/net/bridge").is_dir(),
+    }
+    if missing := [module for module, found in present.items() if not found]:
+        raise TrainyardError(
+            "The lab's hosts share this machine's kernel, which lacks modules that Kubernetes needs. "
+            f"Load them, then try again:\n  modprobe -a {' '.join(missing)}"
+        )
+
+
+def _start(lab: Lab, site: Site, report: Report) -> None:
+    if not lab.identity:
+        lab.identity = secrets.token_hex(8)
+        lab.subnet = network.free_subnet(other.subnet for other in Lab.all() if other.subnet)
+    for name in sorted(site.hosts):
+        lab.add_host(name)
+    lab.save()  # before anything starts, so that `lab down` finds it after a crash
+    if not lab.ssh_key.with_suffix(".pub").exists():
+        lab.ssh_key.unlink(missing_ok=True)
+        run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", lab.ssh_key)
+    if not (lab.is_reachable() and network.is_routed(lab)):
+        stop(lab)
+        network.start_switch(lab)
+    if not find_mirror(lab):
+        start_mirror(lab, site.cluster.mirrors)
+    for name, declared in sorted(site.hosts.items()):
+        host = LabHost(lab, name)
+        if not host.is_running():
+            report(f"starting lab host {name} at {lab.host_address(name)}")
+            host.boot()
+        disk.fit_simulated_gpus(host.root, name, declared.gpus)
+    _write_ssh_files(lab, sorted(site.hosts))
+
+
+def _write_ssh_files(lab: Lab, hosts: list[str]) -> None:
+    keys = [f"{lab.host_address(name)} {disk.host_key(LabHost(lab, name).folder)}\n" for name in hosts]
+    write_private(lab.known_hosts, "".join(keys))
+    entries = [f"Host {name}\n  HostName {lab.host_address(name)}\n" for name in hosts]
+    shared = (
+        f'Host *\n  User {USER}\n  IdentityFile "{lab.ssh_key}"\n  IdentitiesOnly yes\n'
+        f'  UserKnownHostsFile "{lab.known_hosts}"\n  StrictHostKeyChecking yes\n'
+    )
+    write_private(lab.ssh_config, "".join(entries) + shared)
