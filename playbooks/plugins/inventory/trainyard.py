@@ -1,0 +1,39 @@
+"""Gives Ansible the hosts of a trainyard stack file."""
+
+from ansible.errors import AnsibleParserError
+from ansible.plugins.inventory import BaseInventoryPlugin
+from ansible.utils.vars import load_extra_vars
+
+from trainyard.errors import TrainyardError
+from trainyard.hosts.inventory import inventory_for_ansible
+
+DOCUMENTATION = """
+name: trainyard
+short_description: Hosts of a trainyard stack
+description: Reads C(stacks/Pulumi.NAME.yaml) beside C(Pulumi.yaml). C(-e stack=NAME) picks the stack.
+"""
+
+
+class InventoryModule(BaseInventoryPlugin):
+    NAME = "trainyard"
+
+    def verify_file(self, path):
+        return path.endswith("Pulumi.yaml")
+
+    def parse(self, inventory, loader, path, cache=True):
+        super().parse(inventory, loader, path, cache)
+        try:
+            found = inventory_for_ansible(path, load_extra_vars(loader).get("stack"))
+        except TrainyardError as error:
+            self.display.display(str(error), color="red", stderr=True)
+            raise AnsibleParserError("The stack cannot be used: see above.") from None
+        # Ansible does not trust text that a plugin sets, so nothing in the stack file is run as a template.
+        for name, value in found.shared.items():
+            inventory.set_variable("all", name, value)
+        for group, members in found.groups.items():
+            inventory.add_group(group)
+            for host in members:
+                inventory.add_host(host, group)
+        for host, variables in found.hosts.items():
+            for name, value in variables.items():
+                inventory.set_variable(host, name, value)

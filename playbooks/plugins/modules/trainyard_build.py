@@ -1,0 +1,13 @@
+"""Documentation of the action plugin of this name, which does all the work."""
+
+DOCUMENTATION = """
+module: trainyard_build
+short_description: Build the archives that hosts get
+description: Runs on the machine that runs Ansible, and changes only its cache.
+author: trainyard
+options:
+  mirrors:
+    description: The stack's C(mirrors).
+    type: dict
+    required: true
+"""

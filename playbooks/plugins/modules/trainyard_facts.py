@@ -1,0 +1,83 @@
+"""All that the roles need to know of a host, in one round trip."""
+
+import json
+import os
+import platform
+import shutil
+from pathlib import Path
+
+from ansible.module_utils.basic import AnsibleModule
+
+DOCUMENTATION = """
+module: trainyard_facts
+short_description: Read what trainyard's roles need to know of a host
+description: Sets the fact C(found). Changes nothing.
+author: trainyard
+"""
+
+LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
+KERNEL_FEATURES = {
+    "overlay": lambda: "overlay" in read("/proc/filesystems").split(),
+    "fuse": lambda: "fuse" in read("/proc/filesystems").split(),
+    "br_netfilter": lambda: Path("/proc/sys/net/bridge").is_dir(),
+}
+
+
+def read(path):
+    return Path(path).read_text(errors="replace") if Path(path).is_file() else ""
+
+
+def rows(path):
+    return [line.split() for line in read(path).splitlines() if line.strip()]
+
+
+def system():
+    release = dict(line.split("=", 1) for line in read("/etc/os-release").splitlines() if "=" in line)
+    return {key.lower(): release.get(key, "").strip('"') for key in ("ID", "VERSION_ID", "VERSION_CODENAME")}
+
+
+def packages(module):
+    if not shutil.which("dpkg-query"):
+        return []
+    _, listing, _ = module.run_command(["dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}\n"])
+    return [line.split()[1] for line in listing.splitlines() if line.startswith("installed ")]
+
+
+def has_name_server():
+    # Under systemd-resolved, the kubelet gives pods the first of these files.
+    resolver = rows("/run/systemd/resolve/resolv.conf") or rows("/etc/resolv.conf")
+    return any(row[0] == "nameserver" for row in resolver)
+
+
+def main():
+    module = AnsibleModule(argument_spec={}, supports_check_mode=True)
+    installed = packages(module)
+    found = {
+        "system": system(),
+        "architecture": platform.machine(),
+        "cores": len(os.sched_getaffinity(0)),
+        "has_systemd": Path("/run/systemd/system").is_dir(),
+        "has_default_route": any(row[1] == "00000000" for row in rows("/proc/net/route")),
+        "has_name_server": has_name_server(),
+        "packages": installed,
+        "stock_sources": [
+            path for path in ("/etc/apt/sources.list", "/etc/apt/sources.list.d/debian.sources") if Path(path).exists()
+        ],
+        "missing_modules": [name for name, is_present in KERNEL_FEATURES.items() if not is_present()],
+        "swap_is_on": len(rows("/proc/swaps")) > 1,
+        "swap_in_fstab": any(row[2:3] == ["swap"] and row[0][0] != "#" for row in rows("/etc/fstab")),
+        "identity": json.loads(read("/etc/trainyard/identity.json") or "{}"),
+        "grants_sudo": Path("/etc/sudoers.d/trainyard").exists(),
+        "has_other_time_service": bool({"systemd-timesyncd", "ntpsec", "openntpd"} & set(installed)),
+        "archives": {file.stem: read(file).strip() for file in Path("/var/lib/trainyard/archives").glob("*.installed")},
+        "has_registry_mirror": "trainyard" in read("/etc/containerd/certs.d/_default/hosts.toml"),
+        "is_node": Path("/etc/kubernetes/kubelet.conf").exists(),
+        "has_nvidia_driver": (LIBRARIES / "libnvidia-ml.so.1").exists(),
+        "gpus_are_simulated": (LIBRARIES / "simulated-gpus").exists(),
+        "nvidia_runtime": shutil.which("nvidia-container-runtime") or "",
+    }
+    module.exit_json(changed=False, ansible_facts={"found": found})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""Secrets that are generated on the control host and stay there, whichever tool builds the cluster."""
+
+import secrets
+from pathlib import Path
+
+from ansible.module_utils.basic import AnsibleModule
+
+DOCUMENTATION = """
+module: trainyard_secrets
+short_description: Read the cluster's generated secrets, and make those that are missing
+description: Returns C(passwords) by name, and the registry's C(certificate). Use it with C(no_log).
+author: trainyard
+options:
+  names:
+    description: The passwords to return.
+    type: list
+    elements: str
+    required: true
+  registry_address:
+    description: The address that the registry's self-signed certificate is for.
+    type: str
+    required: true
+"""
+
+FOLDER = Path("/etc/trainyard/secrets")
+NOT_YET = "(generated on the first real run)"
+
+
+def make_password(file):
+    unfinished = file.with_suffix(".unfinished")
+    unfinished.touch(mode=0o600)
+    unfinished.write_text(secrets.token_hex(24))
+    unfinished.replace(file)
+
+
+def make_certificate(module, file, address):
+    unfinished = file.with_suffix(".unfinished")
+    command = [
+        *("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"),
+        *("-days", "3650", "-subj", "/CN=trainyard registry", "-addext", f"subjectAltName=IP:{address}"),
+        *("-addext", "keyUsage=digitalSignature,keyCertSign"),
+        *("-keyout", str(FOLDER / "registry.key"), "-out", str(unfinished)),
+    ]
+    module.run_command(command, check_rc=True, umask=0o077)
+    unfinished.replace(file)
+
+
+def main():
+    module = AnsibleModule(
+        argument_spec={
+            "names": {"type": "list", "elements": "str", "required": True},
+            "registry_address": {"type": "str", "required": True},
+        },
+        supports_check_mode=True,
+    )
+    passwords = {name: FOLDER / name for name in module.params["names"]}
+    certificate = FOLDER / "registry.crt"
+    missing = [file for file in (*passwords.values(), certificate) if not file.exists()]
+    if not module.check_mode:
+        FOLDER.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for file in missing:
+            if file == certificate:
+                make_certificate(module, file, module.params["registry_address"])
+            else:
+                make_password(file)
+
+    def read(file):
+        return file.read_text() if file.exists() else NOT_YET
+
+    module.exit_json(
+        changed=bool(missing),
+        passwords={name: read(file) for name, file in passwords.items()},
+        certificate=read(certificate),
+    )
+
+
+if __name__ == "__main__":
+    main()

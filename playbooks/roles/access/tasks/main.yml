@@ -1,0 +1,24 @@
+---
+- name: Keep the cluster's credentials on this machine
+  when: not ansible_check_mode or hostvars[control_host].found.is_node | default(true)
+  run_once: true
+  block:
+    - name: Read the administrator's kubeconfig
+      ansible.builtin.slurp:
+        src: /etc/kubernetes/admin.conf
+      delegate_to: "{{ control_host }}"
+      register: access_admin
+      no_log: true
+
+    - name: Save the credentials
+      trainyard_access:
+        folder: "{{ access_folder }}"
+        stack: "{{ stack_name }}"
+        admin_conf: "{{ access_admin.content | b64decode }}"
+        namespace: "{{ cluster.namespace }}"
+        registry:
+          url: https://{{ control_address }}:{{ registry_ports.push }}
+          ca: "{{ secrets_of_cluster.certificate }}"
+          user: push
+          password: "{{ secrets_of_cluster.passwords['registry-push'] }}"
+      no_log: true

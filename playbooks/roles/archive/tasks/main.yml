@@ -1,0 +1,23 @@
+---
+# Installs one of `archives` with a command that reads it from standard input. Used by other roles.
+- name: Install an archive whose build the host lacks
+  when: found.archives[archive_name] | default('') != archives[archive_name].key
+  vars:
+    archive_copy: /var/lib/trainyard/archives/{{ archives[archive_name].file | basename }}
+  block:
+    - name: Copy {{ archive_name }}
+      ansible.builtin.copy:
+        src: "{{ archives[archive_name].file }}"
+        dest: "{{ archive_copy | dirname }}/"
+        mode: "0600"
+      diff: false
+
+    # The stamp comes last, so an interrupted run does this again.
+    - name: Unpack {{ archive_name }}
+      ansible.builtin.shell:
+        cmd: >-
+          {{ archive_command }} < {{ archive_copy | quote }}
+          && rm {{ archive_copy | quote }}
+          && echo {{ archives[archive_name].key | quote }} > {{ archive_copy | dirname }}/{{ archive_name }}.installed
+      changed_when: true
+      notify: "{{ archive_notify | default([]) }}"

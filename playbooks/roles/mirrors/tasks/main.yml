@@ -1,0 +1,16 @@
+---
+- name: Use the apt mirror
+  when: cluster.mirrors.apt is not none
+  block:
+    - name: Point apt at the mirror
+      ansible.builtin.template:
+        src: trainyard.sources.j2
+        dest: /etc/apt/sources.list.d/trainyard.sources
+        mode: "0644"
+
+    # A closed site cannot reach them, and one failing source fails every update.
+    - name: Set the stock sources aside
+      ansible.builtin.command:
+        argv: [mv, --backup=numbered, "{{ item }}", "{{ item }}.disabled"]
+        removes: "{{ item }}"
+      loop: "{{ found.stock_sources }}"

@@ -1,0 +1,31 @@
+---
+- name: Leave the cluster
+  ansible.builtin.command: kubeadm reset --force --cleanup-tmp-dir
+  when: "'kubernetes' in found.archives"
+  changed_when: true
+
+- name: Remove the pod network
+  ansible.builtin.script: remove-pod-network
+
+- name: Find trainyard's services
+  ansible.builtin.find:
+    paths: /etc/systemd/system/multi-user.target.wants
+    patterns: [containerd.service, kubelet.service, trainyard-*.service]
+    file_type: link
+  register: reset_enabled
+
+# In this order mounts go before their servers, except on other hosts, where unmounting needs no server.
+- name: Stop them
+  ansible.builtin.systemd_service:
+    name: "{{ item }}"
+    enabled: false
+    state: stopped
+  loop: "{{ reset_enabled.files | map(attribute='path') | map('basename') | sort(reverse=true) }}"
+
+- name: Forget the host's place in the cluster
+  ansible.builtin.file:
+    path: "{{ item }}"
+    state: absent
+  loop:
+    - /etc/kubernetes/trainyard-initialised
+    - /etc/trainyard/identity.json

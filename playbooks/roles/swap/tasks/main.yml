@@ -1,0 +1,13 @@
+---
+# The kubelet does not start on a host that swaps.
+- name: Switch swap off
+  ansible.builtin.command: swapoff --all
+  when: found.swap_is_on
+  changed_when: true
+
+- name: Keep swap off after a reboot
+  ansible.builtin.replace:
+    path: /etc/fstab
+    regexp: '^([ \t]*[^#\s]\S*[ \t]+\S+[ \t]+swap\b.*)$'
+    replace: '# \1  # trainyard: the kubelet wants no swap'
+  when: found.swap_in_fstab

@@ -1,0 +1,1 @@
+"""Model -> inventory, and Ansible runs on it."""

@@ -1,0 +1,48 @@
+"""Ansible's events -> progress, and failures short enough to read."""
+
+import re
+from typing import Any
+
+from trainyard.system.progress import Report
+
+PROGRESS_PREFIX = "trainyard: "
+_LINES_SHOWN = 15
+
+
+class EventReader:
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self.failures: list[str] = []
+        self.other_output: list[str] = []
+        """All there is to show when Ansible fails outside a task."""
+        self._announced = ""
+
+    def __call__(self, event: dict[str, Any]) -> bool:
+        kind, data = event.get("event"), event.get("event_data", {})
+        if kind == "runner_on_start" and data["task"] != self._announced:
+            self._announced = data["task"]
+            self.report(f"{data['role']}: {data['task']}" if data.get("role") else data["task"])
+        elif kind in ("runner_on_failed", "runner_on_unreachable") and not data.get("ignore_errors"):
+            self.failures.append(f"{data['host']}: {data['task']}: {_message(data.get('res') or {})}")
+        text = re.sub(r"\x1b\[[0-9;]*m", "", event.get("stdout", ""))
+        for line in text.splitlines():
+            if line.startswith(PROGRESS_PREFIX):
+                self.report(line.removeprefix(PROGRESS_PREFIX))
+            elif kind in ("verbose", "error", "warning") and line.strip():
+                self.other_output.append(line)
+        return False  # keeps ansible-runner from writing the event to disk
+
+    def explanation(self) -> str:
+        return "\n".join(self.failures or self.other_output[-_LINES_SHOWN:])
+
+
+def _message(result: dict[str, Any]) -> str:
+    if "censored" in result:
+        return "failed; its output is withheld, since the task handles secrets."
+    if failed_items := [item for item in result.get("results", []) if isinstance(item, dict) and item.get("failed")]:
+        return _message(failed_items[0])
+    message = str(result.get("msg", "")).strip()
+    output = (str(result.get(key) or "").strip() for key in ("stdout", "stderr", "module_stderr"))
+    # A module's own message usually holds its output already; a command's holds only the exit status.
+    details = [text for text in output if text] if "non-zero return code" in message else []
+    return "\n    ".join("\n".join(details or [message]).splitlines()[-_LINES_SHOWN:])
