@@ -48,6 +48,9 @@ def _go(name: str, programs: dict[str, str], link_flags: str = "", tags: str = "
 
 DEBIAN_ROOT = DebianRoot("debian-root", ("ca-certificates", "catatonit", "iptables"))
 DEBIAN = Image("debian-image", _IMAGES / "debian", inputs={"debian": DEBIAN_ROOT})
+HELPER_TAG = "helper"
+HELPER_REFERENCE = f"{REPOSITORY}/{DEBIAN.repository}:{HELPER_TAG}"
+"""For init containers. Its tag is fixed, so that runs declared with any release find it."""
 
 
 def _image(name: str, **inputs: Recipe) -> Image:
@@ -149,6 +152,7 @@ CONTROLLER = _image(
         "controller-source", PACKAGE, ("__init__.py", "errors.py", "run_api.py", "controller", "diagnose", "kube")
     ),
 )
+ADDON_IMAGES = {image.repository: image for image in (DEBIAN, FLANNEL, DEVICE_PLUGIN, OPERATOR, CONTROLLER)}
 
 
 def run_image(project: Project, name: str) -> Image:
@@ -156,7 +160,7 @@ def run_image(project: Project, name: str) -> Image:
     folder = project.find("images", name)
     if folder is None:
         raise TrainyardError(f"There is no folder images/{name}.")
-    if folder == DEBIAN.context:
-        return DEBIAN
+    if name in ADDON_IMAGES:  # one name, one image: they share a registry
+        return ADDON_IMAGES[name]
     inputs: dict[str, Recipe] = {"conda": _conda(folder)} if (folder / "conda.lock").is_file() else {}
     return Image(f"{name}-image", folder, DEBIAN, inputs)

@@ -55,9 +55,7 @@ def _record(channel: str, file: str, sha256: str) -> "RepoDataRecord":
 
     subdir, file_name = file.split("/")
     name, version, build = file_name.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
-    package = rattler.PackageRecord(
-        name, version, rattler.BuildString(build), 0, subdir, sha256=bytes.fromhex(sha256)
-    )
+    package = rattler.PackageRecord(name, version, rattler.BuildString(build), 0, subdir, sha256=bytes.fromhex(sha256))
     return rattler.RepoDataRecord(package, file_name, f"{channel}/{file}", channel)
 
 

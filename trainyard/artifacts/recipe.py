@@ -3,12 +3,11 @@
 import functools
 import os
 import shutil
+import threading
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from pathlib import Path
-
-from filelock import FileLock
 
 from trainyard.errors import TrainyardError
 from trainyard.spec.cluster import Mirrors
@@ -16,6 +15,8 @@ from trainyard.system.files import digest_of, digest_of_files
 from trainyard.system.progress import Report, reporting
 
 BUILD_SECONDS = 3600
+# One build can download while another computes. More would only compete for memory.
+_building = threading.Semaphore(2)
 
 
 def cache_folder() -> Path:
@@ -70,14 +71,16 @@ def ensure_built(recipe: Recipe, mirrors: Mirrors, report: Report) -> Path:
     """The artifact's folder, built first if the cache lacks it. Safe in several processes at once."""
     if recipe.folder.is_dir():
         return recipe.folder
+    from filelock import FileLock  # slow to import, and seldom needed
+
     for need in recipe.needs():
         ensure_built(need, mirrors, report)
     # Root file systems hold set-uid programs, which other users of this machine must not reach.
     recipe.folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    started = time.monotonic()
-    with reporting(report, f"building {recipe.name}"), FileLock(f"{recipe.folder}.lock", 2 * BUILD_SECONDS):
+    with FileLock(f"{recipe.folder}.lock", 2 * BUILD_SECONDS), _building, reporting(report, f"building {recipe.name}"):
         if recipe.folder.is_dir():
             return recipe.folder
+        started = time.monotonic()
         unfinished = Path(f"{recipe.folder}.unfinished")
         shutil.rmtree(unfinished, ignore_errors=True)
         unfinished.mkdir()

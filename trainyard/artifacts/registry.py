@@ -8,9 +8,11 @@ from pathlib import Path
 
 import httpx2
 
-from trainyard.artifacts.catalog import REGISTRY, REPOSITORY
+from trainyard.artifacts.catalog import DEBIAN, HELPER_TAG, REGISTRY, REPOSITORY, reference
 from trainyard.artifacts.image import Image
+from trainyard.artifacts.recipe import ensure_built
 from trainyard.errors import TrainyardError
+from trainyard.spec.cluster import Mirrors
 from trainyard.system.progress import Report
 
 _REPORT_SECONDS = 3
@@ -29,11 +31,18 @@ class Registry:
         auth = (self.user, self.password)
         return httpx2.Client(base_url=self.url, verify=trust, auth=auth, timeout=timeout, trust_env=False)
 
-    def has(self, image: Image) -> bool:
+    def publish(self, image: Image, mirrors: Mirrors, report: Report) -> None:
+        """An image that the registry has is neither built nor pushed again."""
+        if not self.has(reference(image)):
+            ensure_built(image, mirrors, report)
+            self.push(image, report)
+
+    def has(self, image_reference: str) -> bool:
+        repository, _, tag = image_reference.removeprefix(REGISTRY).rpartition(":")
         accept = {"Accept": "application/vnd.oci.image.manifest.v1+json"}
         try:
             with self._client() as client:
-                answer = client.head(f"{_path(image)}/manifests/{image.key}", headers=accept)
+                answer = client.head(f"/v2{repository}/manifests/{tag}", headers=accept)
                 return answer.status_code != httpx2.codes.NOT_FOUND and answer.raise_for_status().is_success
         except httpx2.HTTPError as error:
             raise TrainyardError(f"The registry at {self.url} does not answer: {error}") from None
@@ -44,11 +53,13 @@ class Registry:
             with self._client() as client:
                 for part in image.parts():
                     _push_blob(client, image, part["digest"], report)
-                client.put(
-                    f"{_path(image)}/manifests/{image.key}",
-                    content=image.blob(descriptor["digest"]).read_bytes(),
-                    headers={"Content-Type": descriptor["mediaType"]},
-                ).raise_for_status()
+                # The key comes last: `has` looks for it.
+                for tag in [HELPER_TAG, image.key] if image == DEBIAN else [image.key]:
+                    client.put(
+                        f"{_path(image)}/manifests/{tag}",
+                        content=image.blob(descriptor["digest"]).read_bytes(),
+                        headers={"Content-Type": descriptor["mediaType"]},
+                    ).raise_for_status()
         except httpx2.HTTPError as error:
             raise TrainyardError(f"Could not push {image.repository} to {self.url}: {error}") from None
 
@@ -60,7 +71,12 @@ def _path(image: Image) -> str:
 def _push_blob(client: httpx2.Client, image: Image, digest: str, report: Report) -> None:
     if client.head(f"{_path(image)}/blobs/{digest}").is_success:
         return
-    upload = client.post(f"{_path(image)}/blobs/uploads/").raise_for_status().headers["Location"]
+    # The base layer is linked from the base image, where the registry has that.
+    origin = {"mount": digest, "from": _path(DEBIAN).removeprefix("/v2/")}
+    started = client.post(f"{_path(image)}/blobs/uploads/", params=origin).raise_for_status()
+    if started.status_code == httpx2.codes.CREATED:
+        return
+    upload = started.headers["Location"]
     blob = image.blob(digest)
     client.put(
         httpx2.URL(upload).copy_add_param("digest", digest),

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 import yaml
 
@@ -15,6 +15,8 @@ from trainyard.system.files import replace_link, write_private
 
 @dataclass(frozen=True)
 class Access:
+    REGISTRY_FILE: ClassVar = "registry.json"
+
     folder: Path
     stack: str
 
@@ -30,7 +32,7 @@ class Access:
 
     @property
     def registry_file(self) -> Path:
-        return self.folder / "registry.json"
+        return self.folder / self.REGISTRY_FILE
 
     def exists(self) -> bool:
         return self.kubeconfig.is_file() and self.registry_file.is_file()

@@ -18,10 +18,7 @@ _CAUSES = (
         "{address} does not accept {key} for {user}. Set `user` and `key` under `ssh`, "
         "or authorise the key there with `ssh-copy-id`.",
     ),
-    (
-        "sudo: (command )?not found",
-        "{address} has no sudo. Install it there, or set `user: root` under `ssh`.",
-    ),
+    ("sudo: (command )?not found", "{address} has no sudo. Install it there, or set `user: root` under `ssh`."),
     (
         "sudo password|password is required|not in the sudoers|may not run sudo|not allowed to",
         "On {address}, {user} may not use sudo without a password. "

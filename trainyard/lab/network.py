@@ -81,7 +81,9 @@ def plug_in(lab: Lab, host: str, namespace: Path) -> None:
     """Gives a host a new network namespace, as a boot would."""
     number = lab.hosts[host]
     port = f"port{number}"
-    if port in (link["ifname"] for link in json.loads(run("nsenter", f"--net={lab.switch_namespace}", "ip", "-json", "link"))):
+    if port in (
+        link["ifname"] for link in json.loads(run("nsenter", f"--net={lab.switch_namespace}", "ip", "-json", "link"))
+    ):
         _ip(lab.switch_namespace, f"link delete {port}")
     _new_namespace(namespace)
     _ip(

@@ -23,9 +23,7 @@ def labs_folder() -> Path:
 
 def require_root() -> None:
     if os.geteuid() != 0:
-        raise TrainyardError(
-            "The lab needs root: it makes namespaces and mounts. Run this as root, or in `sudo -s`."
-        )
+        raise TrainyardError("The lab needs root: it makes namespaces and mounts. Run this as root, or in `sudo -s`.")
 
 
 @dataclass

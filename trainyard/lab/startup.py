@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from filelock import FileLock
@@ -15,9 +15,10 @@ from trainyard.lab.host import LabHost
 from trainyard.lab.mirror_process import find_mirror, start_mirror
 from trainyard.lab.record import USER, Lab, labs_folder
 from trainyard.lab.teardown import stop
-from trainyard.spec.cluster import Site
+from trainyard.spec.cluster import Mirrors
+from trainyard.spec.project import Project
 from trainyard.system.commands import run
-from trainyard.system.files import write_private
+from trainyard.system.files import replace_link, write_private
 from trainyard.system.progress import Report
 
 
@@ -25,18 +26,19 @@ def is_up(lab: Lab, hosts: Iterable[str]) -> bool:
     return lab.is_reachable() and all(LabHost(lab, name).is_running() for name in hosts)
 
 
-def bring_up(lab: Lab, site: Site, report: Report) -> None:
+def bring_up(lab: Lab, gpus: Mapping[str, int], mirrors: Mirrors, report: Report) -> None:
+    """`gpus` has each host's count, by its name."""
     _check_kernel()
     for recipe in (LAB_ROOT, SIMULATED_NVML):
-        ensure_built(recipe, site.cluster.mirrors, report)
+        ensure_built(recipe, mirrors, report)
     labs_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
     umask = os.umask(0o022)  # the hosts' files must not depend on the user's
     try:
         with FileLock(labs_folder() / ".lock", timeout=600):
-            _start(lab, site, report)
+            _start(lab, gpus, mirrors, report)
     finally:
         os.umask(umask)
-    for name in site.hosts:
+    for name in gpus:
         LabHost(lab, name).wait_for_ssh()
 
 
@@ -55,11 +57,11 @@ def _check_kernel() -> None:
         )
 
 
-def _start(lab: Lab, site: Site, report: Report) -> None:
+def _start(lab: Lab, gpus: Mapping[str, int], mirrors: Mirrors, report: Report) -> None:
     if not lab.identity:
         lab.identity = secrets.token_hex(8)
         lab.subnet = network.free_subnet(other.subnet for other in Lab.all() if other.subnet)
-    for name in sorted(site.hosts):
+    for name in sorted(gpus):
         lab.add_host(name)
     lab.save()  # before anything starts, so that `lab down` finds it after a crash
     if not lab.ssh_key.with_suffix(".pub").exists():
@@ -69,14 +71,14 @@ def _start(lab: Lab, site: Site, report: Report) -> None:
         stop(lab)
         network.start_switch(lab)
     if not find_mirror(lab):
-        start_mirror(lab, site.cluster.mirrors)
-    for name, declared in sorted(site.hosts.items()):
+        start_mirror(lab, mirrors)
+    for name, count in sorted(gpus.items()):
         host = LabHost(lab, name)
         if not host.is_running():
             report(f"starting lab host {name} at {lab.host_address(name)}")
             host.boot()
-        disk.fit_simulated_gpus(host.root, name, declared.gpus)
-    _write_ssh_files(lab, sorted(site.hosts))
+        disk.fit_simulated_gpus(host.root, name, count)
+    _write_ssh_files(lab, sorted(gpus))
 
 
 def _write_ssh_files(lab: Lab, hosts: list[str]) -> None:
@@ -88,3 +90,5 @@ def _write_ssh_files(lab: Lab, hosts: list[str]) -> None:
         f'  UserKnownHostsFile "{lab.known_hosts}"\n  StrictHostKeyChecking yes\n'
     )
     write_private(lab.ssh_config, "".join(entries) + shared)
+    # For `ssh -F`: the lab that was started last.
+    replace_link(Project.current().private / "ssh_config", lab.ssh_config)

@@ -20,7 +20,7 @@ def site_findings(site: Site) -> Iterator[Finding]:
             yield ("volumes", name), "needs hosts. Runs can name another stack's volume without declaring it."
         return
     if site.cluster.kubeconfig:
-        yield ("cluster", "kubeconfig"), "names an existing cluster, but hosts are declared. Keep one of the two."
+        yield (("cluster", "kubeconfig"), "names an existing cluster, but hosts are declared. Keep one of the two.")
     if site.cluster.lab and len(site.hosts) > MOST_LAB_HOSTS:
         yield ("hosts",), f"a lab holds at most {MOST_LAB_HOSTS} hosts. Remove some."
     yield from _roles(site)

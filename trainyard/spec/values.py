@@ -109,8 +109,7 @@ AbsolutePath = Annotated[
     AfterValidator(_without_parent_steps),
 ]
 HostPath = Annotated[
-    AbsolutePath,
-    _matching(r"/[-\w./]+", "cannot hold a volume. Use a folder named with letters, digits and - _ . /"),
+    AbsolutePath, _matching(r"/[-\w./]+", "cannot hold a volume. Use a folder named with letters, digits and - _ . /")
 ]
 Address = Annotated[Text, _parsed_by(ipaddress.IPv4Address, "is not an IPv4 address, such as 10.0.0.11")]
 Subnet = Annotated[Text, _parsed_by(ipaddress.IPv4Network, "is not an IPv4 subnet, such as 10.244.0.0/16")]

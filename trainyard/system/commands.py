@@ -60,8 +60,16 @@ def run_detached(*words: str | Path, log: Path, env: Mapping[str, str] | None = 
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PULUMI_")}
     with log.open("w") as output:
         done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env={**inherited, **(env or {})}, cwd="/",
-            start_new_session=True, timeout=120,
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env={**inherited, **(env or {})},
+            cwd="/",
+            start_new_session=True,
+            timeout=120,
         )
     if done.returncode != 0:
-        raise CommandError(f"{log.read_text()}This command ended with status {done.returncode}:\n  {shlex.join(command)}")
+        raise CommandError(
+            f"{log.read_text()}This command ended with status {done.returncode}:\n  {shlex.join(command)}"
+        )

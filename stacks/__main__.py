@@ -1,0 +1,3 @@
+from trainyard.resources import deploy
+
+deploy()

@@ -1,0 +1,1 @@
+"""What runs in the cluster beside training, and the volumes' objects. Pure functions of the site."""

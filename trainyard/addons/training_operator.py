@@ -1,0 +1,65 @@
+"""Kubeflow's training-operator, with its webhook."""
+
+import json
+
+from trainyard.addons.parts import NAME_LABEL, ON_CONTROL_HOST, UNPRIVILEGED, Addon, account, own_field, workload
+from trainyard.artifacts.catalog import DEBIAN, HELPER_REFERENCE, OPERATOR, OPERATOR_MANIFESTS, reference
+from trainyard.kube import kinds
+from trainyard.kube.kinds import Kind, Object
+
+# The operator has these names built in.
+_NAME, _NAMESPACE = "training-operator", "kubeflow"
+_CERTIFICATES = "training-operator-webhook-cert"
+_WEBHOOKS = "validator.training-operator.kubeflow.org"
+
+# The stock one needs Alpine's nslookup, polls every 2 s, and gives up on a master that pulls a large image.
+_WAIT_FOR_MASTER = {
+    "name": "init-pytorch",
+    "image": HELPER_REFERENCE,
+    "command": ["sh", "-c", "trap 'exit 1' TERM; until getent hosts {{.MasterAddr}}; do sleep 0.2; done"],
+}
+
+
+def training_operator() -> Addon:
+    container = {
+        "name": _NAME,
+        "image": reference(OPERATOR),
+        "env": [own_field("MY_POD_NAMESPACE", "metadata.namespace")],
+        "readinessProbe": {"httpGet": {"path": "/readyz", "port": 8081}, "periodSeconds": 1, "timeoutSeconds": 3},
+        "securityContext": UNPRIVILEGED,
+        "volumeMounts": [
+            {"name": "certificates", "mountPath": "/tmp/k8s-webhook-server/serving-certs", "readOnly": True},
+            {"name": "settings", "mountPath": "/etc/config"},
+        ],
+    }
+    pod = ON_CONTROL_HOST | {
+        "serviceAccountName": _NAME,
+        "containers": [container],
+        "volumes": [
+            {"name": "certificates", "secret": {"secretName": _CERTIFICATES}},
+            {"name": "settings", "configMap": {"name": _NAME}},
+        ],
+    }
+    service = {"selector": {NAME_LABEL: _NAME}, "ports": [{"name": "webhook", "port": 443, "targetPort": 9443}]}
+    objects = [
+        kinds.NAMESPACE.new(_NAMESPACE),
+        *account(_NAME, _NAMESPACE, _NAME),
+        kinds.SECRET.new(_CERTIFICATES, _NAMESPACE),  # the operator fills it
+        kinds.CONFIG_MAP.new(_NAME, _NAMESPACE, data={"initContainer.yaml": json.dumps([_WAIT_FOR_MASTER])}),
+        kinds.SERVICE.new(_NAME, _NAMESPACE, spec=service),
+        workload(kinds.DEPLOYMENT, _NAME, _NAMESPACE, pod, strategy={"type": "Recreate"}),
+    ]
+    return Addon(_NAME, [OPERATOR, DEBIAN], objects, generated=OPERATOR_MANIFESTS.key)
+
+
+def generated_objects() -> list[Object]:
+    """The CRDs, the role and the webhooks. `OPERATOR_MANIFESTS` must have been built."""
+    objects: list[Object] = json.loads((OPERATOR_MANIFESTS.folder / "manifests.json").read_text())
+    for value in objects:
+        if Kind.of(value) == kinds.CLUSTER_ROLE:
+            value["metadata"]["name"] = _NAME
+        if Kind.of(value) == kinds.WEBHOOKS:
+            value["metadata"]["name"] = _WEBHOOKS
+            for hook in value["webhooks"]:
+                hook["clientConfig"]["service"] |= {"name": _NAME, "namespace": _NAMESPACE}
+    return objects

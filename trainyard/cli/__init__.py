@@ -1,0 +1,1 @@
+"""The `trainyard` command: one file for each verb. Verbs import their work late, so that `check` starts fast."""

@@ -1,0 +1,23 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trainyard.cli.common import StackName, chosen_stack, report
+
+
+def build(
+    stack: StackName = None,
+    lock: Annotated[
+        Path | None, typer.Option(help="Build nothing, but write this image folder's conda.lock from its conda.txt.")
+    ] = None,
+) -> None:
+    """Build now the programs and images that `pulumi up` would build on its way."""
+    from trainyard.artifacts.conda import write_lock
+    from trainyard.workspace.building import build_all
+
+    loaded = chosen_stack(stack)
+    if lock:
+        print(f"Wrote {write_lock(lock, loaded.site.cluster.mirrors)}")
+    else:
+        print(f"All that {loaded.name} needs is in {build_all(loaded, report)}")

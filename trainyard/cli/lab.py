@@ -1,0 +1,31 @@
+from typing import Annotated
+
+import typer
+
+from trainyard.cli.common import StackName, chosen_stack, report
+from trainyard.spec.project import Project
+
+app = typer.Typer(help="Hosts on this machine, with simulated GPUs. Needs root.", no_args_is_help=True)
+
+
+@app.command()
+def up(stack: StackName = None) -> None:
+    """Start the stack's hosts, blank the first time. `pulumi up` does this too."""
+    from trainyard.lab.record import require_root
+    from trainyard.workspace.labs import start_lab
+
+    require_root()
+    print(start_lab(chosen_stack(stack), report))
+
+
+@app.command()
+def down(
+    stack: StackName = None,
+    every: Annotated[bool, typer.Option("--all", help="Every lab on this machine, of any project.")] = False,
+) -> None:
+    """Remove the lab with its disks, and so with all that its volumes hold."""
+    from trainyard.lab.record import Lab, require_root
+    from trainyard.workspace.labs import remove_labs
+
+    require_root()
+    print(remove_labs(Lab.all() if every else [Lab.of(project := Project.current(), project.choose_stack(stack))]))

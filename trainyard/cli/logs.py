@@ -1,0 +1,19 @@
+from typing import Annotated
+
+import typer
+
+from trainyard.cli.common import RunName, StackName, chosen_stack
+
+
+def logs(
+    run: RunName,
+    stack: StackName = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the run ends.")] = False,
+    rank: Annotated[int | None, typer.Option(help="Only the pod of this node rank.")] = None,
+    attempt: Annotated[int | None, typer.Option(help="An earlier attempt.")] = None,
+) -> None:
+    """Print a run's log, with all pods merged and labelled."""
+    from trainyard.observe.logs import log_lines
+
+    for line in log_lines(chosen_stack(stack), run, follow, rank, attempt):
+        print(line, flush=follow)

@@ -1,0 +1,8 @@
+from trainyard.cli.common import RunName, StackName, chosen_stack
+
+
+def stop(run: RunName, stack: StackName = None) -> None:
+    """End a run and free its GPUs. Its output stays."""
+    from trainyard.runs.actions import stop_run
+
+    print(stop_run(chosen_stack(stack), run))

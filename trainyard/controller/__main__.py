@@ -1,0 +1,3 @@
+from trainyard.controller.loop import main
+
+main()

@@ -1,0 +1,80 @@
+"""Looks at a run whenever it, its job or its pods change, and every few seconds until it has ended."""
+
+import logging
+import signal
+import sys
+import threading
+import time
+from datetime import UTC, datetime
+from http import HTTPStatus
+
+from trainyard.controller.life import Life
+from trainyard.kube.client import Kube, KubeError
+from trainyard.kube.kinds import POD, PYTORCH_JOB, RUN, Kind
+from trainyard.run_api import RUN_LABEL, status_of
+
+_TICK_SECONDS = 1
+_log = logging.getLogger("trainyard")
+
+Key = tuple[str, str]
+"""A run's namespace and name."""
+
+
+class Loop:
+    def __init__(self, kube: Kube) -> None:
+        self.kube = kube
+        self.changed: set[Key] = set()
+        self.news = threading.Condition()
+
+    def follow(self, kind: Kind) -> None:
+        while True:
+            try:
+                for value in self.kube.watch(kind, "" if kind == RUN else RUN_LABEL):
+                    metadata = value["metadata"]
+                    name = metadata["name"] if kind == RUN else metadata["labels"][RUN_LABEL]
+                    with self.news:
+                        self.changed.add((metadata["namespace"], name))
+                        self.news.notify()
+            except Exception as error:  # a watcher that died would go unnoticed
+                _log.warning("watching %s: %s", kind.name, error)
+            time.sleep(_TICK_SECONDS)
+
+    def run(self) -> None:
+        for kind in (RUN, PYTORCH_JOB, POD):
+            threading.Thread(target=self.follow, args=[kind], daemon=True).start()
+        unsettled: set[Key] = set()
+        next_tick = 0.0
+        while True:
+            with self.news:
+                self.news.wait_for(lambda: self.changed, _TICK_SECONDS)
+                due, self.changed = self.changed, set()
+            if time.monotonic() >= next_tick:
+                due |= unsettled
+                # Each look is a few requests, so many runs are looked at less often.
+                next_tick = time.monotonic() + max(_TICK_SECONDS, len(unsettled) / 10)
+            unsettled = (unsettled - due) | {key for key in sorted(due) if not self.settle(*key)}
+
+    def settle(self, namespace: str, name: str) -> bool:
+        """Returns whether the run needs no more attention. One run's trouble never holds up the others."""
+        try:
+            run = self.kube.get(RUN, name, namespace)
+            if run is None or "deletionTimestamp" in run["metadata"]:
+                return True
+            life = Life(self.kube, run, datetime.now(UTC))
+            life.advance()
+            if life.status["state"] != status_of(run)["state"]:
+                _log.info("%s/%s: %s", namespace, name, life.status["state"])
+            return life.status.get("released", False)
+        except KubeError as error:
+            if error.code != HTTPStatus.CONFLICT:
+                _log.warning("%s/%s: %s", namespace, name, error)
+        except Exception:
+            _log.exception("%s/%s", namespace, name)
+        return False
+
+
+def main() -> None:
+    logging.basicConfig(format="%(levelname)s %(message)s")
+    _log.setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # a first process has no default handler
+    Loop(Kube.in_cluster()).run()

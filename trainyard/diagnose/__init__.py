@@ -1,0 +1,1 @@
+"""Cluster facts -> the cause of a stuck or failed run. Pure functions."""

@@ -1,0 +1,1 @@
+"""Run -> job object. Pure functions, with one file for each framework."""

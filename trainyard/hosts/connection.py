@@ -1,0 +1,85 @@
+"""Which cluster a stack works on, and the way to it. It holds no credentials, so it can stand in the state."""
+
+import functools
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+from trainyard.errors import TrainyardError
+from trainyard.hosts.access import Access
+from trainyard.lab.record import Lab, labs_folder
+from trainyard.spec.cluster import Site
+from trainyard.spec.project import Project
+
+if TYPE_CHECKING:
+    from trainyard.artifacts.registry import Registry
+    from trainyard.kube.client import Kube
+
+
+@dataclass(frozen=True)
+class Connection:
+    stack: str
+    source: Literal["lab", "hosts", "kubeconfig"]
+    kubeconfig: str = ""
+    """As the stack file has it. Empty for the current one."""
+
+    @classmethod
+    def of(cls, stack: str, site: Site) -> Self:
+        if not site.hosts:
+            return cls(stack, "kubeconfig", site.cluster.kubeconfig or "")
+        return cls(stack, "lab" if site.cluster.lab else "hosts")
+
+    @property
+    def access(self) -> Access:
+        return Access.of(Project.current(), self.stack, self.source == "lab")
+
+    def obstacle(self) -> str | None:
+        """Why no request can be made now. Found without making one."""
+        file = self._file()
+        if file.is_relative_to(labs_folder()):
+            lab = Lab.named(file.relative_to(labs_folder()).parts[0])
+            if not lab.is_reachable():
+                return "The lab is not running. `pulumi up` starts it."
+        if file.is_file():
+            return None
+        if self.source == "kubeconfig":
+            return f"There is no kubeconfig at {file}. Set `kubeconfig` under `trainyard:cluster`, or KUBECONFIG."
+        return (
+            f"This machine has no credentials for the cluster of {self.stack}. `pulumi up` builds the cluster or "
+            f"fetches them; so does `ansible-playbook site.yml -e stack={self.stack} --tags access` on a built one."
+        )
+
+    def kube(self) -> "Kube":
+        if obstacle := self.obstacle():
+            raise TrainyardError(obstacle)
+        file = self._file()
+        # Hosts that SSH reaches directly need no proxy, and one set for package downloads would not know them.
+        is_own = self.source != "kubeconfig" or file.with_name(Access.REGISTRY_FILE).is_file()
+        return _client(file, file.stat().st_mtime_ns, use_proxy=not is_own)
+
+    def registry(self) -> "Registry | None":
+        """A stack of runs has one only if the registry's credentials lie beside its kubeconfig."""
+        from trainyard.artifacts.registry import Registry
+
+        if obstacle := self.obstacle():
+            raise TrainyardError(obstacle)
+        file = self._file().with_name(Access.REGISTRY_FILE)
+        return Registry(**json.loads(file.read_text())) if file.is_file() else None
+
+    def _file(self) -> Path:
+        if self.source != "kubeconfig":
+            return self.access.kubeconfig
+        if self.kubeconfig:
+            return (Project.current().root / Path(self.kubeconfig).expanduser()).resolve()
+        listed = [Path(each) for each in os.environ.get("KUBECONFIG", "").split(os.pathsep) if each]
+        files = listed or [Path.home() / ".kube/config"]
+        return next((file for file in files if file.is_file()), files[0]).resolve()
+
+
+@functools.cache
+def _client(file: Path, _version: int, use_proxy: bool) -> "Kube":
+    from trainyard.kube.client import Kube  # takes a tenth of a second, which `check` and `render` can save
+
+    return Kube.from_file(file, use_proxy)

@@ -1,0 +1,1 @@
+"""The one way to the Kubernetes API. Objects are plain JSON data."""

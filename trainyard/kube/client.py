@@ -1,0 +1,152 @@
+"""Requests to the API server. lightkube reads the kubeconfig and supplies TLS and credentials."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any, Self
+
+import httpx2
+from lightkube import ConfigError, KubeConfig
+from lightkube.config.client_adapter import Client, ConnectionParams
+
+from trainyard.errors import TrainyardError
+from trainyard.kube.kinds import POD, Kind, Object, path_of
+
+_WATCH_SECONDS = 300
+
+
+class KubeError(TrainyardError):
+    def __init__(self, message: str, code: int | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+        """The HTTP status, or None when the server gave no answer."""
+
+    @property
+    def may_pass(self) -> bool:
+        return self.code is None or self.code >= 500 or self.code in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.CONFLICT)
+
+
+class Kube:
+    def __init__(self, http: httpx2.Client) -> None:
+        self._http = http
+
+    @classmethod
+    def from_file(cls, file: Path, use_proxy: bool) -> Self:
+        try:
+            return cls._from_config(KubeConfig.from_file(file), use_proxy)
+        except (ConfigError, OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            # Only the kind of a parser's error: its text may quote the file, keys and all.
+            cause = error if isinstance(error, ConfigError | OSError) else type(error).__name__
+            raise TrainyardError(f"The kubeconfig {file} cannot be used: {cause}") from None
+
+    @classmethod
+    def in_cluster(cls) -> Self:
+        return cls._from_config(KubeConfig.from_service_account(), use_proxy=False)
+
+    @classmethod
+    def _from_config(cls, config: KubeConfig, use_proxy: bool) -> Self:
+        parameters = ConnectionParams(timeout=httpx2.Timeout(60, connect=5), trust_env=use_proxy)
+        return cls(Client(config.get(), parameters))
+
+    def get(self, kind: Kind, name: str, namespace: str | None = None) -> Object | None:
+        return self._unless_missing("GET", kind.path(namespace, name))
+
+    def current(self, value: Object) -> Object | None:
+        return self._unless_missing("GET", path_of(value))
+
+    def find(self, kind: Kind, namespace: str | None = None, labels: Mapping[str, str] | None = None) -> list[Object]:
+        """With no namespace, in all. A kind that the cluster does not know has no objects."""
+        selector = ",".join(f"{key}={value}" for key, value in (labels or {}).items())
+        listing = self._unless_missing("GET", kind.path(namespace), params={"labelSelector": selector})
+        return (
+            [{"apiVersion": kind.api_version, "kind": kind.name} | each for each in listing["items"]] if listing else []
+        )
+
+    def create(self, value: Object, dry_run: bool = False) -> Object:
+        parameters = {"fieldValidation": "Strict"} | ({"dryRun": "All"} if dry_run else {})
+        return self._send(
+            "POST", Kind.of(value).path(value["metadata"].get("namespace")), json=value, params=parameters
+        )
+
+    def apply(self, value: Object) -> Object:
+        parameters = {"fieldManager": "trainyard", "force": "true"}
+        headers = {"Content-Type": "application/apply-patch+yaml"}
+        return self._send("PATCH", path_of(value), json=value, params=parameters, headers=headers)
+
+    def replace(self, value: Object, part: str = "") -> Object:
+        """Refused with a conflict if the object has changed since it was read."""
+        return self._send("PUT", path_of(value) + (part and f"/{part}"), json=value)
+
+    def merge(self, value: Object, change: Object) -> Object:
+        return self._send(
+            "PATCH", path_of(value), json=change, headers={"Content-Type": "application/merge-patch+json"}
+        )
+
+    def delete(self, value: Object, dependents_first: bool = False) -> None:
+        options = {"propagationPolicy": "Foreground" if dependents_first else "Background"}
+        self._unless_missing("DELETE", path_of(value), json=options)
+
+    def watch(self, kind: Kind, label: str = "") -> Iterator[Object]:
+        """Every object of the kind, then each again as it changes or goes, for some minutes."""
+        parameters = {"watch": "true", "labelSelector": label, "timeoutSeconds": _WATCH_SECONDS}
+        for line in self._lines(kind.path(), parameters, _WATCH_SECONDS + 30):
+            event = json.loads(line)
+            if event["type"] == "ERROR":
+                return
+            yield event["object"]
+
+    def log(self, pod: Object, container: str, last: int | None = None, follow: bool = False) -> Iterator[str]:
+        """Each line starts with its time and a space."""
+        parameters = {"container": container, "timestamps": "true", "follow": str(follow).lower()}
+        path = POD.path(pod["metadata"]["namespace"], pod["metadata"]["name"])
+        return self._lines(
+            f"{path}/log", parameters | ({"tailLines": str(last)} if last else {}), None if follow else 15
+        )
+
+    def _lines(self, path: str, parameters: Mapping[str, Any], patience: float | None) -> Iterator[str]:
+        timeout = httpx2.Timeout(patience, connect=5)
+        with self._explained(), self._http.stream("GET", path, params=parameters, timeout=timeout) as answer:
+            _check(answer)
+            # Not `iter_lines`, which also splits at the carriage returns of progress bars.
+            rest = ""
+            for chunk in answer.iter_text():
+                *lines, rest = (rest + chunk).split("\n")
+                yield from lines
+            if rest:
+                yield rest
+
+    def _unless_missing(self, method: str, path: str, **options: Any) -> Object | None:
+        try:
+            return self._send(method, path, **options)
+        except KubeError as error:
+            if error.code == HTTPStatus.NOT_FOUND:
+                return None
+            raise
+
+    def _send(self, method: str, path: str, **options: Any) -> Object:
+        with self._explained():
+            answer = self._http.request(method, path, **options)
+        _check(answer)
+        value: Object = answer.json()
+        return value
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except httpx2.TransportError as error:
+            cause = str(error) or type(error).__name__
+            raise KubeError(f"The cluster at {self._http.base_url} does not answer: {cause}") from None
+
+
+def _check(answer: httpx2.Response) -> None:
+    if answer.is_success:
+        return
+    answer.read()
+    try:
+        message = answer.json()["message"]
+    except (ValueError, KeyError):
+        message = answer.text.strip() or answer.reason_phrase
+    raise KubeError(message, answer.status_code)

@@ -1,0 +1,1 @@
+"""Looking at a stack, without changing it."""

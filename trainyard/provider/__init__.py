@@ -1,0 +1,1 @@
+"""The Pulumi provider. Each kind of resource has a handler, and none is ever replaced."""

@@ -1,0 +1,39 @@
+"""The lab as a resource. Deleting it switches the hosts off, and keeps their disks."""
+
+from trainyard.lab.record import Lab
+from trainyard.lab.startup import bring_up, is_up
+from trainyard.lab.teardown import stop
+from trainyard.provider.handler import Handler, Properties, Saved, changed_keys
+from trainyard.spec.cluster import Mirrors
+from trainyard.spec.project import Project
+
+
+def _lab(inputs: Properties) -> Lab:
+    return Lab.of(Project.current(), inputs["stack"])
+
+
+class LabHandler(Handler):
+    def changes(self, saved: Saved, inputs: Properties) -> list[str]:
+        lab = _lab(inputs)
+        if lab.identity != saved.outputs["identity"]:
+            self.note("The lab was taken down. Its hosts start blank, and its runs train anew.")
+        elif not is_up(lab, saved.inputs["gpus"]):
+            self.note("Some of the lab is not running, and is started again.")
+        else:
+            return changed_keys(saved.inputs, inputs)
+        return ["identity"]
+
+    def foresee(self, saved: Saved | None, inputs: Properties) -> Properties:
+        identity = _lab(inputs).identity
+        return {"identity": identity} if identity else {}
+
+    def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
+        lab = _lab(inputs)
+        bring_up(lab, inputs["gpus"], Mirrors(**inputs["mirrors"]), self.progress)
+        return {"identity": lab.identity}
+
+    def delete(self, saved: Saved) -> None:
+        stop(_lab(saved.inputs))
+        self.note(
+            f"The lab's disks are kept, volumes and all. `trainyard lab down -s {saved.inputs['stack']}` deletes them."
+        )

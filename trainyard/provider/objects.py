@@ -1,0 +1,98 @@
+"""Add-ons and volumes: sets of Kubernetes objects that are applied together."""
+
+from collections.abc import Callable
+
+from trainyard.addons.readiness import AWAITED_KINDS, gpu_obstacle, object_obstacle
+from trainyard.addons.training_operator import generated_objects
+from trainyard.artifacts.catalog import OPERATOR_MANIFESTS
+from trainyard.artifacts.recipe import ensure_built
+from trainyard.errors import TrainyardError
+from trainyard.kube.client import Kube, KubeError
+from trainyard.kube.kinds import NAMESPACE, RUN, Kind, Object, path_of, title_of
+from trainyard.provider.handler import Handler, Properties, Saved, changed_keys, connection_of, went_with_its_lab
+from trainyard.run_api import is_training, replica_specs
+from trainyard.spec.cluster import Mirrors
+from trainyard.system.waiting import wait_until
+
+_READY_SECONDS = 600
+
+
+class AddonHandler(Handler):
+    def changes(self, saved: Saved, inputs: Properties) -> list[str]:
+        changed = [key for key in changed_keys(saved.inputs, inputs) if key != "mirrors"]
+        return changed or (["objects"] if saved.outputs.get("missing") else [])
+
+    def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
+        kube, objects = connection_of(inputs).kube(), inputs["objects"]
+        if inputs.get("generated"):
+            ensure_built(OPERATOR_MANIFESTS, Mirrors(**inputs["mirrors"]), self.progress)
+            objects = generated_objects() + objects
+        for value in objects:
+            self._wait(lambda value=value: _apply(kube, value))  # type: ignore[misc]
+        for value in objects:
+            if Kind.of(value) in AWAITED_KINDS:
+                self._wait(lambda value=value: object_obstacle(kube, value))  # type: ignore[misc]
+        self._wait(lambda: gpu_obstacle(kube, inputs.get("gpus", {})))
+        kept = set(map(path_of, objects))
+        _remove(kube, [value for value in (saved.inputs["objects"] if saved else []) if path_of(value) not in kept])
+        return {}
+
+    def refresh(self, saved: Saved) -> Properties:
+        connection = connection_of(saved.inputs)
+        if connection.obstacle():
+            return saved.outputs
+        missing = [title_of(value) for value in saved.inputs["objects"] if not connection.kube().current(value)]
+        return {"missing": missing} if missing else {}
+
+    def delete(self, saved: Saved) -> None:
+        if went_with_its_lab(saved.inputs):
+            return
+        kube = connection_of(saved.inputs).kube()
+        needing = [run for run in kube.find(RUN) if is_training(run) and self._is_needed_by(run, saved.inputs)]
+        if needing:
+            names = ", ".join(f"{run['metadata']['name']} (of {run['spec']['owner']})" for run in needing)
+            raise TrainyardError(f"These runs are training and need it: {names}. Let them finish, or stop them.")
+        _remove(kube, saved.inputs["objects"])
+
+    def _is_needed_by(self, run: Object, inputs: Properties) -> bool:
+        return True
+
+    def _wait(self, obstacle: Callable[[], str | None]) -> None:
+        reported: set[str] = set()
+
+        def patient() -> str | None:
+            try:
+                found = obstacle()
+            except KubeError as error:
+                if not error.may_pass:
+                    raise
+                found = str(error)
+            if found and found not in reported:
+                reported.add(found)
+                self.progress(found)
+            return found
+
+        wait_until(patient, _READY_SECONDS, interval=0.5)
+
+
+class VolumeHandler(AddonHandler):
+    """Deleting one only takes it away from pods. Its servers and its data stay."""
+
+    def _is_needed_by(self, run: Object, inputs: Properties) -> bool:
+        pods = (replicas["template"]["spec"] for replicas in replica_specs(run["spec"]["job"]))
+        claims = {
+            each.get("persistentVolumeClaim", {}).get("claimName") for pod in pods for each in pod.get("volumes", [])
+        }
+        return inputs["name"] in claims
+
+
+def _apply(kube: Kube, value: Object) -> str | None:
+    if "deletionTimestamp" in kube.apply(value)["metadata"]:
+        return f"an earlier {title_of(value)} is still being deleted; pods that use it hold it up"
+    return None
+
+
+def _remove(kube: Kube, objects: list[Object]) -> None:
+    for value in reversed(objects):
+        if Kind.of(value) != NAMESPACE:  # it may hold what others put there
+            kube.delete(value)

@@ -1,0 +1,46 @@
+"""The names of a stack's runs, as a resource that comes before all others.
+
+Pulumi asks no provider about a deletion in a preview, and deletes last. So it is here that a preview
+learns which training would end, and that a renamed run gives up its GPUs before it asks for them again.
+"""
+
+from trainyard.errors import TrainyardError
+from trainyard.kube.kinds import RUN
+from trainyard.provider.handler import Handler, Properties, Saved, changed_keys, connection_of
+from trainyard.run_api import is_training
+from trainyard.runs import ending
+
+_SOURCES = {"lab": "a lab", "hosts": "hosts of its own", "kubeconfig": "no hosts"}
+
+
+def _removed(saved: Saved, inputs: Properties) -> list[str]:
+    if connection_of(saved.inputs).obstacle():
+        return []
+    return sorted(set(saved.inputs["runs"]) - set(inputs["runs"]))
+
+
+class RosterHandler(Handler):
+    def changes(self, saved: Saved, inputs: Properties) -> list[str]:
+        old, new = connection_of(saved.inputs), connection_of(inputs)
+        if old.source != new.source:
+            raise TrainyardError(
+                f"The stack was built with {_SOURCES[old.source]}, and its file now has {_SOURCES[new.source]}. "
+                "Put that back, or run `pulumi destroy` first."
+            )
+        if saved.inputs["runs"] and saved.inputs["namespace"] != inputs["namespace"]:
+            raise TrainyardError(
+                f"The stack's runs are in the namespace {saved.inputs['namespace']}, and would train again in "
+                "another. Put `namespace` back."
+            )
+        for name in _removed(saved, inputs):
+            run = old.kube().get(RUN, name, saved.inputs["namespace"])
+            if run and is_training(run):
+                self.warn(f"{name} is training, and has left the stack file: this ends it. Its output stays.")
+        return changed_keys(saved.inputs, inputs)
+
+    def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
+        if saved:
+            for name in _removed(saved, inputs):
+                self.progress(f"ending {name}")
+                ending.remove(connection_of(saved.inputs).kube(), name, saved.inputs["namespace"], inputs["owner"])
+        return {}

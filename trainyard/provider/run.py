@@ -1,0 +1,85 @@
+"""A run as a resource. The cluster holds the truth; the state only remembers that the run was submitted."""
+
+import time
+from dataclasses import fields
+
+from trainyard.kube.client import KubeError
+from trainyard.kube.kinds import RUN, Object
+from trainyard.provider.handler import (
+    UNKNOWN,
+    Handler,
+    Properties,
+    Saved,
+    changed_keys,
+    connection_of,
+    went_with_its_lab,
+)
+from trainyard.runs import ending
+from trainyard.runs.declaration import Declaration
+from trainyard.runs.plan import Action, Plan, plan
+from trainyard.runs.submission import adjust, submit
+from trainyard.system.waiting import wait_until
+
+_SUBMIT_SECONDS = 120
+
+
+def _declaration(inputs: Properties) -> Declaration:
+    return Declaration(**{field.name: inputs[field.name] for field in fields(Declaration) if field.name in inputs})
+
+
+def _live(inputs: Properties) -> Object | None:
+    return connection_of(inputs).kube().get(RUN, inputs["name"], inputs["namespace"])
+
+
+def _plan(saved: Saved | None, inputs: Properties, live: Object | None) -> Plan:
+    # Only a lab that was taken down starts afresh. On real hosts, a run that went missing stays missing.
+    before = saved.outputs["fingerprint"] if saved and saved.inputs["lab"] == inputs["lab"] else None
+    return plan(_declaration(inputs), live, before, connection_of(inputs).stack)
+
+
+def _can_ask(inputs: Properties) -> bool:
+    return UNKNOWN not in (inputs["lab"], inputs["cluster"]) and not connection_of(inputs).obstacle()
+
+
+class RunHandler(Handler):
+    def changes(self, saved: Saved, inputs: Properties) -> list[str]:
+        changed = changed_keys(saved.inputs, inputs)
+        planned = _plan(saved, inputs, _live(inputs) if _can_ask(inputs) else None)
+        if planned.note:
+            self.note(planned.note)
+        if planned.action is not Action.KEEP:
+            return changed or ["fingerprint"]
+        # Its job may differ, after an upgrade or an edit of its code. The run keeps the one it has.
+        return [key for key in changed if key in ("secrets", "lab")]
+
+    def foresee(self, saved: Saved | None, inputs: Properties) -> Properties:
+        if saved is None and _can_ask(inputs) and (live := _live(inputs)):
+            self.note(_plan(None, inputs, live).note or "The cluster has this run already. It does not train again.")
+        return {}
+
+    def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
+        kube, declared, secrets = (connection_of(inputs).kube(), _declaration(inputs), inputs.get("secrets", {}))
+        outputs = {"fingerprint": declared.fingerprint, "submitted": saved.outputs["submitted"] if saved else 0}
+
+        def obstacle() -> str | None:
+            try:
+                live = _live(inputs)
+                if live and "deletionTimestamp" in live["metadata"]:
+                    return f"an earlier run named {declared.name} is still being removed"
+                if _plan(saved, inputs, live).action is Action.SUBMIT:
+                    outputs["submitted"] = time.time()
+                    submit(kube, declared, live, secrets)
+                elif live:
+                    adjust(kube, declared, live, secrets)
+            except KubeError as error:  # such as a webhook that is still starting, or a status written meanwhile
+                if not error.may_pass:
+                    raise
+                return str(error)
+            return None
+
+        wait_until(obstacle, _SUBMIT_SECONDS)
+        return outputs
+
+    def delete(self, saved: Saved) -> None:
+        if not went_with_its_lab(inputs := saved.inputs):
+            ending.remove(connection_of(inputs).kube(), inputs["name"], inputs["namespace"], inputs["owner"])

@@ -1,0 +1,5 @@
+"""A stack as Pulumi resources. Their types, names and inputs stand in users' state, so they never change."""
+
+from trainyard.resources.program import deploy
+
+__all__ = ["deploy"]

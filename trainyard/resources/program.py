@@ -1,0 +1,54 @@
+"""The Pulumi program of a stack file."""
+
+import sys
+from typing import NoReturn
+
+import pulumi
+
+from trainyard.errors import TrainyardError
+from trainyard.lab.record import require_root
+from trainyard.resources.cluster import add_hosts, add_images, add_services
+from trainyard.resources.outcomes import Outcomes
+from trainyard.resources.runs import add_roster, add_runs
+from trainyard.resources.scope import Scope
+from trainyard.spec.project import Project
+from trainyard.spec.stack import Stack, load_named
+from trainyard.system.orphans import exit_with_parent
+
+# With this exit status Pulumi fails the update, and adds no message or traceback of its own.
+_EXPLAINED = 32
+
+
+def deploy() -> None:
+    """Declares all that the current stack's file holds."""
+    exit_with_parent()
+    try:
+        stack = load_named(Project.current(), pulumi.get_stack())
+        if stack.site.cluster.lab:
+            require_root()
+        _declare(stack)
+    except TrainyardError as error:
+        _abort(str(error))
+
+
+def _abort(message: str) -> NoReturn:
+    pulumi.log.error(message)
+    sys.exit(_EXPLAINED)
+
+
+def _declare(stack: Stack) -> None:
+    scope = Scope(stack)
+    roster = add_roster(scope)
+    cluster = add_hosts(scope, roster) if stack.site.hosts else roster
+    images = add_images(scope, cluster)
+    runs = add_runs(scope, [cluster, *add_services(scope, images)], images)
+
+    outcomes = Outcomes(scope)
+    summaries = {name: outcomes.of(name, resource) for name, resource in runs.items()}
+    pulumi.export("runs", summaries)
+
+    def fail_last(_: object) -> None:
+        if outcomes.failed:
+            _abort(f"Did not succeed: {', '.join(outcomes.failed)}. All else is in place.")
+
+    pulumi.Output.all(*summaries.values(), *(resource.id for resource in scope.resources)).apply(fail_last)

@@ -1,0 +1,35 @@
+"""Makes the resources of one stack, and remembers them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import pulumi
+
+from trainyard.hosts.connection import Connection
+from trainyard.spec.stack import Stack
+
+
+class Scope:
+    def __init__(self, stack: Stack) -> None:
+        self.stack = stack
+        self.connection = Connection.of(stack.name, stack.site)
+        self.mirrors = stack.site.cluster.mirrors.model_dump(exclude_none=True)
+        self.resources: list[pulumi.CustomResource] = []
+        self.place: dict[str, Any] = {"connection": asdict(self.connection), "lab": "", "cluster": ""}
+        """Inputs that say where a resource lives. The last two change when that is made anew."""
+        # The default provider would take all of `trainyard:` as its settings, and put them in the state.
+        self._provider = pulumi.ProviderResource("trainyard", "trainyard")
+
+    def add(
+        self,
+        kind: str,
+        name: str,
+        inputs: dict[str, Any],
+        after: Sequence[pulumi.Resource] = (),
+        outputs: Sequence[str] = (),
+    ) -> Any:
+        options = pulumi.ResourceOptions(provider=self._provider, depends_on=list(after))
+        resource = pulumi.CustomResource(f"trainyard:index:{kind}", name, dict.fromkeys(outputs) | inputs, options)
+        self.resources.append(resource)
+        return resource

@@ -1,0 +1,1 @@
+"""Runs from the client's side: declaring, submitting, following and ending them."""

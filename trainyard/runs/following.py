@@ -1,0 +1,61 @@
+"""Waits for a run, for as long as training takes. Giving up never touches the run."""
+
+import threading
+import time
+from contextlib import suppress
+
+from trainyard.diagnose.logs import text_of
+from trainyard.diagnose.obstacles import is_queued
+from trainyard.diagnose.pods import Pod
+from trainyard.errors import TrainyardError
+from trainyard.kube.client import Kube, KubeError
+from trainyard.kube.kinds import POD, Object
+from trainyard.run_api import State, has_ended, status_of
+from trainyard.system.progress import Report
+
+# How long the API server may be away, and how long a run may go unseen by the controller.
+_PATIENCE_SECONDS = 180
+_PROGRESS_SECONDS = 5
+
+
+def has_reached(run: Object, goal: str) -> bool:
+    status = status_of(run)
+    if goal == "submitted" or has_ended(run) or status.get("stuck"):
+        return True
+    return goal == "started" and (status["state"] == State.RUNNING or is_queued(status.get("message", "")))
+
+
+def follow(kube: Kube, run: Object, goal: str, report: Report, give_up: threading.Event) -> Object:
+    name = run["metadata"]["name"]
+    started = heard = peeked = time.monotonic()
+    said = ""
+    while not has_reached(run, goal):
+        now, status = time.monotonic(), status_of(run)
+        if "attemptName" not in status and now - started > _PATIENCE_SECONDS:
+            raise TrainyardError(f"The controller has not taken {name} up. See `kubectl get pods -n trainyard-system`.")
+        news = status.get("message") or str(status["state"]).lower()
+        if status["state"] == State.RUNNING and now - peeked > _PROGRESS_SECONDS:
+            peeked = now
+            report(f"running: {_last_line(kube, run)}")
+        elif news != said:
+            report(said := news)
+        # Short runs are noticed at once, and long ones cost the server little.
+        if give_up.wait(min(0.2 + (now - started) / 200, 2)):
+            break
+        try:
+            live, heard = kube.current(run), now
+        except KubeError as error:
+            if error.may_pass and now - heard < _PATIENCE_SECONDS:
+                continue
+            raise TrainyardError(f"{error}\n{name} goes on, and the next `pulumi up` attaches to it.") from None
+        if live is None:
+            raise TrainyardError(f"{name} was deleted from the cluster.")
+        run = live
+    return run
+
+
+def _last_line(kube: Kube, run: Object) -> str:
+    with suppress(KubeError):
+        if pod := kube.get(POD, status_of(run)["pods"][0]["pod"], run["metadata"]["namespace"]):
+            return "".join(text_of(line) for line in kube.log(pod, Pod(pod).main_container, last=1))[:200]
+    return ""

@@ -1,0 +1,54 @@
+"""What a declaration means for the `Run` that the cluster has. Nothing here trains twice or stops training."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from trainyard.errors import TrainyardError
+from trainyard.kube.kinds import Object
+from trainyard.run_api import State, is_training, status_of
+from trainyard.runs.declaration import Declaration
+
+
+class Action(Enum):
+    KEEP = auto()
+    ADJUST = auto()
+    """Only what may change under a run: its retries and deadline."""
+    SUBMIT = auto()
+    """A new attempt."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    action: Action
+    note: str = ""
+    """For the preview."""
+
+
+def require_owner(live: Object, owner: str) -> None:
+    if live["spec"]["owner"] != owner:
+        name, other = live["metadata"]["name"], live["spec"]["owner"].removeprefix("trainyard/")
+        raise TrainyardError(f"The run {name} in this namespace belongs to the stack {other}. Give yours another name.")
+
+
+def plan(declared: Declaration, live: Object | None, submitted_before: str | None, stack: str) -> Plan:
+    """`submitted_before` is the fingerprint that Pulumi's state remembers for this cluster, if any."""
+    name = declared.name
+    if live is None:
+        return Plan(Action.KEEP if submitted_before == declared.fingerprint else Action.SUBMIT)
+    require_owner(live, declared.owner)
+    spec = live["spec"]
+    following = f"attempt {spec['attempt'] + 1} of {name}"
+    if spec["fingerprint"] != declared.fingerprint:
+        if is_training(live):
+            raise TrainyardError(
+                f"{name} is training, and its declaration (or that of a run it comes after) has changed. "
+                f"Undo the change, or end the training first with `trainyard stop {name} -s {stack}`."
+            )
+        return Plan(Action.SUBMIT, f"The declaration has changed: this starts {following}.")
+    note = ""
+    if spec["codeDigest"] != declared.code_digest:
+        if status_of(live)["state"] == State.FAILED:
+            return Plan(Action.SUBMIT, f"It failed, and its code has changed: this starts {following}.")
+        note = f"The code differs from the snapshot that {name} has. `trainyard rerun {name} -s {stack}` takes it up."
+    is_same = (spec["retries"], spec["deadlineSeconds"]) == (declared.retries, declared.deadline_seconds)
+    return Plan(Action.KEEP if is_same else Action.ADJUST, note)

@@ -1,0 +1,50 @@
+"""A run's state as data for outputs, and as text for people."""
+
+from typing import Any
+
+from trainyard.kube.kinds import Object
+from trainyard.run_api import Placement, State, status_of
+from trainyard.spec.cluster import files_folder
+
+LOST = "Lost"
+"""The state of a run that was submitted, but that the cluster no longer has."""
+
+
+def summary(run: Object) -> dict[str, Any]:
+    status = status_of(run)
+    output = status.get("output")
+    facts = {
+        "state": str(status["state"]),
+        "attempt": status["attempt"],
+        "retry": status.get("retry"),
+        "message": status.get("message"),
+        "started": status.get("startedAt"),
+        "finished": status.get("finishedAt"),
+        "pods": [{key: value for key, value in pod.items() if key != "uid"} for pod in status.get("pods", [])],
+        "output": output and {**output, "hostPath": f"{files_folder(output['volume'])}/{output['folder']}"},
+        "results": status.get("results"),
+    }
+    return {key: value for key, value in facts.items() if value}
+
+
+def gpus_text(count: int, simulated: bool) -> str:
+    return f"{count} {'simulated ' if simulated else ''}GPU{'' if count == 1 else 's'}"
+
+
+def _place_text(pod: Placement) -> str:
+    return pod["node"] + (f" ({gpus_text(pod['gpus'], pod['simulated'])})" if pod["gpus"] else "")
+
+
+def account(run: Object) -> str:
+    """The state, and all that there is to know about it."""
+    status, name = status_of(run), run["metadata"]["name"]
+    message, output = status.get("message"), status.get("output")
+    lines = [f"{name}: {status['state']} (attempt {status['attempt']})" + (f": {message}" if message else "")]
+    if status["state"] == State.FAILED:
+        lines += [f"  | {line}" for line in status.get("lastLines", [])]
+    if pods := status.get("pods"):
+        lines.append(f"  hosts: {', '.join(map(_place_text, pods))}")
+    if output and "startedAt" in status:
+        lines.append(f"  output: {output['folder']} on the volume {output['volume']}")
+    lines += [f"  {key}: {value}" for key, value in status.get("results", {}).items()]
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""A project on this machine: its files, its tools and its labs."""

@@ -1,0 +1,27 @@
+"""`build`: all that a stack needs, ahead of `pulumi up`."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from trainyard.addons.selection import addons_of
+from trainyard.artifacts import catalog
+from trainyard.artifacts.recipe import Recipe, cache_folder, ensure_built
+from trainyard.runs.declaration import run_images
+from trainyard.spec.stack import Stack
+from trainyard.system.progress import Report
+
+
+def recipes_of(stack: Stack) -> list[Recipe]:
+    site = stack.site
+    return [
+        *([catalog.LAB_ROOT, catalog.SIMULATED_NVML] if site.cluster.lab else []),
+        *([*catalog.HOST_ARCHIVES.values(), catalog.OPERATOR_MANIFESTS] if site.hosts else []),
+        *(image for addon in addons_of(site) for image in addon.images),
+        *run_images(stack).values(),
+    ]
+
+
+def build_all(stack: Stack, report: Report) -> Path:
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(lambda recipe: ensure_built(recipe, stack.site.cluster.mirrors, report), recipes_of(stack)))
+    return cache_folder()

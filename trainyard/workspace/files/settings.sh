@@ -1,0 +1,29 @@
+# Written by scripts/setup, and read by `activate`. Settings of your own are left alone;
+# those that another trainyard project left in this shell are replaced.
+
+case "${PULUMI_BACKEND_URL-}" in
+    */.trainyard/state) unset PULUMI_BACKEND_URL ;;
+esac
+if [ -z "${PULUMI_BACKEND_URL-}" ]; then
+    # After a `pulumi login` of your own, that backend holds, unless this project has state already.
+    if [ -d "$_own/state/.pulumi/stacks" ] \
+        || ! grep -s '"current": *"[^"]' "${PULUMI_HOME:-$HOME/.pulumi}/credentials.json" | grep -qv '/\.trainyard/state'; then
+        export PULUMI_BACKEND_URL="file://$_own/state"
+    fi
+fi
+
+case "${PULUMI_CONFIG_PASSPHRASE_FILE-}" in
+    */.trainyard/passphrase) unset PULUMI_CONFIG_PASSPHRASE_FILE ;;
+esac
+if [ -z "${PULUMI_CONFIG_PASSPHRASE+set}${PULUMI_CONFIG_PASSPHRASE_FILE-}" ]; then
+    export PULUMI_CONFIG_PASSPHRASE_FILE="$_own/passphrase"
+fi
+
+case "${KUBECONFIG-}" in
+    "" | */.trainyard/kubeconfig:"$HOME"/.kube/config) export KUBECONFIG="$_own/kubeconfig:$HOME/.kube/config" ;;
+esac
+
+export PULUMI_SKIP_UPDATE_CHECK=true PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true
+# One run that cannot be submitted must not hold up the others.
+export PULUMI_PARALLEL="${PULUMI_PARALLEL:-32}" PULUMI_CONTINUE_ON_ERROR="${PULUMI_CONTINUE_ON_ERROR:-true}"
+unset _own

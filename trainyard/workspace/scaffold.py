@@ -1,0 +1,57 @@
+"""`init`: a project holds only entry files. Roles, images and jobs stay in the package."""
+
+import json
+import re
+import shutil
+from importlib import metadata
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from trainyard.errors import TrainyardError
+from trainyard.spec.project import SHIPPED
+
+_ENTRY_FILES = (
+    *("Pulumi.yaml", "ansible.cfg", "site.yml", "scripts/demo", "scripts/setup"),
+    *("stacks/__main__.py", "stacks/Pulumi.lab.yaml", "requirements/runtime.txt"),
+)
+_IGNORED = ".venv/\n.trainyard/\n__pycache__/\n"
+
+
+def scaffold(folder: Path) -> None:
+    source, wheel = _own_source()
+    # A salt would tie the new stack to somebody else's passphrase.
+    texts = {name: re.sub(r"(?m)^encryptionsalt:.*\n", "", (SHIPPED / name).read_text()) for name in _ENTRY_FILES}
+    texts["requirements/trainyard.txt"] = (
+        f"# Where scripts/setup gets trainyard. The name on PyPI is another project's.\n{source}\n"
+    )
+    if taken := [name for name in texts if (folder / name).exists()]:
+        raise TrainyardError(f"{folder} has {', '.join(taken)} already. Choose another folder; nothing was written.")
+    try:
+        for name, text in texts.items():
+            (file := folder / name).parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text)
+            if name.startswith("scripts/"):
+                file.chmod(0o755)
+        if wheel:
+            shutil.copyfile(wheel, folder / source)
+        with (folder / ".gitignore").open("a") as ignore:
+            ignore.write(("\n" if ignore.tell() else "") + _IGNORED)
+    except OSError as error:
+        raise TrainyardError(f"Cannot write {error.filename}: {error.strerror}.") from None
+
+
+def _own_source() -> tuple[str, Path | None]:
+    """A requirement for the very trainyard that is running, and the wheel to copy if it names one."""
+    origin = json.loads(metadata.distribution("trainyard").read_text("direct_url.json") or "{}")
+    if "url" not in origin:
+        raise TrainyardError("It is not known where this trainyard came from. Install it by its path or URL.")
+    url = origin["url"]
+    if repository := origin.get("vcs_info"):
+        return f"trainyard @ {repository['vcs']}+{url}@{repository['commit_id']}", None
+    if url.startswith("file:") and url.endswith(".whl"):
+        wheel = Path(url2pathname(urlsplit(url).path))
+        if not wheel.is_file():
+            raise TrainyardError(f"The project needs a copy of {wheel}, which is gone. Put it back.")
+        return f"./requirements/{wheel.name}", wheel
+    return f"trainyard @ {url}", None

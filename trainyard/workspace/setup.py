@@ -1,0 +1,69 @@
+"""Makes plain `pulumi`, `ansible-playbook` and `kubectl` work in a project's virtual environment."""
+
+import os
+import secrets
+import shlex
+import shutil
+from pathlib import Path
+
+from trainyard.artifacts import catalog
+from trainyard.artifacts.recipe import ensure_built
+from trainyard.errors import TrainyardError
+from trainyard.spec.cluster import Mirrors
+from trainyard.spec.project import SHIPPED, Project
+from trainyard.spec.stack import load_named
+from trainyard.system.commands import find_program
+from trainyard.system.files import replace_link, write_private
+from trainyard.system.progress import Report
+
+_HOOK = '\n. "$VIRTUAL_ENV/bin/trainyard-settings"\n'
+
+
+def set_up(project: Project, report: Report) -> None:
+    project.private.mkdir(mode=0o700, exist_ok=True)
+    (project.private / "state").mkdir(exist_ok=True)
+    if not (project.private / "passphrase").exists():
+        write_private(project.private / "passphrase", secrets.token_urlsafe(32))
+    replace_link(project.private / "shipped", SHIPPED)
+
+    programs = project.root / ".venv/bin"
+    mirrors = _mirrors(project)
+    for recipe in catalog.TOOLS:
+        ensure_built(recipe, mirrors, report)
+    _install_pulumi(programs)
+    replace_link(programs / "kubectl", catalog.KUBERNETES.folder / "env/bin/kubectl")
+
+    settings = (Path(__file__).parent / "files/settings.sh").read_text()
+    (programs / "trainyard-settings").write_text(f"_own={shlex.quote(str(project.private))}\n{settings}")
+    if _HOOK not in (programs / "activate").read_text():
+        with (programs / "activate").open("a") as activate:
+            activate.write(_HOOK)
+
+
+def _mirrors(project: Project) -> Mirrors:
+    """The tools belong to no stack, so they come through the mirrors of the first one that names any."""
+    for name in project.stack_names():
+        try:
+            mirrors = load_named(project, name).site.cluster.mirrors
+        except TrainyardError:  # `check` reports it, once it is installed
+            continue
+        if mirrors.go or mirrors.conda:
+            return mirrors
+    return Mirrors()
+
+
+def _install_pulumi(programs: Path) -> None:
+    # Pulumi warns at every run unless its language host lies beside the CLI's real file, and off PATH.
+    folder = programs.parent / "pulumi"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    try:
+        os.link(catalog.PULUMI.folder / "bin/pulumi", folder / "pulumi")
+    except OSError:
+        shutil.copy(catalog.PULUMI.folder / "bin/pulumi", folder)
+    replace_link(programs / "pulumi", folder / "pulumi")
+    # By itself the language host outlives a killed CLI, and keeps the program alive with it.
+    tied = "setpriv --pdeathsig KILL " if find_program("setpriv") else ""
+    real_host = catalog.PULUMI_LANGUAGE_HOST.folder / "env/bin/pulumi-language-python"
+    (host := folder / real_host.name).write_text(f'#!/bin/sh\nexec {tied}{shlex.quote(str(real_host))} "$@"\n')
+    host.chmod(0o755)
