@@ -21,9 +21,9 @@ def is_ready(live: Object) -> bool:
     if status.get("observedGeneration") != live["metadata"]["generation"]:
         return False
     if kind == kinds.DEPLOYMENT:
-        wanted, counts = live["spec"]["replicas"], ("replicas", "updatedReplicas", "availableReplicas")
+        wanted, counts = live["spec"]["replicas"], ["replicas", "updatedReplicas", "availableReplicas"]
     else:
-        wanted, counts = status["desiredNumberScheduled"], ("updatedNumberScheduled", "numberAvailable")
+        wanted, counts = status["desiredNumberScheduled"], ["updatedNumberScheduled", "numberAvailable"]
     return all(status.get(count, 0) == wanted for count in counts)
 
 

@@ -43,6 +43,8 @@ class DebianRoot(Recipe):
             *(f"--dpkgopt=path-exclude={pattern}" for pattern in _LEFT_OUT),
             "--dpkgopt=path-include=/usr/share/doc/*/copyright",
             '--customize-hook=: > "$1/etc/resolv.conf"; : > "$1/etc/hostname"',
-            *(SUITE, out / "root", *sources),
+            SUITE,
+            out / "root",
+            *sources,
             timeout=BUILD_SECONDS,
         )

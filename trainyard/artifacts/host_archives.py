@@ -30,7 +30,9 @@ class ProgramArchive(Recipe):
     def build(self, out: Path, mirrors: Mirrors) -> None:
         run(
             *("tar", "--create", "--zstd", "--dereference", "--owner=0", "--group=0", "--mode=0755"),
-            *("--file", out / self.file.name, "--directory", self.origin.folder / self.bin_folder, *self.programs),
+            f"--file={out / self.file.name}",
+            f"--directory={self.origin.folder / self.bin_folder}",
+            *self.programs,
             timeout=BUILD_SECONDS,
         )
 

@@ -15,6 +15,8 @@ from trainyard.spec.values import quantity_of
 CODE_FILE = "code.tar.gz"
 _CODE = f"{OWN_FOLDER}/code"
 _PACKED = f"{OWN_FOLDER}/packed"
+_TOOLS = f"{OWN_FOLDER}/tools"
+_TOOLS_MOUNT = {"name": "trainyard-tools", "mountPath": _TOOLS}
 
 RoleName = Literal["master", "worker"]
 
@@ -68,7 +70,7 @@ def pod_template(
         "enableServiceLinks": False,
         "initContainers": _preparation(spec, setting, role),
         "containers": [_without_empty(main)],
-        "volumes": _volumes(setting, mounts),
+        "volumes": _volumes(setting, role, mounts),
         "tolerations": [{"key": GPU, "operator": "Exists", "effect": "NoSchedule"}] if spec.gpus else [],
         "affinity": _apart(setting.name) if spec.spread else None,
     }
@@ -86,7 +88,7 @@ def _volume_mounts(spec: RunSpec) -> dict[str, dict[str, str]]:
     return {volume: {"name": volume, "mountPath": path} for volume, path in sorted(paths.items())}
 
 
-def _volumes(setting: Setting, mounts: Mapping[str, object]) -> list[dict[str, Any]]:
+def _volumes(setting: Setting, role: RoleName, mounts: Mapping[str, object]) -> list[dict[str, Any]]:
     code = [
         {"name": "trainyard-code", "emptyDir": {}},
         {"name": "trainyard-packed", "configMap": {"name": setting.code_object}},
@@ -95,6 +97,7 @@ def _volumes(setting: Setting, mounts: Mapping[str, object]) -> list[dict[str, A
         *({"name": volume, "persistentVolumeClaim": {"claimName": volume}} for volume in mounts),
         {"name": "trainyard-shm", "emptyDir": {"medium": "Memory"}},  # the default 64 MiB starves data loaders
         *(code if setting.code_object else []),
+        *([{"name": _TOOLS_MOUNT["name"], "emptyDir": {}}] if role == "worker" else []),
     ]
 
 
@@ -140,6 +143,9 @@ def _preparation(spec: RunSpec, setting: Setting, role: RoleName) -> list[dict[s
     if spec.output and role == "master":  # workers start after it
         steps.append('mkdir -p "$TRAINYARD_OUTPUT"')
         mounts.append(_volume_mounts(spec)[spec.output])
+    if role == "worker":
+        steps.append(f"cp /usr/bin/catatonit {_TOOLS}/")
+        mounts.append(_TOOLS_MOUNT)
     container = {
         "name": "trainyard",
         "image": setting.helper_image,
@@ -147,7 +153,16 @@ def _preparation(spec: RunSpec, setting: Setting, role: RoleName) -> list[dict[s
         "env": _output_variables(spec, setting),
         "volumeMounts": mounts,
     }
-    return [_without_empty(container)] if steps else []
+    # A worker's image would else be pulled only once the master runs, and so after the master's own pull.
+    # The program is a static one, which runs in any image.
+    pull = {
+        "name": "trainyard-pull",
+        "image": setting.image,
+        "command": [f"{_TOOLS}/catatonit", "-V"],
+        "env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}],
+        "volumeMounts": [_TOOLS_MOUNT],
+    }
+    return [*([_without_empty(container)] if steps else []), *([pull] if role == "worker" else [])]
 
 
 def _apart(run_name: str) -> dict[str, Any]:

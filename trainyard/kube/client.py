@@ -48,7 +48,9 @@ class Kube:
     @classmethod
     def _from_config(cls, config: KubeConfig, use_proxy: bool) -> Self:
         parameters = ConnectionParams(timeout=httpx2.Timeout(60, connect=5), trust_env=use_proxy)
-        return cls(Client(config.get(), parameters))
+        if (context := config.get()) is None:
+            raise ConfigError("it has no current context")
+        return cls(Client(context, parameters))
 
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> Object | None:
         return self._unless_missing("GET", kind.path(namespace, name))

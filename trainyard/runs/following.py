@@ -28,16 +28,17 @@ def has_reached(run: Object, goal: str) -> bool:
 def follow(kube: Kube, run: Object, goal: str, report: Report, give_up: threading.Event) -> Object:
     name = run["metadata"]["name"]
     started = heard = peeked = time.monotonic()
-    said = ""
+    said = last_line = ""
     while not has_reached(run, goal):
         now, status = time.monotonic(), status_of(run)
         if "attemptName" not in status and now - started > _PATIENCE_SECONDS:
             raise TrainyardError(f"The controller has not taken {name} up. See `kubectl get pods -n trainyard-system`.")
         news = status.get("message") or str(status["state"]).lower()
-        if status["state"] == State.RUNNING and now - peeked > _PROGRESS_SECONDS:
-            peeked = now
-            report(f"running: {_last_line(kube, run)}")
-        elif news != said:
+        if status["state"] == State.RUNNING:
+            if now - peeked > _PROGRESS_SECONDS:
+                peeked, last_line = now, _last_line(kube, run)
+            news += last_line and f": {last_line}"
+        if news != said:
             report(said := news)
         # Short runs are noticed at once, and long ones cost the server little.
         if give_up.wait(min(0.2 + (now - started) / 200, 2)):

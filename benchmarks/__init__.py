@@ -1,0 +1,1 @@
+"""Speed goals, each measured beside its baseline in the same run."""

@@ -1,0 +1,86 @@
+"""Timing a command, and watching its memory."""
+
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from tests.workspace import Workspace
+
+_SAMPLE_SECONDS = 0.5
+_LONGEST_SECONDS = 1800
+
+
+@dataclass(frozen=True)
+class Goal:
+    name: str
+    value: float
+    target: float
+    """The most that is allowed."""
+    raw: dict[str, object]
+
+    @property
+    def met(self) -> bool:
+        return self.value <= self.target
+
+
+@dataclass(frozen=True)
+class Sample:
+    seconds: float
+    peak_mb: float
+    """Resident memory of the command and all its descendants, with shared pages counted for each."""
+
+
+def sample(workspace: Workspace, *words: str | Path) -> Sample:
+    sizes, done = [0], threading.Event()
+
+    def watch(top: psutil.Process) -> None:
+        while not done.wait(_SAMPLE_SECONDS):
+            with suppress(psutil.Error):
+                sizes.append(sum(map(_resident, [top, *top.children(recursive=True)])))
+
+    with tempfile.TemporaryFile("w+") as log:
+        started = time.perf_counter()
+        process = workspace.start(*words, stdout=log)
+        # A timer, since `wait` with a timeout polls, and so rounds short times up.
+        (limit := threading.Timer(_LONGEST_SECONDS, process.kill)).start()
+        threading.Thread(target=watch, args=[psutil.Process(process.pid)], daemon=True).start()
+        try:
+            status = process.wait()
+        finally:
+            limit.cancel()
+            done.set()
+        seconds = time.perf_counter() - started
+        if status != 0:
+            log.seek(0)
+            raise subprocess.SubprocessError(f"{words} ended with {status}:\n{log.read()[-4000:]}")
+    return Sample(seconds, max(sizes) / 1e6)
+
+
+def _resident(process: psutil.Process) -> int:
+    try:
+        return process.memory_info().rss
+    except psutil.Error:
+        return 0
+
+
+def median(samples: Sequence[Sample]) -> float:
+    return statistics.median(each.seconds for each in samples)
+
+
+def comparison(name: str, ours: Sequence[Sample], baseline: Sequence[Sample], target: float) -> Goal:
+    raw: dict[str, object] = {
+        "trainyard_seconds": [round(each.seconds, 2) for each in ours],
+        "baseline_seconds": [round(each.seconds, 2) for each in baseline],
+        "difference_of_medians_seconds": round(median(ours) - median(baseline), 2),
+        "trainyard_peak_mb": round(max(each.peak_mb for each in ours)),
+        "baseline_peak_mb": round(max(each.peak_mb for each in baseline)),
+    }
+    return Goal(name, round(median(ours) / median(baseline), 3), target, raw)

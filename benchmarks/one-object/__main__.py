@@ -1,0 +1,3 @@
+from pulumi_kubernetes.core.v1 import ConfigMap
+
+ConfigMap("one", data={"key": "value"})

@@ -1,0 +1,51 @@
+"""Lays out what the shell script uses: the same programs, images and manifests that trainyard does.
+
+None of this is timed. The script's author would have downloaded the first two, and written the last.
+"""
+
+import base64
+import json
+import shutil
+from pathlib import Path
+
+from tests.workspace import Workspace
+from trainyard.addons.selection import addons_of
+from trainyard.addons.training_operator import generated_objects
+from trainyard.artifacts import catalog
+from trainyard.artifacts.host_archives import ImageArchive
+from trainyard.artifacts.recipe import ensure_built
+from trainyard.frameworks.pod import CODE_FILE
+from trainyard.kube.kinds import CONFIG_MAP, NAMESPACE
+from trainyard.observe.rendering import objects_of
+from trainyard.runs.declaration import code_object, run_images
+from trainyard.spec.cluster import Mirrors
+from trainyard.spec.code import snapshot
+from trainyard.spec.stack import load_stack
+
+
+def prepare(workspace: Workspace) -> list[str | Path]:
+    """Returns the command."""
+    folder = workspace.root.parent / "by-hand"
+    shutil.copytree(Path(__file__).parent / "by-hand", folder)
+    stack = load_stack(workspace.stack_file())
+
+    shared = [catalog.FLANNEL, catalog.DEVICE_PLUGIN, *run_images(stack).values()]
+    images = {catalog.HELPER_REFERENCE: catalog.DEBIAN} | {catalog.reference(image): image for image in shared}
+    archives = catalog.HOST_ARCHIVES | {
+        "training_images": ImageArchive("baseline-training-images", images),
+        "operator_image": ImageArchive("baseline-operator", {catalog.reference(catalog.OPERATOR): catalog.OPERATOR}),
+    }
+    for name, archive in archives.items():
+        ensure_built(archive, Mirrors(), print)
+        (folder / name).symlink_to(archive.file)
+
+    # It submits the job itself, and so does without the Run controller.
+    addons = [value for addon in addons_of(stack.site) if addon.name != "run-controller" for value in addon.objects]
+    *volumes, job = objects_of(stack)
+    namespace, code = stack.site.cluster.namespace, snapshot(stack.runs["digits"].code_folder or Path())
+    packed = {CODE_FILE: base64.b64encode(code.packed).decode()}
+    code_map = CONFIG_MAP.new(code_object("digits", code.digest), namespace, binaryData=packed)
+    items = [*addons, *generated_objects(), NAMESPACE.new(namespace), *volumes, code_map]
+    (folder / "addons.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+    (folder / "job.json").write_text(json.dumps(job))
+    return [folder / "build-and-train", workspace.root / ".trainyard/ssh_config"]

@@ -1,0 +1,60 @@
+"""From blank hosts to a finished run, an `up` with no change, and `check`."""
+
+import shutil
+import sys
+import tempfile
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from benchmarks import one_object, shell_baseline
+from benchmarks.measuring import Goal, Sample, comparison, median, sample
+from tests.workspace import Workspace, build_wheel
+from trainyard.lab.record import require_root
+
+_UP = ("pulumi", "up", "--yes", "--skip-preview")
+_SHORT_ROUNDS = 9
+
+
+def measure(rounds: int) -> list[Goal]:
+    require_root()
+    with tempfile.TemporaryDirectory(prefix="trainyard-bench-") as name, redirect_stdout(sys.stderr):
+        folder = Path(name)
+        workspace = Workspace.installed_from(str(build_wheel(folder)), folder)
+        try:
+            return _measure(workspace, rounds)
+        finally:
+            workspace.attempt("trainyard", "lab", "down")
+
+
+def _measure(workspace: Workspace, rounds: int) -> list[Goal]:
+    print("Building what both sides use")
+    workspace.run("trainyard", "build")
+    script = shell_baseline.prepare(workspace)
+    other_project = one_object.prepare(workspace)
+
+    def from_blank_hosts(*command: str | Path) -> Sample:
+        workspace.run("trainyard", "lab", "down")
+        shutil.rmtree(workspace.root / ".trainyard/state/.pulumi/stacks/trainyard", ignore_errors=True)
+        workspace.run("pulumi", "stack", "init", "lab")
+        workspace.run("trainyard", "lab", "up")
+        workspace.run("sync")
+        print(f"{Path(command[0]).name}: {(result := sample(workspace, *command)).seconds:.1f} s")
+        return result
+
+    print("A round that is not counted, to fill the apt mirror")
+    from_blank_hosts(*script)
+    by_hand, ours = zip(*((from_blank_hosts(*script), from_blank_hosts(*_UP)) for _ in range(rounds)), strict=True)
+
+    other_up = (*_UP, "--cwd", str(other_project))
+    workspace.run(*other_up)
+    unchanged, one = zip(
+        *((sample(workspace, *_UP), sample(workspace, *other_up)) for _ in range(_SHORT_ROUNDS)), strict=True
+    )
+    checks = [sample(workspace, "trainyard", "check", workspace.stack_file()) for _ in range(_SHORT_ROUNDS)]
+    peaks = [round(each.peak_mb) for each in ours]
+    return [
+        comparison("blank hosts to finished run, over a shell script", ours, by_hand, 1.5),
+        comparison("up with no change, over a stack of one Kubernetes object", unchanged, one, 2),
+        Goal("check, seconds", round(median(checks), 3), 0.5, {"seconds": [round(each.seconds, 3) for each in checks]}),
+        Goal("peak memory of Pulumi, provider and Ansible, MB", max(peaks), 1500, {"peak_mb": peaks}),
+    ]

@@ -1,0 +1,34 @@
+"""Each module is one scenario: its tests share a project and a lab, and run in order."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from tests.workspace import Workspace, build_wheel
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    for item in items:
+        if item.path.is_relative_to(Path(__file__).parent):
+            item.add_marker(pytest.mark.timeout(3000))  # a first test builds all that the cache lacks
+            item.add_marker(pytest.mark.skipif(os.geteuid() != 0, reason="the lab needs root"))
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return build_wheel(tmp_path_factory.mktemp("wheel"))
+
+
+@pytest.fixture(scope="module")
+def source(wheel: Path) -> str:
+    return str(wheel)
+
+
+@pytest.fixture(scope="module")
+def project(source: str, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Workspace]:
+    workspace = Workspace.installed_from(source, tmp_path_factory.mktemp("scenario"))
+    yield workspace
+    for file in workspace.root.glob("stacks/Pulumi.*.yaml"):
+        workspace.run("trainyard", "lab", "down", "-s", file.suffixes[0][1:])
