@@ -16,8 +16,8 @@ def is_ready(live: Object) -> bool:
     status, kind = live.get("status", {}), Kind.of(live)
     if kind == kinds.DEFINITION:
         return condition(live, "Established") is not None
-    if kind == kinds.VOLUME_CLAIM:
-        return bool(status.get("phase") == "Bound")
+    if kind in (kinds.VOLUME, kinds.VOLUME_CLAIM):
+        return status.get("phase") in ("Available", "Bound")
     if status.get("observedGeneration") != live["metadata"]["generation"]:
         return False
     if kind == kinds.DEPLOYMENT:

@@ -1,6 +1,7 @@
 """Pushes a built image to a registry, by the OCI distribution protocol."""
 
 import ssl
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,6 +17,8 @@ from trainyard.spec.cluster import Mirrors
 from trainyard.system.progress import Report
 
 _REPORT_SECONDS = 3
+# Images that are pushed side by side would each upload the layer that they share.
+_base_pushing = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,9 @@ class Registry:
         """An image that the registry has is neither built nor pushed again."""
         if not self.has(reference(image)):
             ensure_built(image, mirrors, report)
+            if image.base:
+                with _base_pushing:
+                    self.publish(image.base, mirrors, report)
             self.push(image, report)
 
     def has(self, image_reference: str) -> bool:

@@ -1,12 +1,14 @@
 """Ansible's events -> progress, and failures short enough to read."""
 
 import re
+import time
 from typing import Any
 
 from trainyard.system.progress import Report
 
 PROGRESS_PREFIX = "trainyard: "
 _LINES_SHOWN = 15
+_FIRST_REPORT_SECONDS, _REPORT_SECONDS = 0.3, 20
 
 
 class EventReader:
@@ -15,13 +17,19 @@ class EventReader:
         self.failures: list[str] = []
         self.other_output: list[str] = []
         """All there is to show when Ansible fails outside a task."""
-        self._announced = ""
+        self._task, self._task_started, self._report_after = "starting Ansible", time.monotonic(), _FIRST_REPORT_SECONDS
+
+    def report_task(self) -> None:
+        """Called every moment. Tasks that are skipped, or over at once, are not worth a line."""
+        seconds = time.monotonic() - self._task_started
+        if seconds > self._report_after:
+            self.report(self._task + (f" ({seconds:.0f} s so far)" if seconds > _REPORT_SECONDS else ""))
+            self._report_after = seconds + _REPORT_SECONDS
 
     def __call__(self, event: dict[str, Any]) -> bool:
         kind, data = event.get("event"), event.get("event_data", {})
-        if kind == "runner_on_start" and data["task"] != self._announced:
-            self._announced = data["task"]
-            self.report(f"{data['role']}: {data['task']}" if data.get("role") else data["task"])
+        if kind == "runner_on_start" and data["task"] != self._task:
+            self._task, self._task_started, self._report_after = data["task"], time.monotonic(), _FIRST_REPORT_SECONDS
         elif kind in ("runner_on_failed", "runner_on_unreachable") and not data.get("ignore_errors"):
             self.failures.append(f"{data['host']}: {data['task']}: {_message(data.get('res') or {})}")
         text = re.sub(r"\x1b\[[0-9;]*m", "", event.get("stdout", ""))

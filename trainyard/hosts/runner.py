@@ -30,7 +30,14 @@ def run_playbook(
     orphans.cleanups.append(clean_up := functools.partial(_remove_scratch, scratch))
     try:
         (scratch / "site.json").write_text(site.model_dump_json(exclude_unset=True))
+        (scratch / "env").mkdir()
+        (scratch / "env/settings").write_text("pexpect_timeout: 0.25")  # how often it calls `is_cancelled`
         events = EventReader(report)
+
+        def is_cancelled() -> bool:
+            events.report_task()
+            return orphans.cancelled.is_set()
+
         result = ansible_runner.run(
             private_data_dir=str(scratch),
             project_dir=str(project.root),
@@ -47,10 +54,9 @@ def run_playbook(
                 # Its own, since a connection that an earlier run left open would skip the key checks.
                 "ANSIBLE_SSH_CONTROL_PATH_DIR": str(scratch / "ssh"),
             },
-            settings={"pexpect_timeout": 1},
             suppress_env_files=True,
             event_handler=events,
-            cancel_callback=orphans.cancelled.is_set,
+            cancel_callback=is_cancelled,
             timeout=_PLAYBOOK_SECONDS,
             quiet=True,
         )

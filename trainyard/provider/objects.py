@@ -1,6 +1,7 @@
 """Add-ons and volumes: sets of Kubernetes objects that are applied together."""
 
 from collections.abc import Callable
+from functools import partial
 
 from trainyard.addons.readiness import AWAITED_KINDS, gpu_obstacle, object_obstacle
 from trainyard.addons.training_operator import generated_objects
@@ -8,7 +9,7 @@ from trainyard.artifacts.catalog import OPERATOR_MANIFESTS
 from trainyard.artifacts.recipe import ensure_built
 from trainyard.errors import TrainyardError
 from trainyard.kube.client import Kube, KubeError
-from trainyard.kube.kinds import NAMESPACE, RUN, Kind, Object, path_of, title_of
+from trainyard.kube.kinds import NAMESPACE, RUN, VOLUME, Kind, Object, path_of, title_of
 from trainyard.provider.handler import Handler, Properties, Saved, changed_keys, connection_of, went_with_its_lab
 from trainyard.run_api import is_training, replica_specs
 from trainyard.spec.cluster import Mirrors
@@ -28,10 +29,12 @@ class AddonHandler(Handler):
             ensure_built(OPERATOR_MANIFESTS, Mirrors(**inputs["mirrors"]), self.progress)
             objects = generated_objects() + objects
         for value in objects:
-            self._wait(lambda value=value: _apply(kube, value))  # type: ignore[misc]
+            self._wait(partial(_apply, kube, value))
+            if Kind.of(value) == VOLUME:  # a claim that comes too early is looked at again only after 15 s
+                self._wait(partial(object_obstacle, kube, value))
         for value in objects:
             if Kind.of(value) in AWAITED_KINDS:
-                self._wait(lambda value=value: object_obstacle(kube, value))  # type: ignore[misc]
+                self._wait(partial(object_obstacle, kube, value))
         self._wait(lambda: gpu_obstacle(kube, inputs.get("gpus", {})))
         kept = set(map(path_of, objects))
         _remove(kube, [value for value in (saved.inputs["objects"] if saved else []) if path_of(value) not in kept])

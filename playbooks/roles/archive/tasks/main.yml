@@ -1,5 +1,6 @@
 ---
 # Installs one of `archives` with a command that reads it from standard input. Used by other roles.
+# `archive_restarts` names the `trainyard_settings` task that then restarts its services.
 - name: Install an archive whose build the host lacks
   when: found.archives[archive_name] | default('') != archives[archive_name].key
   vars:
@@ -18,6 +19,6 @@
         cmd: >-
           {{ archive_command }} < {{ archive_copy | quote }}
           && rm {{ archive_copy | quote }}
+          {% if archive_restarts is defined %}&& install -D /dev/null /var/lib/trainyard/pending/{{ archive_restarts }}{% endif %}
           && echo {{ archives[archive_name].key | quote }} > {{ archive_copy | dirname }}/{{ archive_name }}.installed
       changed_when: true
-      notify: "{{ archive_notify | default([]) }}"

@@ -1,23 +1,20 @@
 ---
 - name: Describe the cluster to kubeadm
-  ansible.builtin.template:
-    src: kubeadm.yaml.j2
-    dest: /etc/trainyard/kubeadm.yaml
-    mode: "0644"
+  trainyard_settings:
+    name: kubeadm
+    files:
+      - path: /etc/trainyard/kubeadm.yaml
+        content: "{{ lookup('template', 'kubeadm.yaml.j2') }}"
 
 - name: Start the control plane
   ansible.builtin.script:
     cmd: kubeadm-init
     creates: /etc/kubernetes/trainyard-initialised
 
-- name: Write the cluster's DNS settings
-  ansible.builtin.template:
-    src: coredns.yaml.j2
-    dest: /etc/trainyard/coredns.yaml
-    mode: "0644"
-
-- name: Apply the cluster's DNS settings
-  ansible.builtin.command:
-    argv: "{{ kubectl + ['apply', '--filename=/etc/trainyard/coredns.yaml'] }}"
-  register: control_plane_dns
-  changed_when: "'unchanged' not in control_plane_dns.stdout"
+- name: Set the cluster's DNS up
+  trainyard_settings:
+    name: coredns
+    files:
+      - path: /etc/trainyard/coredns.yaml
+        content: "{{ lookup('template', 'coredns.yaml.j2') }}"
+    command: "{{ kubectl + ['apply', '--filename=/etc/trainyard/coredns.yaml'] }}"

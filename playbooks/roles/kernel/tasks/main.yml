@@ -5,15 +5,12 @@
   when: found.missing_modules | length > 0
   changed_when: true
 
-- name: Load them at every boot
-  ansible.builtin.copy:
-    content: "# Written by trainyard.\nbr_netfilter\nfuse\noverlay\n"
-    dest: /etc/modules-load.d/trainyard.conf
-    mode: "0644"
-
-- name: Write the kernel settings
-  ansible.builtin.template:
-    src: sysctl.conf.j2
-    dest: /etc/sysctl.d/90-trainyard.conf
-    mode: "0644"
-  notify: Apply the kernel settings
+- name: Set the kernel up, now and at every boot
+  trainyard_settings:
+    name: kernel
+    files:
+      - path: /etc/modules-load.d/trainyard.conf
+        content: "# Written by trainyard.\nbr_netfilter\nfuse\noverlay\n"
+      - path: /etc/sysctl.d/90-trainyard.conf
+        content: "{{ lookup('template', 'sysctl.conf.j2') }}"
+    command: [sysctl, --quiet, --load=/etc/sysctl.d/90-trainyard.conf]

@@ -3,10 +3,11 @@
   when: cluster.mirrors.apt is not none
   block:
     - name: Point apt at the mirror
-      ansible.builtin.template:
-        src: trainyard.sources.j2
-        dest: /etc/apt/sources.list.d/trainyard.sources
-        mode: "0644"
+      trainyard_settings:
+        name: apt
+        files:
+          - path: /etc/apt/sources.list.d/trainyard.sources
+            content: "{{ lookup('template', 'trainyard.sources.j2') }}"
 
     # A closed site cannot reach them, and one failing source fails every update.
     - name: Set the stock sources aside

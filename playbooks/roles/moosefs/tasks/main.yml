@@ -1,30 +1,41 @@
 ---
 # Each volume is a MooseFS installation of its own: a master, chunk servers, and a mount on every worker.
 - name: Run the volumes' masters
-  ansible.builtin.include_tasks: service.yml
+  trainyard_settings:
+    name: moosefs-master-{{ moosefs_volume.name }}
+    files:
+      - { path: "{{ moosefs_config }}-master.cfg", secret: "{{ lookup('template', 'master.cfg.j2') }}", group: mfs, mode: "0640" }
+      - { path: "{{ moosefs_config }}-exports.cfg", secret: "{{ lookup('template', 'exports.cfg.j2') }}", group: mfs, mode: "0640" }
+      - path: /etc/systemd/system/trainyard-moosefs-master-{{ moosefs_volume.name }}.service
+        content: "{{ lookup('template', 'master.service.j2') }}"
+    services: ["trainyard-moosefs-master-{{ moosefs_volume.name }}"]
   loop: "{{ moosefs.masters }}"
   loop_control: &moosefs_each_volume
     loop_var: moosefs_volume
     label: "{{ moosefs_volume.name }}"
-  vars:
-    moosefs_part: master
-    moosefs_files: [master.cfg, exports.cfg]
 
 - name: Run the volumes' chunk servers
-  ansible.builtin.include_tasks: service.yml
+  trainyard_settings:
+    name: moosefs-chunkserver-{{ moosefs_volume.name }}
+    files:
+      - { path: "{{ moosefs_config }}-chunkserver.cfg", secret: "{{ lookup('template', 'chunkserver.cfg.j2') }}", group: mfs, mode: "0640" }
+      - path: /etc/systemd/system/trainyard-moosefs-chunkserver-{{ moosefs_volume.name }}.service
+        content: "{{ lookup('template', 'chunkserver.service.j2') }}"
+    services: ["trainyard-moosefs-chunkserver-{{ moosefs_volume.name }}"]
   loop: "{{ moosefs.chunkservers }}"
   loop_control: *moosefs_each_volume
-  vars:
-    moosefs_part: chunkserver
-    moosefs_files: [chunkserver.cfg]
 
 - name: Mount the volumes
-  ansible.builtin.include_tasks: service.yml
+  trainyard_settings:
+    name: moosefs-mount-{{ moosefs_volume.name }}
+    files:
+      - { path: "{{ moosefs_config }}-mount.cfg", secret: "{{ lookup('template', 'mount.cfg.j2') }}" }
+      - path: /etc/systemd/system/trainyard-moosefs-mount-{{ moosefs_volume.name }}.service
+        content: "{{ lookup('template', 'mount.service.j2') }}"
+    services: ["trainyard-moosefs-mount-{{ moosefs_volume.name }}"]
+    restart: false  # pods ride out a restarted server, but a restarted mount would cut them off
   loop: "{{ moosefs.mounts }}"
   loop_control: *moosefs_each_volume
-  vars:
-    moosefs_part: mount
-    moosefs_files: [mount.cfg]
 
 # Files inherit the goal of their folder. Only a new goal is worth a walk over those that exist.
 - name: Set how many copies the volumes keep

@@ -1,6 +1,8 @@
 ---
 - name: Get a short-lived token from the control host
-  ansible.builtin.command: kubeadm token create --ttl=10m --print-join-command
+  ansible.builtin.command:
+    argv: [sh, -c, "{{ lookup('file', 'invite') }}"]
+    expand_argument_vars: false
   delegate_to: "{{ control_host }}"
   register: node_invitation
   changed_when: true

@@ -6,15 +6,14 @@
   when: packages_with_stock_units | length > 0
   changed_when: true
 
+# Not the apt module, which on a blank host first installs its own Python bindings, and fails in check mode.
 - name: Install packages
-  ansible.builtin.apt:
-    name: "{{ packages_missing }}"
-    update_cache: true
-    install_recommends: false
-    lock_timeout: 600
-  when: packages_missing | length > 0 and not ansible_check_mode
+  ansible.builtin.command:
+    argv: "{{ ['flock', '--timeout=900', '/run/trainyard-apt.lock', 'sh', '-c', lookup('file', 'install'), 'install'] + packages_missing }}"
+    expand_argument_vars: false
+  when: packages_missing | length > 0
+  changed_when: true
 
-# A blank host has no package index yet, so apt itself cannot say.
 - name: Name the packages that would be installed
   ansible.builtin.debug:
     var: packages_missing

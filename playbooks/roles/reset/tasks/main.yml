@@ -28,4 +28,5 @@
     state: absent
   loop:
     - /etc/kubernetes/trainyard-initialised
+    - /etc/trainyard/coredns.yaml
     - /etc/trainyard/identity.json

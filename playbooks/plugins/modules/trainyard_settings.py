@@ -1,0 +1,144 @@
+"""Writes files and puts them into effect, as one task.
+
+With `template` and a handler, a run that is killed in between never restarts the service: the next one
+finds the file unchanged. This leaves a mark on the host until the change is in effect. It also takes one
+round trip, where each `template` takes five.
+"""
+
+import tempfile
+from pathlib import Path
+
+from ansible.module_utils.basic import AnsibleModule
+
+DOCUMENTATION = """
+module: trainyard_settings
+short_description: Write files, and restart or run what depends on them
+description: A change is put into effect by this run, or by the next one if this one is interrupted.
+author: trainyard
+options:
+  name:
+    description: Names the mark in C(/var/lib/trainyard/pending), which other tasks may set too.
+    type: str
+    required: true
+  files:
+    description: >-
+      Each has a C(path), and either C(content) or C(secret), which is never shown.
+      C(mode) and C(group) are optional. Missing folders are made.
+    type: list
+    elements: dict
+    required: true
+  services:
+    description: Units to enable and start.
+    type: list
+    elements: str
+    default: []
+  start:
+    description: Whether the units are started now, or only at the next boot.
+    type: bool
+    default: true
+  restart:
+    description: Whether a change restarts the units.
+    type: bool
+    default: true
+  command:
+    description: Run after a change.
+    type: list
+    elements: str
+"""
+
+PENDING = Path("/var/lib/trainyard/pending")
+FILE = {
+    "path": {"type": "path", "required": True},
+    "content": {"type": "str"},
+    "secret": {"type": "str", "no_log": True},
+    "mode": {"type": "str"},
+    "group": {"type": "str", "default": "root"},
+}
+
+
+def wanted_text(file):
+    return file["content"] if file["secret"] is None else file["secret"]
+
+
+def current_text(file):
+    path = Path(file["path"])
+    return path.read_text(errors="replace") if path.exists() else None
+
+
+def difference(file):
+    sides = {"before": current_text(file) or "", "after": file["content"]}
+    if file["secret"] is not None:
+        sides = {"before": "", "after": "(not shown: it holds a secret)\n"}
+    return sides | {"before_header": file["path"], "after_header": file["path"]}
+
+
+def correct_permissions(module, file, path):
+    mode = file["mode"] or ("0644" if file["secret"] is None else "0600")
+    return module.set_mode_if_different(path, mode, module.set_group_if_different(path, file["group"], False))
+
+
+def write(module, file):
+    path = Path(file["path"])
+    for folder in reversed(path.parents):
+        if not folder.exists():
+            folder.mkdir()
+            folder.chmod(0o755)
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=".trainyard-", delete=False) as unfinished:
+        unfinished.write(wanted_text(file))
+    correct_permissions(module, file, unfinished.name)
+    Path(unfinished.name).replace(path)
+
+
+def units_not(module, verb, state):
+    return [
+        unit for unit in module.params["services"] if module.run_command(["systemctl", verb, unit])[1].strip() != state
+    ]
+
+
+def commands_due(module, is_pending):
+    given = module.params
+    due = [["systemctl", "daemon-reload"]] if is_pending and given["services"] else []
+    if disabled := units_not(module, "is-enabled", "enabled"):
+        due.append(["systemctl", "enable", "--no-reload", *disabled])
+    if given["start"] and given["services"] and given["restart"] and is_pending:
+        due.append(["systemctl", "restart", *given["services"]])
+    elif given["start"] and (stopped := units_not(module, "is-active", "active")):
+        due.append(["systemctl", "start", *stopped])
+    return due + ([given["command"]] if is_pending and given["command"] else [])
+
+
+def main():
+    module = AnsibleModule(
+        argument_spec={
+            "name": {"type": "str", "required": True},
+            "files": {"type": "list", "elements": "dict", "required": True, "options": FILE},
+            "services": {"type": "list", "elements": "str", "default": []},
+            "start": {"type": "bool", "default": True},
+            "restart": {"type": "bool", "default": True},
+            "command": {"type": "list", "elements": "str"},
+        },
+        supports_check_mode=True,
+    )
+    files, mark = module.params["files"], PENDING / module.params["name"]
+    stale = [file for file in files if current_text(file) != wanted_text(file)]
+    corrected = [file for file in files if file not in stale and correct_permissions(module, file, file["path"])]
+    commands = commands_due(module, is_pending=bool(stale) or mark.exists())
+    result = {"changed": bool(stale or corrected or commands), "diff": [difference(file) for file in stale]}
+    if module.check_mode:
+        module.exit_json(**result)
+
+    if stale:
+        PENDING.mkdir(parents=True, exist_ok=True)
+        mark.touch()
+    for file in stale:
+        write(module, file)
+    for command in commands:
+        status, output, errors = module.run_command(command, expand_user_and_vars=False)
+        if status != 0:
+            module.fail_json(msg=f"`{' '.join(command)}` failed: {(output + errors).strip()}")
+    mark.unlink(missing_ok=True)
+    module.exit_json(**result)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""An API server in memory, with just enough of the operator and the kubelet played by hand."""
+
+import itertools
+import json
+from typing import Any
+
+import httpx2
+
+from trainyard.kube.client import Kube
+from trainyard.kube.kinds import POD, path_of
+
+Object = dict[str, Any]
+
+
+class FakeCluster:
+    def __init__(self) -> None:
+        self.objects: dict[str, Object] = {}
+        self.logs: dict[str, list[str]] = {}
+        self.created: list[str] = []
+        self.refusal: tuple[int, str] | None = None
+        self._uids = itertools.count()
+        self.kube = Kube(
+            httpx2.Client(base_url="https://cluster.invalid", transport=httpx2.MockTransport(self._answer))
+        )
+
+    def add(self, value: Object) -> Object:
+        value["metadata"].setdefault("uid", f"uid-{next(self._uids)}")
+        self.objects[path_of(value)] = value
+        return value
+
+    def all(self, kind: str) -> list[Object]:
+        return [value for value in self.objects.values() if value["kind"] == kind]
+
+    def remove(self, value: Object) -> None:
+        del self.objects[path_of(value)]
+
+    def start_pods(self, job: Object) -> list[Object]:
+        pods = []
+        for role, replicas in job["spec"]["pytorchReplicaSpecs"].items():
+            for index in range(replicas["replicas"]):
+                template, name = json.loads(json.dumps(replicas["template"])), job["metadata"]["name"]
+                own = {"job-name": name, "replica-type": role.lower(), "replica-index": str(index)}
+                template["metadata"]["labels"] |= {f"training.kubeflow.org/{key}": value for key, value in own.items()}
+                template["spec"]["nodeName"] = f"node{len(pods)}"
+                pods.append(self.add(POD.new(f"{name}-{role.lower()}-{index}", "trainyard", **template)))
+                set_state(pods[-1], running={})
+        return pods
+
+    def _answer(self, request: httpx2.Request) -> httpx2.Response:
+        path, body = request.url.path, json.loads(request.content or "null")
+        if path.endswith("/log"):
+            return httpx2.Response(200, text="\n".join(self.logs.get(path.split("/")[-2], [])))
+        if request.method == "POST":
+            if self.refusal:
+                return httpx2.Response(self.refusal[0], json={"message": self.refusal[1]})
+            self.created.append(body["metadata"]["name"])
+        if request.method in ("POST", "PUT", "PATCH"):
+            return httpx2.Response(200, json=self.add(body))
+        if "labelSelector" in request.url.params:
+            key, _, wanted = request.url.params["labelSelector"].partition("=")
+            below = (value for at, value in self.objects.items() if at.startswith(f"{path}/"))
+            return httpx2.Response(
+                200, json={"items": [v for v in below if v["metadata"]["labels"].get(key) == wanted]}
+            )
+        found = self.objects.pop(path, None) if request.method == "DELETE" else self.objects.get(path)
+        return httpx2.Response(200, json=found) if found else httpx2.Response(404, json={"message": "not found"})
+
+
+def set_state(pod: Object, **state: Object) -> None:
+    pod["status"] = {"containerStatuses": [{"name": "pytorch", "image": "a/b", "state": state}]}
+
+
+def end(pod: Object, status: int, **details: str) -> None:
+    set_state(pod, terminated={"exitCode": status, "finishedAt": "2026-01-01T00:00:09Z"} | details)

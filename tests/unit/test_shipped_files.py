@@ -1,0 +1,50 @@
+import re
+
+import pytest
+
+from tests.workspace import CHECKOUT
+from trainyard.artifacts.catalog import VERSIONS
+from trainyard.spec.cluster import Cluster, Containerd, Host, Kubelet, KubeProxy, Mirrors, Ssh, User, Volume
+from trainyard.spec.job_modules import SHIPPED_JOBS
+from trainyard.spec.run import RunSpec
+from trainyard.spec.stack import load_stack
+
+PINS = {
+    "containerd": "github.com/containerd/containerd/v2 v",
+    "coredns": "github.com/coredns/coredns v",
+    "device-plugin": "github.com/NVIDIA/k8s-device-plugin v",
+    "etcd": "go.etcd.io/etcd/server/v3 v",
+    "flannel": "github.com/flannel-io/flannel v",
+    "kubernetes": "kubernetes-server-",
+    "pulumi": "github.com/pulumi/pulumi/pkg/v3 v",
+    "training-operator": "github.com/kubeflow/training-operator v",
+}
+
+
+@pytest.mark.parametrize("name", VERSIONS)
+def test_the_table_of_versions_agrees_with_the_lock_files(name: str) -> None:
+    lock = CHECKOUT / "images" / name / ("conda.lock" if name == "kubernetes" else "go.mod")
+    assert re.search(rf"{re.escape(PINS[name] + VERSIONS[name])}\b", lock.read_text())
+
+
+def test_the_shipped_jobs_are_known_as_such() -> None:
+    assert all((CHECKOUT / "jobs" / name / "job.py").is_file() for name in SHIPPED_JOBS)
+
+
+def test_every_example_is_sound(tmp_path) -> None:
+    pages = (page.read_text() for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")])
+    examples = [text for page in pages for text in re.findall(r"```yaml\n(config:.*?)```", page, re.DOTALL)]
+    examples += [file.read_text() for file in CHECKOUT.glob("stacks/Pulumi.*.yaml")]
+    assert len(examples) >= 3
+    (tmp_path / "bert").mkdir()
+    for text in examples:
+        (file := tmp_path / "Pulumi.example.yaml").write_text(text)
+        assert load_stack(file).runs
+
+
+@pytest.mark.parametrize(
+    "section", [Cluster, Ssh, Mirrors, User, Kubelet, Containerd, KubeProxy, Host, Volume, RunSpec]
+)
+def test_the_manual_has_every_key(section: type[Cluster]) -> None:
+    manual = (CHECKOUT / "docs/stack-file.md").read_text()
+    assert [key for key in section.model_fields if not re.search(rf"[`.]{key}[`.]", manual)] == []
