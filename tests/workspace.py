@@ -86,6 +86,21 @@ class Workspace:
     def up(self) -> str:
         return self.run("pulumi", "up", "--yes", "--skip-preview")
 
+    def interrupt_up(self, progress: str, signal: int) -> None:
+        """Signals the CLI, and nothing else, once it has printed that text."""
+        said = []
+        with self.start("pulumi", "up", "--yes", "--skip-preview") as process:
+            try:
+                for line in process.stdout or []:
+                    said.append(line)
+                    if progress in line:
+                        process.send_signal(signal)
+                        process.wait(60)
+                        return
+            finally:
+                process.kill()
+        raise AssertionError(f"`up` ended without printing {progress!r}:\n{''.join(said[-60:])}")
+
     def planned(self) -> dict[tuple[str, str], str]:
         """What a preview would do to each resource, by its kind and name."""
         steps = json.loads(self.run("pulumi", "preview", "--json", "--show-sames"))["steps"]

@@ -41,7 +41,7 @@ def kernel_settings() -> dict[str, bytes]:
 
 
 def namespaces_of(lab: Lab) -> set[int]:
-    return {file.stat().st_ino for file in (lab.switch_namespace, *lab.folder.glob("hosts/*/host.net"))}
+    return {file.stat().st_ino for file in [*lab.folder.glob("*.net"), *lab.folder.glob("hosts/*/host.net")]}
 
 
 def traces_of(lab: Lab, namespaces: set[int]) -> list[str]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
+from trainyard.diagnose.gpus import are_simulated, gpus_text, offered_gpus
 from trainyard.diagnose.obstacles import worst_obstacle
 from trainyard.diagnose.pods import Pod
 from trainyard.kube import kinds
 from trainyard.kube.client import Kube
 from trainyard.kube.kinds import Kind, Object, condition, title_of
-from trainyard.run_api import GPU
 
 AWAITED_KINDS = (kinds.DEFINITION, kinds.VOLUME_CLAIM, kinds.DEPLOYMENT, kinds.DAEMON_SET)
 
@@ -41,7 +41,8 @@ def object_obstacle(kube: Kube, value: Object) -> str | None:
 
 
 def gpu_obstacle(kube: Kube, declared: Mapping[str, int]) -> str | None:
-    nodes = kube.find(kinds.NODE) if declared else []
-    offered = {node["metadata"]["name"]: int(node["status"].get("allocatable", {}).get(GPU, 0)) for node in nodes}
-    short = (name for name, count in declared.items() if offered.get(name, 0) < count)
-    return next((f"{name} offers {offered.get(name, 0)} of its {declared[name]} GPUs" for name in short), None)
+    nodes = {node["metadata"]["name"]: node for node in kube.find(kinds.NODE)} if declared else {}
+    for name, count in declared.items():
+        if (offered := offered_gpus(node := nodes.get(name, {}))) < count:
+            return f"{name} offers {offered} of its {gpus_text(count, are_simulated(node))}"
+    return None

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Self
 
+from trainyard.diagnose.gpus import are_simulated
 from trainyard.diagnose.pods import JOB_LABEL, Pod
 from trainyard.kube.client import Kube
 from trainyard.kube.kinds import NODE, POD, Kind, Object, condition, owner_reference
-from trainyard.run_api import RUN_LABEL, SIMULATED_GPUS_LABEL, Placement, Status, job_object, replica_specs
+from trainyard.run_api import RUN_LABEL, Placement, Status, job_object, replica_specs
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,7 @@ class Workload:
         return any(pod.uid == uid and not pod.is_being_removed for pod in self.pods)
 
     def placement(self, pod: Pod) -> Placement:
-        labels = (self.kube.get(NODE, pod.node) or {}).get("metadata", {}).get("labels", {})
-        simulated = labels.get(SIMULATED_GPUS_LABEL) == "true"
+        simulated = are_simulated(self.kube.get(NODE, pod.node) or {})
         return {"pod": pod.name, "uid": pod.uid, "node": pod.node, "gpus": pod.gpus, "simulated": simulated}
 
     def clear_earlier(self) -> bool:

@@ -12,10 +12,13 @@ from trainyard.hosts.access import Access
 from trainyard.lab.record import Lab, labs_folder
 from trainyard.spec.cluster import Site
 from trainyard.spec.project import Project
+from trainyard.system.waiting import wait_until
 
 if TYPE_CHECKING:
     from trainyard.artifacts.registry import Registry
     from trainyard.kube.client import Kube
+
+_START_SECONDS = 180
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,9 @@ class Connection:
         # Hosts that SSH reaches directly need no proxy, and one set for package downloads would not know them.
         is_own = self.source != "kubeconfig" or file.with_name(Access.REGISTRY_FILE).is_file()
         return _client(file, file.stat().st_mtime_ns, use_proxy=not is_own)
+
+    def wait_for_server(self) -> None:
+        wait_until(self.kube().obstacle, _START_SECONDS, interval=0.5)
 
     def registry(self) -> "Registry | None":
         """A stack of runs has one only if the registry's credentials lie beside its kubeconfig."""

@@ -52,6 +52,15 @@ class Kube:
             raise ConfigError("it has no current context")
         return cls(Client(context, parameters))
 
+    def obstacle(self) -> str | None:
+        """Why the server cannot take requests yet."""
+        try:
+            with self._explained():
+                _check(self._http.get("/readyz"))
+        except KubeError as error:
+            return str(error).splitlines()[-1]
+        return None
+
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> Object | None:
         return self._unless_missing("GET", kind.path(namespace, name))
 

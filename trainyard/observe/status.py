@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from trainyard.diagnose.gpus import are_simulated, gpus_text, offered_gpus
 from trainyard.diagnose.pods import Pod
 from trainyard.hosts.connection import Connection
 from trainyard.kube.client import Kube, KubeError
 from trainyard.kube.kinds import NODE, POD, RUN, Object, condition
-from trainyard.run_api import GPU, SIMULATED_GPUS_LABEL
 from trainyard.runs.declaration import owner_of
-from trainyard.runs.summary import account, gpus_text, summary
+from trainyard.runs.summary import account, summary
 from trainyard.spec.stack import Stack
 
 
@@ -52,9 +52,10 @@ def _hosts(kube: Kube) -> dict[str, HostFacts]:
         held[pod.node] += 0 if pod.has_ended else pod.gpus
     hosts = {}
     for node in kube.find(NODE):
-        name, gpus = node["metadata"]["name"], int(node["status"].get("allocatable", {}).get(GPU, 0))
-        simulated = node["metadata"]["labels"].get(SIMULATED_GPUS_LABEL) == "true"
-        hosts[name] = HostFacts(condition(node, "Ready") is not None, gpus, max(0, gpus - held[name]), simulated)
+        name, gpus = node["metadata"]["name"], offered_gpus(node)
+        hosts[name] = HostFacts(
+            condition(node, "Ready") is not None, gpus, max(0, gpus - held[name]), are_simulated(node)
+        )
     return hosts
 
 

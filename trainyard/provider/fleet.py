@@ -2,14 +2,10 @@
 
 from trainyard.errors import TrainyardError
 from trainyard.hosts.runner import run_playbook
-from trainyard.kube.client import KubeError
 from trainyard.kube.kinds import NAMESPACE, NODE
 from trainyard.provider.handler import Handler, Properties, Saved, changed_keys, connection_of, went_with_its_lab
 from trainyard.spec.cluster import Site
 from trainyard.spec.project import SHIPPED, Project
-from trainyard.system.waiting import wait_until
-
-_API_SECONDS = 180
 
 
 def _stale_hosts(saved: Saved | None, inputs: Properties) -> list[str]:
@@ -65,17 +61,9 @@ class FleetHandler(Handler):
         stale = _stale_hosts(saved, inputs)
         limit, tags = (stale, "") if stale else ([site.control_host], "access")
         run_playbook(project.root / "site.yml", project, connection.stack, site, self.progress, limit, tags)
-        kube, identities = connection.kube(), []
-
-        def obstacle() -> str | None:
-            try:
-                identities.append((kube.get(NAMESPACE, "kube-system") or {})["metadata"]["uid"])
-            except KubeError as error:
-                return str(error)
-            return None
-
-        wait_until(obstacle, _API_SECONDS)
-        return {"prepared": inputs["hosts"], "cluster": identities[0]}
+        connection.wait_for_server()
+        system = connection.kube().get(NAMESPACE, "kube-system") or {}
+        return {"prepared": inputs["hosts"], "cluster": system["metadata"]["uid"]}
 
     def refresh(self, saved: Saved) -> Properties:
         connection = connection_of(saved.inputs)

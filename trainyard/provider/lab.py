@@ -1,5 +1,7 @@
 """The lab as a resource. Deleting it switches the hosts off, and keeps their disks."""
 
+from trainyard.errors import TrainyardError
+from trainyard.hosts.connection import Connection
 from trainyard.lab.record import Lab
 from trainyard.lab.startup import bring_up, is_up
 from trainyard.lab.teardown import stop
@@ -30,7 +32,18 @@ class LabHandler(Handler):
     def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
         lab = _lab(inputs)
         bring_up(lab, inputs["gpus"], Mirrors(**inputs["mirrors"]), self.progress)
+        self._wait_for_cluster(Connection(inputs["stack"], "lab"))
         return {"identity": lab.identity}
+
+    def _wait_for_cluster(self, connection: Connection) -> None:
+        """A cluster that was built before the hosts were switched off comes back by itself, but takes a moment."""
+        if connection.obstacle():
+            return
+        self.progress("waiting for the cluster")
+        try:
+            connection.wait_for_server()
+        except TrainyardError as error:  # no reason to keep the roles from repairing it
+            self.warn(str(error))
 
     def delete(self, saved: Saved) -> None:
         stop(_lab(saved.inputs))

@@ -9,10 +9,10 @@ from trainyard.addons.selection import addons_of
 from trainyard.addons.volumes import volume_objects
 from trainyard.artifacts.catalog import reference
 from trainyard.artifacts.image import Image
+from trainyard.diagnose.gpus import gpus_text
 from trainyard.hosts.digests import host_digests
 from trainyard.resources.scope import Scope
 from trainyard.runs.declaration import run_images
-from trainyard.runs.summary import gpus_text
 
 
 def add_hosts(scope: Scope, roster: pulumi.Resource) -> pulumi.Resource:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from trainyard.diagnose.gpus import gpus_text
 from trainyard.kube.kinds import Object
 from trainyard.run_api import Placement, State, status_of
 from trainyard.spec.cluster import files_folder
@@ -25,10 +26,6 @@ def summary(run: Object) -> dict[str, Any]:
         "results": status.get("results"),
     }
     return {key: value for key, value in facts.items() if value}
-
-
-def gpus_text(count: int, simulated: bool) -> str:
-    return f"{count} {'simulated ' if simulated else ''}GPU{'' if count == 1 else 's'}"
 
 
 def _place_text(pod: Placement) -> str:

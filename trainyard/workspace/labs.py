@@ -1,10 +1,10 @@
 """`lab up` and `lab down`."""
 
+from trainyard.diagnose.gpus import gpus_text
 from trainyard.errors import TrainyardError
 from trainyard.lab.record import Lab
 from trainyard.lab.startup import bring_up
 from trainyard.lab.teardown import remove
-from trainyard.runs.summary import gpus_text
 from trainyard.spec.stack import Stack
 from trainyard.system.progress import Report
 

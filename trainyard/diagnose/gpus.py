@@ -1,0 +1,17 @@
+"""A node's GPUs. Simulated ones are always called that."""
+
+from typing import Any
+
+from trainyard.run_api import GPU, SIMULATED_GPUS_LABEL
+
+
+def offered_gpus(node: dict[str, Any]) -> int:
+    return int(node.get("status", {}).get("allocatable", {}).get(GPU, 0))
+
+
+def are_simulated(node: dict[str, Any]) -> bool:
+    return bool(node.get("metadata", {}).get("labels", {}).get(SIMULATED_GPUS_LABEL) == "true")
+
+
+def gpus_text(count: int, simulated: bool) -> str:
+    return f"{count} {'simulated ' if simulated else ''}GPU{'' if count == 1 else 's'}"
