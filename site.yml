@@ -24,7 +24,9 @@
 
 - name: Build the cluster
   hosts: all
+  vars:
+    control_has_failed: "{{ control_host in ansible_play_hosts_all and control_host not in ansible_play_hosts }}"
   roles:
     - { role: control_plane, tags: [cluster], when: is_control }
-    - { role: node, tags: [cluster] }
-    - { role: access, tags: [access] }
+    - { role: node, tags: [cluster], when: not control_has_failed }
+    - { role: access, tags: [access], when: not control_has_failed }

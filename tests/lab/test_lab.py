@@ -93,9 +93,7 @@ def test_labs_run_side_by_side_and_start_blank(project: Workspace) -> None:
 
 def test_a_host_cannot_change_the_shared_kernel(project: Workspace) -> None:
     lab = machine.lab_of(project)
-    writable = (
-        "sudo find /proc/sys /proc/sysrq-trigger -path /proc/sys/net -prune -o -type f -writable -fstype proc -print"
-    )
+    writable = "sudo find /proc/sys* -path /proc/sys/net -prune -o -type f -writable -fstype proc -print"
     assert project.run("ssh", "-F", lab.ssh_config, "node1", writable) == ""
 
 

@@ -143,6 +143,7 @@ def test_no_secret_is_in_clear_text(project: Workspace) -> None:
     generated = project.ssh("node1", "sudo sh -c 'cd /etc/trainyard/secrets; grep -h . registry-p* moosefs-*'").split()
     assert len(generated) == 3
     secrets = [SECRET, key[100:160], base64.b64decode(key).decode().splitlines()[2], *generated]
+    secrets += [base64.b64encode(f"pull:{each}".encode()).decode() for each in generated]
     secrets.append(lab.ssh_key.read_text().splitlines()[3])
 
     transcript = project.root.parent / "transcript"
@@ -156,7 +157,10 @@ def test_no_secret_is_in_clear_text(project: Workspace) -> None:
     for host in HOSTS:
         (lab.folder / "hosts" / host / "root/home/lab/patterns").write_text("\n".join(secrets))
         readable = "grep -rlsF -f patterns /etc /run /tmp /var/log /var/tmp /var/lib/trainyard /proc/[0-9]*/cmdline"
-        assert project.ssh(host, f"{readable}; sudo journalctl | grep -F -f patterns; rm patterns") == ""
+        assert (
+            project.ssh(host, f"{readable}; sudo journalctl | grep -F -f patterns -e key-data -e 'token:'; rm patterns")
+            == ""
+        )
 
 
 def test_destroy_keeps_the_volume_and_up_finds_it_again(project: Workspace) -> None:

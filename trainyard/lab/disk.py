@@ -12,7 +12,7 @@ _LIBRARIES = "usr/lib/x86_64-linux-gnu"
 
 # These would act on the shared kernel or on this machine's terminals, or try to reach the internet.
 _MASKED_UNITS = (
-    *("systemd-sysctl.service", "systemd-modules-load.service", "systemd-binfmt.service"),
+    *("systemd-modules-load.service", "systemd-binfmt.service"),
     *("proc-sys-fs-binfmt_misc.automount", "systemd-journald-audit.socket", "systemd-pstore.service"),
     *("getty.target", "console-getty.service", "sys-kernel-config.mount", "sys-kernel-debug.mount"),
     *("sys-kernel-tracing.mount", "dev-hugepages.mount", "fstrim.timer", "e2scrub_all.timer"),
@@ -22,6 +22,10 @@ _FILES = {
     "etc/sudoers.d/lab": f"{USER} ALL=(ALL) NOPASSWD: ALL\n",
     "etc/ssh/sshd_config.d/lab.conf": "HostKey /etc/ssh/ssh_host_ed25519_key\nPasswordAuthentication no\n",
     "etc/systemd/journald.conf.d/lab.conf": "[Journal]\nReadKMsg=no\nAudit=\n",
+    # Only the network's settings are the host's own.
+    "etc/systemd/system/systemd-sysctl.service.d/lab.conf": (
+        "[Service]\nExecStart=\nExecStart=/lib/systemd/systemd-sysctl --prefix=/net\n"
+    ),
     # The clock is this machine's: chrony may follow it, but not set it.
     "etc/systemd/system/chrony.service.d/lab.conf": (
         "[Unit]\nConditionCapability=\n[Service]\nExecStart=\nExecStart=!/usr/sbin/chronyd -x $DAEMON_OPTS\n"

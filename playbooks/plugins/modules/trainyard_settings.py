@@ -21,12 +21,15 @@ options:
     type: str
     required: true
   files:
-    description: >-
-      Each has a C(path), and either C(content) or C(secret), which is never shown.
-      C(mode) and C(group) are optional. Missing folders are made.
+    description: Each has a C(path) and C(content), and may have a C(group). Missing folders are made.
     type: list
     elements: dict
     required: true
+  secret:
+    description: >-
+      Takes the place of C(@SECRET@) in the files, which only root and their group can then read.
+      It is an option of its own, since Ansible logs nested values even where they are marked C(no_log).
+    type: str
   services:
     description: Units to enable and start.
     type: list
@@ -47,17 +50,20 @@ options:
 """
 
 PENDING = Path("/var/lib/trainyard/pending")
+PLACEHOLDER = "@SECRET@"
 FILE = {
     "path": {"type": "path", "required": True},
-    "content": {"type": "str"},
-    "secret": {"type": "str", "no_log": True},
-    "mode": {"type": "str"},
+    "content": {"type": "str", "required": True},
     "group": {"type": "str", "default": "root"},
 }
 
 
-def wanted_text(file):
-    return file["content"] if file["secret"] is None else file["secret"]
+def is_secret(module, file):
+    return module.params["secret"] is not None and PLACEHOLDER in file["content"]
+
+
+def wanted_text(module, file):
+    return file["content"].replace(PLACEHOLDER, module.params["secret"]) if is_secret(module, file) else file["content"]
 
 
 def current_text(file):
@@ -65,15 +71,15 @@ def current_text(file):
     return path.read_text(errors="replace") if path.exists() else None
 
 
-def difference(file):
-    sides = {"before": current_text(file) or "", "after": file["content"]}
-    if file["secret"] is not None:
-        sides = {"before": "", "after": "(not shown: it holds a secret)\n"}
-    return sides | {"before_header": file["path"], "after_header": file["path"]}
+def difference(module, file):
+    before, secret = current_text(file) or "", module.params["secret"]
+    if before and is_secret(module, file):
+        before = before.replace(secret, PLACEHOLDER) if secret in before else "(not shown: it has another secret)\n"
+    return {"before": before, "after": file["content"], "before_header": file["path"], "after_header": file["path"]}
 
 
 def correct_permissions(module, file, path):
-    mode = file["mode"] or ("0644" if file["secret"] is None else "0600")
+    mode = "0640" if is_secret(module, file) else "0644"
     return module.set_mode_if_different(path, mode, module.set_group_if_different(path, file["group"], False))
 
 
@@ -84,7 +90,7 @@ def write(module, file):
             folder.mkdir()
             folder.chmod(0o755)
     with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=".trainyard-", delete=False) as unfinished:
-        unfinished.write(wanted_text(file))
+        unfinished.write(wanted_text(module, file))
     correct_permissions(module, file, unfinished.name)
     Path(unfinished.name).replace(path)
 
@@ -112,6 +118,7 @@ def main():
         argument_spec={
             "name": {"type": "str", "required": True},
             "files": {"type": "list", "elements": "dict", "required": True, "options": FILE},
+            "secret": {"type": "str", "no_log": True},
             "services": {"type": "list", "elements": "str", "default": []},
             "start": {"type": "bool", "default": True},
             "restart": {"type": "bool", "default": True},
@@ -120,10 +127,10 @@ def main():
         supports_check_mode=True,
     )
     files, mark = module.params["files"], PENDING / module.params["name"]
-    stale = [file for file in files if current_text(file) != wanted_text(file)]
+    stale = [file for file in files if current_text(file) != wanted_text(module, file)]
     corrected = [file for file in files if file not in stale and correct_permissions(module, file, file["path"])]
     commands = commands_due(module, is_pending=bool(stale) or mark.exists())
-    result = {"changed": bool(stale or corrected or commands), "diff": [difference(file) for file in stale]}
+    result = {"changed": bool(stale or corrected or commands), "diff": [difference(module, file) for file in stale]}
     if module.check_mode:
         module.exit_json(**result)
 

@@ -29,9 +29,10 @@
       - path: /etc/containerd/certs.d/{{ registry_name }}/ca.crt
         content: "{{ secrets_of_cluster.certificate }}"
       - path: /etc/containerd/certs.d/{{ registry_name }}/hosts.toml
-        secret: "{{ lookup('template', 'registry-hosts.toml.j2') }}"
+        content: "{{ lookup('template', 'registry-hosts.toml.j2') }}"
       - path: /etc/containerd/config.toml
         content: "{{ lookup('template', 'config.toml.j2') }}"
       - path: /etc/systemd/system/containerd.service
         content: "{{ lookup('file', 'containerd.service', rstrip=false) }}"
+    secret: "{{ ('pull:' ~ secrets_of_cluster.passwords['registry-pull']) | b64encode }}"
     services: [containerd]

@@ -4,10 +4,11 @@
   trainyard_settings:
     name: moosefs-master-{{ moosefs_volume.name }}
     files:
-      - { path: "{{ moosefs_config }}-master.cfg", secret: "{{ lookup('template', 'master.cfg.j2') }}", group: mfs, mode: "0640" }
-      - { path: "{{ moosefs_config }}-exports.cfg", secret: "{{ lookup('template', 'exports.cfg.j2') }}", group: mfs, mode: "0640" }
+      - { path: "{{ moosefs_config }}-master.cfg", content: "{{ lookup('template', 'master.cfg.j2') }}", group: mfs }
+      - { path: "{{ moosefs_config }}-exports.cfg", content: "{{ lookup('template', 'exports.cfg.j2') }}", group: mfs }
       - path: /etc/systemd/system/trainyard-moosefs-master-{{ moosefs_volume.name }}.service
         content: "{{ lookup('template', 'master.service.j2') }}"
+    secret: "{{ moosefs_password }}"
     services: ["trainyard-moosefs-master-{{ moosefs_volume.name }}"]
   loop: "{{ moosefs.masters }}"
   loop_control: &moosefs_each_volume
@@ -18,9 +19,10 @@
   trainyard_settings:
     name: moosefs-chunkserver-{{ moosefs_volume.name }}
     files:
-      - { path: "{{ moosefs_config }}-chunkserver.cfg", secret: "{{ lookup('template', 'chunkserver.cfg.j2') }}", group: mfs, mode: "0640" }
+      - { path: "{{ moosefs_config }}-chunkserver.cfg", content: "{{ lookup('template', 'chunkserver.cfg.j2') }}", group: mfs }
       - path: /etc/systemd/system/trainyard-moosefs-chunkserver-{{ moosefs_volume.name }}.service
         content: "{{ lookup('template', 'chunkserver.service.j2') }}"
+    secret: "{{ moosefs_password }}"
     services: ["trainyard-moosefs-chunkserver-{{ moosefs_volume.name }}"]
   loop: "{{ moosefs.chunkservers }}"
   loop_control: *moosefs_each_volume
@@ -29,9 +31,10 @@
   trainyard_settings:
     name: moosefs-mount-{{ moosefs_volume.name }}
     files:
-      - { path: "{{ moosefs_config }}-mount.cfg", secret: "{{ lookup('template', 'mount.cfg.j2') }}" }
+      - { path: "{{ moosefs_config }}-mount.cfg", content: "{{ lookup('template', 'mount.cfg.j2') }}" }
       - path: /etc/systemd/system/trainyard-moosefs-mount-{{ moosefs_volume.name }}.service
         content: "{{ lookup('template', 'mount.service.j2') }}"
+    secret: "{{ moosefs_password }}"
     services: ["trainyard-moosefs-mount-{{ moosefs_volume.name }}"]
     restart: false  # pods ride out a restarted server, but a restarted mount would cut them off
   loop: "{{ moosefs.mounts }}"

@@ -1,0 +1,79 @@
+"""The demo in a virtual machine with Debian's own kernel, systemd and cgroup v2, whatever this machine has."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+from tests.workspace import Workspace
+from trainyard.artifacts import catalog
+from trainyard.artifacts.debian import DebianRoot
+from trainyard.artifacts.recipe import cache_folder, ensure_built
+from trainyard.spec.cluster import Mirrors
+from trainyard.spec.stack import load_stack
+from trainyard.workspace.building import recipes_of
+
+GUEST = DebianRoot(
+    "guest-root",
+    (
+        *("linux-image-cloud-amd64", "systemd", "systemd-sysv", "udev", "dbus", "kmod", "procps", "python3"),
+        *("ca-certificates", "iproute2", "nftables", "openssh-client", "runc"),
+    ),
+)
+SCRIPT = """
+exec > /dev/ttyS0 2>&1
+trap 'systemctl poweroff --force --force' EXIT
+echo "cgroup: $(stat --file-system --format=%T /sys/fs/cgroup)"
+cd {project} && . .venv/bin/activate
+export HOME=/root TRAINYARD_CACHE={cache}
+trainyard lab up || modprobe -a overlay fuse br_netfilter
+pulumi stack select --create lab && pulumi up --yes --skip-preview --non-interactive --color=never
+echo "facts: $(trainyard status --json | tr -d '\\n')"
+trainyard lab down
+echo "left: $(find /sys/fs/cgroup -name 'trainyard-*' | wc -l) $(grep -c trainyard/labs /proc/mounts)"
+"""
+# In a mount namespace of its own: the guest's root, with the given folders where this machine has them.
+MAKE_DISK = """
+root=$1; shift
+mkdir -p work merged
+mount -t overlay -o "lowerdir=$root,upperdir=upper,workdir=work" overlay merged
+for folder in "$@"; do mkdir -p "merged$folder" && mount --bind "$folder" "merged$folder"; done
+mkfs.ext4 -q -d merged disk 30G
+"""
+
+
+def test_the_demo_under_cgroup_v2(project: Workspace, tmp_path: Path) -> None:
+    if not shutil.which("qemu-system-x86_64"):
+        install = "apt-get update -qq && apt-get install -qq --no-install-recommends qemu-system-x86 e2fsprogs"
+        subprocess.run(["sh", "-c", install], check=True, timeout=900)
+    # The guest has no network, so the packages that its lab installs must be in the mirror's cache.
+    project.run("trainyard", "lab", "up")
+    project.run("ansible-playbook", "site.yml", "--tags", "mirrors,packages")
+    project.run("trainyard", "lab", "down")
+
+    root = ensure_built(GUEST, Mirrors(), print) / "root"
+    recipes = [*catalog.TOOLS, catalog.DEBIAN, *recipes_of(load_stack(project.stack_file()))]
+    folders = {project.root, cache_folder() / "apt", *(ensure_built(each, Mirrors(), print) for each in recipes)}
+    (tmp_path / "upper").mkdir()
+    (tmp_path / "upper/demo").write_text(SCRIPT.format(project=project.root, cache=cache_folder()))
+    make_disk = ["unshare", "--mount", "sh", "-ec", MAKE_DISK, "-", root, *folders]
+    subprocess.run(make_disk, cwd=tmp_path, check=True, timeout=900)
+
+    boot = 'root=/dev/vda rw console=ttyS0 quiet panic=-1 systemd.run="/bin/bash /demo"'
+    qemu = [
+        *("qemu-system-x86_64", "-accel", "kvm", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "8G"),
+        *("-nic", "none", "-display", "none", "-no-reboot", "-serial", "file:console"),
+        *("-drive", "file=disk,format=raw,if=virtio,cache=unsafe", "-append", boot),
+        *("-kernel", str(next(root.glob("boot/vmlinuz-*"))), "-initrd", str(next(root.glob("boot/initrd.img-*")))),
+    ]
+    try:
+        subprocess.run(qemu, cwd=tmp_path, check=True, timeout=2400)
+    finally:
+        (tmp_path / "disk").unlink()
+
+    console = (tmp_path / "console").read_text(errors="replace")
+    assert "cgroup: cgroup2fs" in console, console[-4000:]
+    assert '"Succeeded"' in console, console[-8000:]
+    status = json.loads(console.rpartition("facts: ")[2].splitlines()[0])
+    assert status["runs"]["digits"]["results"]["accuracy"] >= 0.9
+    assert "left: 0 0" in console
