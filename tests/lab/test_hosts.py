@@ -34,6 +34,7 @@ def lab(project: Workspace) -> Lab:
     project.declare("volumes", "site", data={"kind": "moosefs", "master": "head"})
     project.declare("runs", "site", digits={"job": "pytorch_ddp", "gpus": 2, "output": "data", "wait": "finished"})
     project.run("pulumi", "stack", "init", "site")
+    project.run("pulumi", "config", "set", "--secret", "--path", "trainyard:runs.digits.env.TOKEN", "not-a-real-token")
     return lab
 
 

@@ -151,6 +151,18 @@ def test_a_failed_run_starts_again_when_its_code_changes(project: Workspace) -> 
     assert reaches(project, "mended", "Succeeded")["attempt"] == 2
 
 
+def test_a_chain_behind_a_failed_run_fails_one_up_and_a_run_added_back_starts(project: Workspace) -> None:
+    step = {"image": "debian", "command": "true", "wait": "finished"}
+    mended = {"image": "debian", "code": "code", "command": "grep fixed note", "wait": "finished"}
+    declare(project, one=step | {"command": "false"}, two=step | {"after": ["one"]}, three=step | {"after": ["two"]})
+    declare(project, mended=None)
+    assert "three cannot start: it waits for one, which is Failed" in project.fails(*UP)
+    declare(project, mended=mended)  # the failed `up` ended it, but left it in the state
+    assert "three still cannot start" in project.up()
+    assert project.runs("mine")["mended"]["state"] == "Succeeded"
+    declare(project, one=None, two=None, three=None)
+
+
 def test_ctrl_c_leaves_training_running_and_the_next_up_attaches(project: Workspace) -> None:
     wait = 'until [ -e "$TRAINYARD_OUTPUT/go" ]; do sleep 1; done; sleep 10; exit 7'
     declare(project, patient={"image": "debian", "command": wait, "output": "data", "wait": "finished"})

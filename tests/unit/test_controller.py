@@ -154,7 +154,7 @@ def test_a_run_waits_for_those_before_it(scene: Scene) -> None:
     scene.submit()
     scene.submit("b", after=["a"])
     pods = scene.start()
-    assert (scene.look(name="b")["state"], scene.look(name="b")["stuck"]) == ("Waiting", False)
+    assert scene.look(name="b")["state"] == "Waiting"
     for pod in pods:
         end(pod, 0)
     scene.look()

@@ -75,7 +75,7 @@ class Life:
             other = self.kube.get(RUN, name, self.run["metadata"]["namespace"])
             state = status_of(other)["state"] if other else "Missing"
             if state != State.SUCCEEDED:
-                self._say(f"queued: it comes after {name}, which is {state}", stuck=other is None or state in ENDED)
+                self._say(f"queued: it comes after {name}, which is {state}")
                 return True
         return False
 

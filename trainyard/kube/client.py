@@ -61,6 +61,10 @@ class Kube:
             return str(error).splitlines()[-1]
         return None
 
+    def require(self, kind: Kind) -> None:
+        """Raises with 404 unless the server knows the kind's group."""
+        self._send("GET", kind.path().rpartition("/")[0])
+
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> Object | None:
         return self._unless_missing("GET", kind.path(namespace, name))
 

@@ -11,7 +11,7 @@ from trainyard.errors import TrainyardError
 from trainyard.kube.client import Kube, KubeError
 from trainyard.kube.kinds import NAMESPACE, RUN, VOLUME, Kind, Object, path_of, title_of
 from trainyard.provider.handler import Handler, Properties, Saved, changed_keys, connection_of, went_with_its_lab
-from trainyard.run_api import is_training, replica_specs
+from trainyard.run_api import has_ended, replica_specs
 from trainyard.spec.cluster import Mirrors
 from trainyard.system.waiting import wait_until
 
@@ -51,10 +51,10 @@ class AddonHandler(Handler):
         if went_with_its_lab(saved.inputs):
             return
         kube = connection_of(saved.inputs).kube()
-        needing = [run for run in kube.find(RUN) if is_training(run) and self._is_needed_by(run, saved.inputs)]
+        needing = [run for run in kube.find(RUN) if not has_ended(run) and self._is_needed_by(run, saved.inputs)]
         if needing:
             names = ", ".join(f"{run['metadata']['name']} (of {run['spec']['owner']})" for run in needing)
-            raise TrainyardError(f"These runs are training and need it: {names}. Let them finish, or stop them.")
+            raise TrainyardError(f"These runs have not ended, and need it: {names}. Let them finish, or stop them.")
         _remove(kube, saved.inputs["objects"])
 
     def _is_needed_by(self, run: Object, inputs: Properties) -> bool:

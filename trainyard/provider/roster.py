@@ -43,4 +43,9 @@ class RosterHandler(Handler):
             for name in _removed(saved, inputs):
                 self.progress(f"ending {name}")
                 ending.remove(connection_of(saved.inputs).kube(), name, saved.inputs["namespace"], inputs["owner"])
-        return {}
+        return self.foresee(saved, inputs)
+
+    def foresee(self, saved: Saved | None, inputs: Properties) -> Properties:
+        """After a failed `up`, an ended run is still in the state. `joined` tells it that it was added anew."""
+        revision, joined = (saved.outputs["revision"] + 1, saved.outputs["joined"]) if saved else (1, {})
+        return {"revision": revision, "joined": {name: joined.get(name, revision) for name in inputs["runs"]}}

@@ -32,8 +32,9 @@ def _live(inputs: Properties) -> Object | None:
 
 
 def _plan(saved: Saved | None, inputs: Properties, live: Object | None) -> Plan:
-    # Only a lab that was taken down starts afresh. On real hosts, a run that went missing stays missing.
-    before = saved.outputs["fingerprint"] if saved and saved.inputs["lab"] == inputs["lab"] else None
+    # A run that went missing stays missing, unless its lab was taken down or it was added to the file anew.
+    is_same = saved and all(saved.inputs[key] == inputs[key] for key in ("lab", "joined"))
+    before = saved.outputs["fingerprint"] if saved and is_same else None
     return plan(_declaration(inputs), live, before, connection_of(inputs).stack)
 
 
@@ -47,7 +48,7 @@ class RunHandler(Handler):
         planned = _plan(saved, inputs, _live(inputs) if _can_ask(inputs) else None)
         if planned.note:
             self.note(planned.note)
-        if planned.action is not Action.KEEP:
+        if planned.action is not Action.KEEP or saved.outputs["fingerprint"] != inputs["fingerprint"]:
             return changed or ["fingerprint"]
         # Its job may differ, after an upgrade or an edit of its code. The run keeps the one it has.
         return [key for key in changed if key in ("secrets", "lab")]

@@ -4,6 +4,8 @@ import asyncio
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pulumi
@@ -12,7 +14,17 @@ from trainyard.errors import TrainyardError
 from trainyard.kube.kinds import RUN, Object
 from trainyard.resources.scope import Scope
 from trainyard.run_api import State, has_ended, status_of
+from trainyard.runs.following import follow, hindrance
 from trainyard.runs.summary import LOST, account, summary
+from trainyard.system.progress import Report
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    run: Object | None
+    hindrance: str | None = None
+    is_ours: bool = False
+    """This `up` submitted the attempt or attached to it, and so fails if it does."""
 
 
 class Outcomes:
@@ -24,12 +36,11 @@ class Outcomes:
         self._threads = ThreadPoolExecutor(max(1, len(scope.stack.runs)))
 
     def of(self, name: str, resource: Any) -> pulumi.Output[Any]:
-        return pulumi.Output.from_input(resource.submitted).apply(lambda time: self._await(name, resource, time))
+        """The run's summary, once it has got as far as its `wait` says."""
+        return pulumi.Output.from_input(resource.submitted).apply(partial(self._await, name, resource))
 
     async def _await(self, name: str, resource: pulumi.Resource, submitted: float) -> dict[str, Any]:
-        from trainyard.runs.following import follow
-
-        loop, stack = asyncio.get_running_loop(), self.scope.stack
+        loop = asyncio.get_running_loop()
         if self.scope.connection.obstacle():  # in a preview only
             return {}
 
@@ -37,34 +48,42 @@ class Outcomes:
             loop.call_soon_threadsafe(lambda: pulumi.log.info(message, resource, ephemeral=True))
 
         try:
-            kube = self.scope.connection.kube()
-            run = await loop.run_in_executor(self._threads, kube.get, RUN, name, stack.site.cluster.namespace)
-            if run is None:
-                advice = f"It does not train again unless you ask: `trainyard rerun {name} -s {stack.name}`."
-                pulumi.log.warn(f"The cluster no longer has {name}. {advice}", resource)
-                return {"state": LOST}
-            is_ours = not pulumi.runtime.is_dry_run() and (submitted >= self._began or not has_ended(run))
-            if is_ours:
-                goal = stack.runs[name].spec.wait
-                run = await loop.run_in_executor(self._threads, follow, kube, run, goal, report, self._give_up)
+            outcome = await loop.run_in_executor(self._threads, self._outcome, name, submitted, report)
         except TrainyardError as error:
             self._fail(name, str(error), resource)
             return {}
-        self._tell(run, resource, is_ours)
-        return summary(run)
+        self._tell(name, outcome, resource)
+        return summary(outcome.run) if outcome.run else {"state": LOST}
 
-    def _tell(self, run: Object, resource: pulumi.Resource, is_ours: bool) -> None:
-        status, name = status_of(run), run["metadata"]["name"]
-        which = f"{name} -s {self.scope.stack.name}"
-        if is_ours and (status["state"] in (State.FAILED, State.STOPPED) or status.get("stuck")):
-            logs = f"\nAll of its log: trainyard logs {which}" if "startedAt" in status else ""
-            self._fail(name, account(run) + logs, resource)
-        elif is_ours:
-            next_steps = f"Next: `trainyard logs {which}`, or `trainyard status -s {self.scope.stack.name}`."
-            pulumi.log.info(f"{account(run)}\n{next_steps}", resource)
+    def _outcome(self, name: str, submitted: float, report: Report) -> _Outcome:
+        kube, stack = self.scope.connection.kube(), self.scope.stack
+        run = kube.get(RUN, name, stack.site.cluster.namespace)
+        if run is None:
+            return _Outcome(None)
+        hindered = hindrance(kube, run)
+        if pulumi.runtime.is_dry_run() or (submitted < self._began and (has_ended(run) or hindered)):
+            return _Outcome(run, hindered)
+        run = follow(kube, run, stack.runs[name].spec.wait, report, self._give_up)
+        return _Outcome(run, hindrance(kube, run), is_ours=True)
+
+    def _tell(self, name: str, outcome: _Outcome, resource: pulumi.Resource) -> None:
+        stack = self.scope.stack.name
+        rerun, logs = f"`trainyard rerun {name} -s {stack}`", f"`trainyard logs {name} -s {stack}`"
+        if outcome.run is None:
+            return pulumi.log.warn(f"The cluster no longer has {name}. It trains again only with {rerun}.", resource)
+        status = status_of(outcome.run)
+        if outcome.hindrance and outcome.is_ours:
+            self._fail(name, f"{name} cannot start: {outcome.hindrance}", resource)
+        elif outcome.hindrance:
+            pulumi.log.warn(f"{name} still cannot start: {outcome.hindrance}", resource)
+        elif outcome.is_ours and status["state"] in (State.FAILED, State.STOPPED):
+            self._fail(name, f"{account(outcome.run)}\nAll of its log: {logs}", resource)
+        elif outcome.is_ours:
+            pulumi.log.info(f"{account(outcome.run)}\nNext: {logs}, or `trainyard status -s {stack}`.", resource)
         elif status["state"] == State.FAILED:
-            advice = f"It stays so until its code or declaration changes, or until `trainyard rerun {which}`."
+            advice = f"It stays so until its code or declaration changes, or until {rerun}."
             pulumi.log.warn(f"{name} failed earlier: {status['message']} {advice}", resource)
+        return None
 
     def _fail(self, name: str, message: str, resource: pulumi.Resource) -> None:
         self.failed.append(name)

@@ -41,7 +41,7 @@ def _declare(stack: Stack) -> None:
     roster = add_roster(scope)
     cluster = add_hosts(scope, roster) if stack.site.hosts else roster
     images = add_images(scope, cluster)
-    runs = add_runs(scope, [cluster, *add_services(scope, images)], images)
+    runs = add_runs(scope, roster, [cluster, *add_services(scope, images)], images)
 
     outcomes = Outcomes(scope)
     summaries = {name: outcomes.of(name, resource) for name, resource in runs.items()}
@@ -49,6 +49,6 @@ def _declare(stack: Stack) -> None:
 
     def fail_last(_: object) -> None:
         if outcomes.failed:
-            _abort(f"Did not succeed: {', '.join(outcomes.failed)}. All else is in place.")
+            _abort(f"Did not succeed: {', '.join(outcomes.failed)}.")
 
     pulumi.Output.all(*summaries.values(), *(resource.id for resource in scope.resources)).apply(fail_last)

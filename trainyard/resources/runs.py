@@ -13,7 +13,7 @@ from trainyard.runs.declaration import declarations, owner_of
 from trainyard.spec.job_modules import ResolvedRun
 
 
-def add_roster(scope: Scope) -> pulumi.Resource:
+def add_roster(scope: Scope) -> Any:
     stack = scope.stack
     inputs = {
         "connection": scope.place["connection"],
@@ -21,15 +21,16 @@ def add_roster(scope: Scope) -> pulumi.Resource:
         "owner": owner_of(stack.name),
         "runs": sorted(stack.runs),
     }
-    roster: pulumi.Resource = scope.add("Roster", "runs", inputs)
-    return roster
+    return scope.add("Roster", "runs", inputs, outputs=["joined"])
 
 
-def add_runs(scope: Scope, needs: list[pulumi.Resource], images: dict[str, pulumi.Resource]) -> dict[str, Any]:
+def add_runs(
+    scope: Scope, roster: Any, needs: list[pulumi.Resource], images: dict[str, pulumi.Resource]
+) -> dict[str, Any]:
     resources: dict[str, Any] = {}
     for name, declared in declarations(scope.stack).items():
         run = scope.stack.runs[name]
-        inputs = scope.place | asdict(declared)
+        inputs = scope.place | asdict(declared) | {"joined": roster.joined[name]}
         if secrets := _secrets(run):
             inputs["secrets"] = pulumi.Output.secret(secrets)
         image = [images[run.spec.built_image]] if run.spec.built_image else []

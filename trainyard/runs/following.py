@@ -9,7 +9,7 @@ from trainyard.diagnose.obstacles import is_queued
 from trainyard.diagnose.pods import Pod
 from trainyard.errors import TrainyardError
 from trainyard.kube.client import Kube, KubeError
-from trainyard.kube.kinds import POD, Object
+from trainyard.kube.kinds import POD, RUN, Object
 from trainyard.run_api import State, has_ended, status_of
 from trainyard.system.progress import Report
 
@@ -18,9 +18,27 @@ _PATIENCE_SECONDS = 180
 _PROGRESS_SECONDS = 5
 
 
+def hindrance(kube: Kube, run: Object) -> str | None:
+    """Why the run will not start unless somebody acts: its own trouble, or that of any run before it."""
+    unvisited, seen = [run], set[str]()
+    while unvisited:
+        each = unvisited.pop()
+        status, name = status_of(each), each["metadata"]["name"]
+        if status.get("stuck"):
+            return status["message"] if each is run else f"it waits for {name}, which cannot start."
+        if each is not run and status["state"] in (State.FAILED, State.STOPPED):
+            return f"it waits for {name}, which is {status['state']}."
+        for earlier in set(each["spec"]["after"]) - seen if status["state"] == State.WAITING else ():
+            if (found := kube.get(RUN, earlier, run["metadata"]["namespace"])) is None:
+                return f"it waits for {earlier}, which the cluster does not have."
+            seen.add(earlier)
+            unvisited.append(found)
+    return None
+
+
 def has_reached(run: Object, goal: str) -> bool:
     status = status_of(run)
-    if goal == "submitted" or has_ended(run) or status.get("stuck"):
+    if goal == "submitted" or has_ended(run):
         return True
     return goal == "started" and (status["state"] == State.RUNNING or is_queued(status.get("message", "")))
 
@@ -44,6 +62,8 @@ def follow(kube: Kube, run: Object, goal: str, report: Report, give_up: threadin
         if give_up.wait(min(0.2 + (now - started) / 200, 2)):
             break
         try:
+            if hindrance(kube, run):
+                break
             live, heard = kube.current(run), now
         except KubeError as error:
             if error.may_pass and now - heard < _PATIENCE_SECONDS:

@@ -52,13 +52,14 @@ def adjust(kube: Kube, declared: Declaration, live: Object, secrets: Mapping[str
 def _check_job(kube: Kube, declared: Declaration) -> None:
     """A misspelt key in `pod:` would otherwise cost the last attempt its place."""
     try:
+        kube.require(RUN)
         kube.create(
             declared.job | {"metadata": {"name": "trainyard-check", "namespace": declared.namespace}}, dry_run=True
         )
     except KubeError as error:
         if error.code == 404:
             raise TrainyardError(
-                f"The cluster lacks the namespace {declared.namespace} or the training-operator ({error}). "
+                f"The cluster lacks the namespace {declared.namespace}, or was not built by trainyard ({error}). "
                 "Check `namespace` and `kubeconfig` under `trainyard:cluster`."
             ) from None
         if error.may_pass:
