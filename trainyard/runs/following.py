@@ -52,10 +52,9 @@ def follow(kube: Kube, run: Object, goal: str, report: Report, give_up: threadin
         if "attemptName" not in status and now - started > _PATIENCE_SECONDS:
             raise TrainyardError(f"The controller has not taken {name} up. See `kubectl get pods -n trainyard-system`.")
         news = status.get("message") or str(status["state"]).lower()
-        if status["state"] == State.RUNNING:
-            if now - peeked > _PROGRESS_SECONDS:
-                peeked, last_line = now, _last_line(kube, run)
-            news += last_line and f": {last_line}"
+        if status["state"] == State.RUNNING and now - peeked > _PROGRESS_SECONDS:
+            peeked, last_line = now, _last_line(kube, run)
+        news += f": {last_line}" if last_line and status["state"] == State.RUNNING else ""
         if news != said:
             report(said := news)
         # Short runs are noticed at once, and long ones cost the server little.

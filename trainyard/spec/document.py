@@ -16,6 +16,7 @@ MOST_BYTES = 8 * 2**20
 MOST_VALUES = 500_000
 MOST_DEPTH = 40
 
+_PASSED_ON_AS_TEXT = {"args", "command", "env"}
 _Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -46,6 +47,8 @@ def read_document(file: Path) -> Document:
             f"not valid YAML: {error.problem}. Indent with spaces, close every bracket, "
             "and put quotes around text that holds any of : # { } [ ] , ? * &"
         )
+        if mark and text.startswith("```", mark.index):
+            message = "is a Markdown code fence, not YAML. Remove this line."
         raise StackError([document.problem((), message, mark.line + 1 if mark else 1)]) from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n") + 1
@@ -131,7 +134,7 @@ class _Builder:
         if event.style or event.tag:
             return event.value
         try:
-            return read_plain(event.value)
+            return read_plain(event.value, spelling_matters=not _PASSED_ON_AS_TEXT.isdisjoint(path))
         except UnstableTextError as error:
             self.note(path, event, str(error))
             return event.value

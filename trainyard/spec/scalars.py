@@ -19,13 +19,15 @@ class UnstableTextError(ValueError):
     """The text would not survive Pulumi."""
 
 
-def read_plain(text: str) -> Scalar:
+def read_plain(text: str, spelling_matters: bool) -> Scalar:
     if text in ("", "~", "null", "Null", "NULL"):
         return None
-    if text in ("true", "false"):
-        return text == "true"
-    if text in ("True", "TRUE", "False", "FALSE"):
-        raise UnstableTextError(f'Pulumi would rewrite {text}. Write {text.lower()}, or "{text}" for text.')
+    if text in ("true", "True", "TRUE", "false", "False", "FALSE"):
+        if spelling_matters and not text.islower():
+            raise UnstableTextError(f'Pulumi would rewrite {text} as {text.lower()}. Put it in quotes: "{text}".')
+        return text.lower() == "true"
+    if ":\N{NO-BREAK SPACE}" in text or text.startswith("\N{NO-BREAK SPACE}"):
+        raise UnstableTextError("has a no-break space, as text copied from a web page does. Type a plain space.")
     if _DATE.fullmatch(text):
         raise UnstableTextError(f'Pulumi would rewrite {text} as a time stamp. Put it in quotes: "{text}".')
     digits = text.replace("_", "") if text[0] in "+-.0123456789" else text
