@@ -24,7 +24,6 @@ from trainyard.lab.teardown import stop
     ],
 )
 def test_a_killed_up_leaves_no_process(project: Workspace, progress: str) -> None:
-    project.run("pulumi", "stack", "select", "--create", "lab")
     project.interrupt_up(progress, signal.SIGKILL)
     eventually(lambda: not machine.tool_processes(project), seconds=15)
     project.run("pulumi", "cancel", "--yes")

@@ -16,7 +16,6 @@ SLEEPER = {"image": "debian", "code": "code", "command": "cat note; exec sleep 3
 @pytest.fixture(scope="module", autouse=True)
 def _platform(project: Workspace) -> None:
     project.declare("runs", digits=None)
-    project.run("pulumi", "stack", "init", "lab")
     project.up()
     project.declare("cluster", "mine", kubeconfig=str(machine.lab_of(project).folder / "access/kubeconfig"))
     project.run("pulumi", "stack", "init", "mine")

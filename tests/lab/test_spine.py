@@ -28,7 +28,6 @@ def identity(project: Workspace) -> tuple[object, ...]:
 
 
 def test_preview_names_everything_and_changes_nothing(project: Workspace) -> None:
-    project.run("pulumi", "stack", "init", "lab")
     planned = project.planned()
     addons = ("flannel", "nvidia-device-plugin", "training-operator", "run-controller")
     named = {*(("Host", each) for each in HOSTS), *(("Addon", each) for each in addons)}
@@ -108,10 +107,9 @@ def test_refresh_and_a_deleted_job_train_nothing(project: Workspace) -> None:
 
 def test_lost_state_and_credentials_train_nothing(project: Workspace) -> None:
     before = identity(project)
-    shutil.rmtree(project.root / ".trainyard/state/.pulumi")
+    shutil.rmtree(project.root / ".trainyard")
     shutil.rmtree(machine.lab_of(project).folder / "access")
-    project.run("pulumi", "stack", "init", "lab")
-    project.up()
+    project.run("scripts/demo")
     assert identity(project) == before
     assert project.kubectl("get", "pytorchjobs,pods")["items"] == []
     assert json.loads(project.run("pulumi", "stack", "output", "runs"))["digits"]["results"]["accuracy"] >= 0.9

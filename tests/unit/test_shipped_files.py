@@ -1,4 +1,6 @@
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -31,7 +33,12 @@ def test_the_shipped_jobs_are_known_as_such() -> None:
     assert all((CHECKOUT / "jobs" / name / "job.py").is_file() for name in SHIPPED_JOBS)
 
 
-def test_every_example_is_sound(tmp_path) -> None:
+def test_no_committed_stack_file_is_tied_to_one_passphrase() -> None:
+    salted = ["git", "grep", "--files-with-matches", "^encryptionsalt", "HEAD", "--", "stacks"]
+    assert subprocess.run(salted, cwd=CHECKOUT, capture_output=True, text=True, timeout=30).stdout == ""
+
+
+def test_every_example_is_sound(tmp_path: Path) -> None:
     pages = (page.read_text() for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")])
     examples = [text for page in pages for text in re.findall(r"```yaml\n(config:.*?)```", page, re.DOTALL)]
     examples += [file.read_text() for file in CHECKOUT.glob("stacks/Pulumi.*.yaml")]

@@ -4,10 +4,12 @@ import os
 import shlex
 import shutil
 import subprocess
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
 from trainyard.errors import TrainyardError
+from trainyard.system.orphans import cancelled, kill_descendants
 
 # `su` without a dash, and cron, leave the sbin folders off PATH.
 _SYSTEM_FOLDERS = ("/usr/local/sbin", "/usr/sbin", "/sbin")
@@ -35,23 +37,38 @@ def run(
     if program is None:
         raise CommandError(f"`{command[0]}` is not installed. Run scripts/setup as root to install it.")
     to_paste = (f"cd {shlex.quote(str(cwd))} && " if cwd else "") + shlex.join(command)
-    try:
-        done = subprocess.run(
-            [program, *command[1:]],
-            cwd=cwd,
-            env={**os.environ, **(env or {})},
-            input=stdin,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=timeout,
-        )
-    except subprocess.TimeoutExpired:
-        raise CommandError(f"This command did not end within {timeout:.0f} s:\n  {to_paste}") from None
-    if done.returncode != 0:
-        said = "\n".join((done.stdout + done.stderr).strip().splitlines()[-_LINES_SHOWN:])
-        raise CommandError(f"{said}\nThis command ended with status {done.returncode}:\n  {to_paste}")
-    return done.stdout
+    with subprocess.Popen(
+        [program, *command[1:]],
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        errors="replace",
+    ) as process:
+        printed = _printed_by(process, stdin, timeout)
+    if printed is None:
+        cause = "was interrupted" if cancelled.is_set() else f"did not end within {timeout:.0f} s"
+        raise CommandError(f"This command {cause}:\n  {to_paste}")
+    if process.returncode != 0:
+        said = "\n".join("".join(printed).strip().splitlines()[-_LINES_SHOWN:])
+        raise CommandError(f"{said}\nThis command ended with status {process.returncode}:\n  {to_paste}")
+    return printed[0]
+
+
+def _printed_by(process: "subprocess.Popen[str]", stdin: str | None, timeout: float) -> tuple[str, str] | None:
+    """None if it had to be ended, with all that it started."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            return process.communicate(stdin, timeout=1)
+        except subprocess.TimeoutExpired:
+            stdin = None  # it may be given only once
+        if cancelled.is_set() or time.monotonic() > deadline:
+            kill_descendants(process.pid)
+            process.kill()
+            return None
 
 
 def run_detached(*words: str | Path, log: Path, env: Mapping[str, str] | None = None) -> None:

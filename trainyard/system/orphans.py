@@ -17,11 +17,11 @@ cleanups: list[Callable[[], object]] = []
 """For what outlives our descendants, such as SSH's connection sharers."""
 
 
-def exit_with_descendants() -> NoReturn:
+def kill_descendants(pid: int) -> None:
     import psutil
 
     # A child is stopped before its own children are listed, so that none is started behind our back.
-    found, unvisited = [], psutil.Process().children()
+    found, unvisited = [], psutil.Process(pid).children()
     while unvisited:
         found.append(process := unvisited.pop())
         with suppress(psutil.Error):
@@ -30,7 +30,11 @@ def exit_with_descendants() -> NoReturn:
     for process in found:
         with suppress(psutil.Error):
             process.kill()
+
+
+def exit_with_descendants() -> NoReturn:
     try:
+        kill_descendants(os.getpid())
         for cleanup in list(cleanups):
             cleanup()
     finally:

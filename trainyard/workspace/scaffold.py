@@ -48,10 +48,10 @@ def _own_source() -> tuple[str, Path | None]:
         raise TrainyardError("It is not known where this trainyard came from. Install it by its path or URL.")
     url = origin["url"]
     if repository := origin.get("vcs_info"):
-        return f"trainyard @ {repository['vcs']}+{url}@{repository['commit_id']}", None
+        return f"{repository['vcs']}+{url}@{repository['commit_id']}", None
     if url.startswith("file:") and url.endswith(".whl"):
         wheel = Path(url2pathname(urlsplit(url).path))
         if not wheel.is_file():
             raise TrainyardError(f"The project needs a copy of {wheel}, which is gone. Put it back.")
         return f"./requirements/{wheel.name}", wheel
-    return f"trainyard @ {url}", None
+    return url, None

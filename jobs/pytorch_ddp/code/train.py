@@ -48,7 +48,7 @@ def train_epoch(model: nn.Module, batches: DataLoader, optimizer: torch.optim.Op
     return total / len(batches)
 
 
-def save(state: dict, checkpoint: Path) -> None:
+def save(state: dict[str, object], checkpoint: Path) -> None:
     """In one step, so that a rank that is killed leaves the last whole checkpoint."""
     unfinished = checkpoint.with_suffix(".unfinished")
     torch.save(state, unfinished)

@@ -1,6 +1,7 @@
 """Saves a cluster's credentials on the machine that runs Ansible."""
 
 from pathlib import Path
+from typing import Any
 
 from ansible.plugins.action import ActionBase
 
@@ -11,7 +12,7 @@ class ActionModule(ActionBase):
     _supports_check_mode = True
     _requires_connection = False
 
-    def run(self, tmp=None, task_vars=None):
+    def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         given = self._task.args
         access = Access(Path(given["folder"]), given["stack"])
         changed = access.save(given["admin_conf"], given["namespace"], given["registry"], self._task.check_mode)

@@ -1,5 +1,7 @@
 """Builds the archives that hosts get, on the machine that runs Ansible."""
 
+from typing import Any
+
 from ansible.plugins.action import ActionBase
 
 from trainyard.artifacts.catalog import HOST_ARCHIVES
@@ -13,7 +15,7 @@ class ActionModule(ActionBase):
     _supports_check_mode = True  # only the cache on this machine changes
     _requires_connection = False
 
-    def run(self, tmp=None, task_vars=None):
+    def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         mirrors = Mirrors.model_validate(self._task.args["mirrors"])
         try:
             for archive in HOST_ARCHIVES.values():

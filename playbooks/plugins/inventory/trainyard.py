@@ -1,5 +1,7 @@
 """Gives Ansible the hosts of a trainyard stack file."""
 
+from typing import Any
+
 from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin
 from ansible.utils.vars import load_extra_vars
@@ -17,10 +19,10 @@ description: Reads C(stacks/Pulumi.NAME.yaml) beside C(Pulumi.yaml). C(-e stack=
 class InventoryModule(BaseInventoryPlugin):
     NAME = "trainyard"
 
-    def verify_file(self, path):
+    def verify_file(self, path: str) -> bool:
         return path.endswith("Pulumi.yaml")
 
-    def parse(self, inventory, loader, path, cache=True):
+    def parse(self, inventory: Any, loader: Any, path: str, cache: bool = True) -> None:
         super().parse(inventory, loader, path, cache)
         try:
             found = inventory_for_ansible(path, load_extra_vars(loader).get("stack"))

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
@@ -16,40 +17,41 @@ author: trainyard
 """
 
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
-KERNEL_FEATURES = {
+KERNEL_FEATURES: dict[str, Callable[[], bool]] = {
     "overlay": lambda: "overlay" in read("/proc/filesystems").split(),
     "fuse": lambda: "fuse" in read("/proc/filesystems").split(),
     "br_netfilter": lambda: Path("/proc/sys/net/bridge").is_dir(),
 }
 
 
-def read(path):
+# It runs on any host, to say which system that has, and so also on a Python before 3.10.
+def read(path: "str | Path") -> str:
     return Path(path).read_text(errors="replace") if Path(path).is_file() else ""
 
 
-def rows(path):
+def rows(path: str) -> list[list[str]]:
     return [line.split() for line in read(path).splitlines() if line.strip()]
 
 
-def system():
+def system() -> dict[str, str]:
     release = dict(line.split("=", 1) for line in read("/etc/os-release").splitlines() if "=" in line)
     return {key.lower(): release.get(key, "").strip('"') for key in ("ID", "VERSION_ID", "VERSION_CODENAME")}
 
 
-def packages(module):
+def packages(module: AnsibleModule) -> list[str]:
     if not shutil.which("dpkg-query"):
         return []
     _, listing, _ = module.run_command(["dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}\n"])
     return [line.split()[1] for line in listing.splitlines() if line.startswith("installed ")]
 
 
-def has_name_server():
+def has_name_server() -> bool:
     # Under systemd-resolved, the kubelet gives pods the first of these files.
     resolver = rows("/run/systemd/resolve/resolv.conf") or rows("/etc/resolv.conf")
     return any(row[0] == "nameserver" for row in resolver)
 
 
-def main():
+def main() -> None:
     module = AnsibleModule(argument_spec={}, supports_check_mode=True)
     installed = packages(module)
     found = {

@@ -26,14 +26,14 @@ FOLDER = Path("/etc/trainyard/secrets")
 NOT_YET = "(generated on the first real run)"
 
 
-def make_password(file):
+def make_password(file: Path) -> None:
     unfinished = file.with_suffix(".unfinished")
     unfinished.touch(mode=0o600)
     unfinished.write_text(secrets.token_hex(24))
     unfinished.replace(file)
 
 
-def make_certificate(module, file, address):
+def make_certificate(module: AnsibleModule, file: Path, address: str) -> None:
     unfinished = file.with_suffix(".unfinished")
     command = [
         *("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"),
@@ -45,7 +45,7 @@ def make_certificate(module, file, address):
     unfinished.replace(file)
 
 
-def main():
+def main() -> None:
     module = AnsibleModule(
         argument_spec={
             "names": {"type": "list", "elements": "str", "required": True},
@@ -64,7 +64,7 @@ def main():
             else:
                 make_password(file)
 
-    def read(file):
+    def read(file: Path) -> str:
         return file.read_text() if file.exists() else NOT_YET
 
     module.exit_json(

@@ -51,39 +51,40 @@ options:
 
 PENDING = Path("/var/lib/trainyard/pending")
 PLACEHOLDER = "@SECRET@"
-FILE = {
+File = dict[str, str]
+FILE_OPTIONS = {
     "path": {"type": "path", "required": True},
     "content": {"type": "str", "required": True},
     "group": {"type": "str", "default": "root"},
 }
 
 
-def is_secret(module, file):
+def is_secret(module: AnsibleModule, file: File) -> bool:
     return module.params["secret"] is not None and PLACEHOLDER in file["content"]
 
 
-def wanted_text(module, file):
+def wanted_text(module: AnsibleModule, file: File) -> str:
     return file["content"].replace(PLACEHOLDER, module.params["secret"]) if is_secret(module, file) else file["content"]
 
 
-def current_text(file):
+def current_text(file: File) -> str | None:
     path = Path(file["path"])
     return path.read_text(errors="replace") if path.exists() else None
 
 
-def difference(module, file):
+def difference(module: AnsibleModule, file: File) -> dict[str, str]:
     before, secret = current_text(file) or "", module.params["secret"]
     if before and is_secret(module, file):
         before = before.replace(secret, PLACEHOLDER) if secret in before else "(not shown: it has another secret)\n"
     return {"before": before, "after": file["content"], "before_header": file["path"], "after_header": file["path"]}
 
 
-def correct_permissions(module, file, path):
+def correct_permissions(module: AnsibleModule, file: File, path: str) -> bool:
     mode = "0640" if is_secret(module, file) else "0644"
-    return module.set_mode_if_different(path, mode, module.set_group_if_different(path, file["group"], False))
+    return bool(module.set_mode_if_different(path, mode, module.set_group_if_different(path, file["group"], False)))
 
 
-def write(module, file):
+def write(module: AnsibleModule, file: File) -> None:
     path = Path(file["path"])
     for folder in reversed(path.parents):
         if not folder.exists():
@@ -95,13 +96,13 @@ def write(module, file):
     Path(unfinished.name).replace(path)
 
 
-def units_not(module, verb, state):
+def units_not(module: AnsibleModule, verb: str, state: str) -> list[str]:
     return [
         unit for unit in module.params["services"] if module.run_command(["systemctl", verb, unit])[1].strip() != state
     ]
 
 
-def commands_due(module, is_pending):
+def commands_due(module: AnsibleModule, is_pending: bool) -> list[list[str]]:
     given = module.params
     due = [["systemctl", "daemon-reload"]] if is_pending and given["services"] else []
     if disabled := units_not(module, "is-enabled", "enabled"):
@@ -113,11 +114,11 @@ def commands_due(module, is_pending):
     return due + ([given["command"]] if is_pending and given["command"] else [])
 
 
-def main():
+def main() -> None:
     module = AnsibleModule(
         argument_spec={
             "name": {"type": "str", "required": True},
-            "files": {"type": "list", "elements": "dict", "required": True, "options": FILE},
+            "files": {"type": "list", "elements": "dict", "required": True, "options": FILE_OPTIONS},
             "secret": {"type": "str", "no_log": True},
             "services": {"type": "list", "elements": "str", "default": []},
             "start": {"type": "bool", "default": True},

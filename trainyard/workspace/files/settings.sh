@@ -2,13 +2,13 @@
 # those that another trainyard project left in this shell are replaced.
 
 case "${PULUMI_BACKEND_URL-}" in
-    */.trainyard/state) unset PULUMI_BACKEND_URL ;;
+    */.trainyard/state\?*) unset PULUMI_BACKEND_URL ;;
 esac
 if [ -z "${PULUMI_BACKEND_URL-}" ]; then
     # After a `pulumi login` of your own, that backend holds, unless this project has state already.
     if [ -d "$_own/state/.pulumi/stacks" ] \
         || ! grep -s '"current": *"[^"]' "${PULUMI_HOME:-$HOME/.pulumi}/credentials.json" | grep -qv '/\.trainyard/state'; then
-        export PULUMI_BACKEND_URL="file://$_own/state"
+        export PULUMI_BACKEND_URL="file://$_own/state?create_dir=true"
     fi
 fi
 
@@ -21,6 +21,15 @@ fi
 
 case "${KUBECONFIG-}" in
     "" | */.trainyard/kubeconfig:"$HOME"/.kube/config) export KUBECONFIG="$_own/kubeconfig:$HOME/.kube/config" ;;
+esac
+
+# A proxy knows neither Pulumi's plugins nor the lab.
+case "${no_proxy:-${NO_PROXY-}}" in
+    *10.213.0.0/16*) ;;
+    *) [ -z "${https_proxy-}${HTTPS_PROXY-}${http_proxy-}${HTTP_PROXY-}" ] || {
+           no_proxy="127.0.0.1,10.213.0.0/16,${no_proxy:-${NO_PROXY:-localhost}}"
+           export no_proxy NO_PROXY="$no_proxy"
+       } ;;
 esac
 
 export PULUMI_SKIP_UPDATE_CHECK=true PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true
