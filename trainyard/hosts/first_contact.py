@@ -1,6 +1,7 @@
 """Turns what ssh and sudo said into the cause and the fix."""
 
 import re
+import shlex
 from collections.abc import Mapping
 
 _CAUSES = (
@@ -42,7 +43,7 @@ def explain_failure(said: str, address: str, ssh: Mapping[str, object]) -> str:
     facts = {
         "address": address,
         "entry": address if ssh["port"] in (None, 22) else f"'[{address}]:{ssh['port']}'",
-        "known_hosts": offending[1] if offending else ssh["known_hosts"],
+        "known_hosts": shlex.quote(offending[1] if offending else str(ssh["known_hosts"])),
         "user": f"the user {ssh['user']}" if ssh["user"] else "your user",
         "login": ssh["user"] or "USER",
         "key": f"the key {ssh['key']}" if ssh["key"] else "any of your SSH keys",
