@@ -1,4 +1,4 @@
-"""The demo in a virtual machine with Debian's own kernel, systemd and cgroup v2, whatever this machine has."""
+"""A lab and a run in a virtual machine with Debian's own kernel, systemd and cgroup v2, whatever this machine has."""
 
 import json
 import shutil
@@ -42,10 +42,16 @@ mkfs.ext4 -q -d merged disk 30G
 """
 
 
-def test_the_demo_under_cgroup_v2(project: Workspace, tmp_path: Path) -> None:
+def test_a_lab_under_cgroup_v2(project: Workspace, tmp_path: Path) -> None:
     if not shutil.which("qemu-system-x86_64"):
         install = "apt-get update -qq && apt-get install -qq --no-install-recommends qemu-system-x86 e2fsprogs"
         subprocess.run(["sh", "-c", install], check=True, timeout=900)
+    # One host and a run that computes nothing, since the guest's processor may be emulated.
+    project.declare("hosts", node2=None)
+    project.declare("volumes", data={"kind": "moosefs", "master": "node1"})
+    report = 'echo "trainyard-result {\\"limit\\": $(cat /sys/fs/cgroup/memory.max)}" | tee "$TRAINYARD_OUTPUT/result"'
+    run = {"image": "debian", "command": report, "gpus": 1, "memory": "64Mi", "output": "data", "wait": "finished"}
+    project.declare("runs", digits=None, limited=run)
     # The guest has no network, so the packages that its lab installs must be in the mirror's cache.
     project.run("trainyard", "lab", "up")
     project.run("ansible-playbook", "site.yml", "--tags", "mirrors,packages")
@@ -59,9 +65,12 @@ def test_the_demo_under_cgroup_v2(project: Workspace, tmp_path: Path) -> None:
     make_disk = ["unshare", "--mount", "sh", "-ec", MAKE_DISK, "-", root, *folders]
     subprocess.run(make_disk, cwd=tmp_path, check=True, timeout=900)
 
-    boot = 'root=/dev/vda rw console=ttyS0 quiet panic=-1 systemd.run="/bin/bash /demo"'
+    boot = 'root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off systemd.run="/bin/bash /demo"'
+    boot += " systemd.mask=systemd-tmpfiles-setup.service"  # it would empty /tmp, where the project may lie
+    has_kvm = Path("/dev/kvm").exists() and {"vmx", "svm"} & set(Path("/proc/cpuinfo").read_text().split())
+    processor = ("-accel", "kvm", "-cpu", "host") if has_kvm else ("-accel", "tcg", "-cpu", "Westmere")
     qemu = [
-        *("qemu-system-x86_64", "-accel", "kvm", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "8G"),
+        *("qemu-system-x86_64", *processor, "-smp", "2", "-m", "8G"),
         *("-nic", "none", "-display", "none", "-no-reboot", "-serial", "file:console"),
         *("-drive", "file=disk,format=raw,if=virtio,cache=unsafe", "-append", boot),
         *("-kernel", str(next(root.glob("boot/vmlinuz-*"))), "-initrd", str(next(root.glob("boot/initrd.img-*")))),
@@ -75,5 +84,5 @@ def test_the_demo_under_cgroup_v2(project: Workspace, tmp_path: Path) -> None:
     assert "cgroup: cgroup2fs" in console, console[-4000:]
     assert '"Succeeded"' in console, console[-8000:]
     status = json.loads(console.rpartition("facts: ")[2].splitlines()[0])
-    assert status["runs"]["digits"]["results"]["accuracy"] >= 0.9
+    assert status["runs"]["limited"]["results"] == {"limit": 64 * 2**20}
     assert "left: 0 0" in console
