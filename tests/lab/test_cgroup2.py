@@ -26,7 +26,6 @@ trap 'systemctl poweroff --force --force' EXIT
 echo "cgroup: $(stat --file-system --format=%T /sys/fs/cgroup)"
 cd "{project}" && . .venv/bin/activate
 export HOME=/root TRAINYARD_CACHE="{cache}"
-trainyard lab up || modprobe -a overlay fuse br_netfilter
 pulumi stack select lab && pulumi up --yes --skip-preview --non-interactive --color=never
 echo "facts: $(trainyard status --json | tr -d '\\n')"
 trainyard lab down

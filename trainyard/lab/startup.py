@@ -3,15 +3,14 @@
 import os
 import secrets
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 from filelock import FileLock
 
 from trainyard.artifacts.catalog import LAB_ROOT, SIMULATED_NVML
 from trainyard.artifacts.recipe import ensure_built
-from trainyard.errors import TrainyardError
 from trainyard.lab import disk, network
 from trainyard.lab.host import LabHost
+from trainyard.lab.kernel import load_modules
 from trainyard.lab.mirror_process import find_mirror, start_mirror
 from trainyard.lab.record import USER, Lab, labs_folder
 from trainyard.lab.teardown import stop
@@ -28,7 +27,7 @@ def is_up(lab: Lab, hosts: Iterable[str]) -> bool:
 
 def bring_up(lab: Lab, gpus: Mapping[str, int], mirrors: Mirrors, report: Report) -> None:
     """`gpus` has each host's count, by its name."""
-    _check_kernel()
+    load_modules(report)
     for recipe in (LAB_ROOT, SIMULATED_NVML):
         ensure_built(recipe, mirrors, report)
     labs_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -40,21 +39,6 @@ def bring_up(lab: Lab, gpus: Mapping[str, int], mirrors: Mirrors, report: Report
         os.umask(umask)
     for name in gpus:
         LabHost(lab, name).wait_for_ssh()
-
-
-def _check_kernel() -> None:
-    """The hosts cannot load modules, and the lab does not change this machine's kernel."""
-    file_systems = Path("/proc/filesystems").read_text().split()
-    present = {
-        "overlay": "overlay" in file_systems,
-        "fuse": "fuse" in file_systems,
-        "br_netfilter": Path("/proc/sys/net/bridge").is_dir(),
-    }
-    if missing := [module for module, found in present.items() if not found]:
-        raise TrainyardError(
-            "The lab's hosts share this machine's kernel, which lacks modules that Kubernetes needs. "
-            f"Load them, then try again:\n  modprobe -a {' '.join(missing)}"
-        )
 
 
 def _start(lab: Lab, gpus: Mapping[str, int], mirrors: Mirrors, report: Report) -> None:
