@@ -72,6 +72,7 @@ def _write_ssh_files(lab: Lab, hosts: list[str]) -> None:
     shared = (
         f'Host *\n  User {USER}\n  IdentityFile "{lab.ssh_key}"\n  IdentitiesOnly yes\n'
         f'  UserKnownHostsFile "{lab.known_hosts}"\n  StrictHostKeyChecking yes\n'
+        f"  BindInterface {lab.link}\n"  # with the lab off, ssh fails here and does not take the default route
     )
     write_private(lab.ssh_config, "".join(entries) + shared)
     # For `ssh -F`: the lab that was started last.

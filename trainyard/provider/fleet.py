@@ -26,11 +26,7 @@ def refusals(old: Site, new: Site) -> list[str]:
             found.append(f"`{key}` must stay {getattr(old.cluster, key)}")
     for name in sorted(old.volumes.keys() & new.volumes.keys()):
         before, after = old.volumes[name], new.volumes[name]
-        if (before.master, before.storage_folder(name), before.port) != (
-            after.master,
-            after.storage_folder(name),
-            after.port,
-        ):
+        if len({(each.master, each.storage_folder(name), each.port) for each in (before, after)}) > 1:
             found.append(f"the volume {name} would look empty with another `master`, `path` or `port`")
         if left := sorted(set(before.data_hosts) - set(after.data_hosts)):
             found.append(f"the volume {name} has data on {', '.join(left)}, which must stay in `chunkservers`")
@@ -57,7 +53,7 @@ class FleetHandler(Handler):
         return {"cluster": saved.outputs["cluster"]} if saved and saved.inputs["lab"] == inputs["lab"] else {}
 
     def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
-        project, connection, site = (Project.current(), connection_of(inputs), Site.model_validate(inputs["site"]))
+        project, connection, site = Project.current(), connection_of(inputs), Site.model_validate(inputs["site"])
         stale = _stale_hosts(saved, inputs)
         limit, tags = (stale, "") if stale else ([site.control_host], "access")
         run_playbook(project.root / "site.yml", project, connection.stack, site, self.progress, limit, tags)

@@ -59,7 +59,7 @@ class RunHandler(Handler):
         return {}
 
     def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
-        kube, declared, secrets = (connection_of(inputs).kube(), _declaration(inputs), inputs.get("secrets", {}))
+        kube, declared, secrets = connection_of(inputs).kube(), _declaration(inputs), inputs.get("secrets", {})
         outputs = {"fingerprint": declared.fingerprint, "submitted": saved.outputs["submitted"] if saved else 0}
 
         def obstacle() -> str | None:
