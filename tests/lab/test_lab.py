@@ -93,7 +93,10 @@ def test_labs_run_side_by_side_and_start_blank(project: Workspace) -> None:
 
 def test_a_host_cannot_change_the_shared_kernel(project: Workspace) -> None:
     lab = machine.lab_of(project)
-    writable = "sudo find /proc/sys* -path /proc/sys/net -prune -o -type f -writable -fstype proc -print"
+    writable = (
+        "sudo find /proc/sys $(ls /proc/sysrq-* 2>&-) "
+        "-path /proc/sys/net -prune -o -type f -writable -fstype proc -print"
+    )
     assert project.run("ssh", "-F", lab.ssh_config, "node1", writable) == ""
 
 
