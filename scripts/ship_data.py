@@ -17,6 +17,7 @@ SHIPPED = [
     "scripts/setup",
     "stacks/__main__.py",
     "stacks/Pulumi.lab.yaml",
+    "stacks/schema.json",
 ]
 
 

@@ -1,4 +1,5 @@
 # The lab: two hosts on this machine, with simulated GPUs. `scripts/demo` brings it up.
+# yaml-language-server: $schema=../.trainyard/shipped/stacks/schema.json
 config:
   trainyard:cluster:
     lab: true

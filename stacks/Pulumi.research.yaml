@@ -1,4 +1,5 @@
 # An example of a stack that holds only runs, on a cluster that another stack built.
+# yaml-language-server: $schema=../.trainyard/shipped/stacks/schema.json
 config:
   trainyard:cluster:
     kubeconfig: .trainyard/clusters/site/kubeconfig

@@ -1,4 +1,5 @@
 # An example for real hosts. Copy it, and put in your own addresses.
+# yaml-language-server: $schema=../.trainyard/shipped/stacks/schema.json
 config:
   trainyard:cluster:
     ssh: {user: admin, key: ~/.ssh/id_ed25519}

@@ -3,20 +3,31 @@
 Clients write `spec` and the controller writes `status`. Only a higher `spec.attempt` ever starts training.
 """
 
-import copy
 import hashlib
+import json
 from enum import StrEnum
 from typing import Any, NotRequired, TypedDict
+
+from trainyard.job_kinds import pod_sets
 
 DOMAIN = "trainyard.internal"
 API_VERSION = f"{DOMAIN}/v1"
 RUN_LABEL = f"{DOMAIN}/run"
 ATTEMPT_ANNOTATION = f"{DOMAIN}/attempt"
 """On pods: names the attempt's output folder."""
+FIRST_RANK_ANNOTATION = f"{DOMAIN}/first-rank"
+"""On pods: the node rank of the first pod of their role."""
+TRY_ANNOTATION = f"{DOMAIN}/try"
+"""On jobs: tells apart those of one run that have the same name."""
+ROLE_LABEL = "training.kubeflow.org/replica-type"
+BATCH_INDEX_LABEL = "batch.kubernetes.io/job-completion-index"
 SIMULATED_GPUS_LABEL = f"{DOMAIN}/simulated-gpus"
 GPU = "nvidia.com/gpu"
+SYSTEM_NAMESPACE = "trainyard-system"
+CONTROLLER_NAME = "trainyard-controller"
+"""Of the controller's Deployment, and of the Service of its store."""
 
-# A pod's Service is named JOB-worker-INDEX, and may have 63 characters.
+# A pod's Service is named JOB-ROLE-INDEX, and may have 63 characters.
 _LONGEST_STEM = 38
 
 
@@ -24,6 +35,7 @@ class State(StrEnum):
     WAITING = "Waiting"
     PENDING = "Pending"
     RUNNING = "Running"
+    SUSPENDED = "Suspended"
     SUCCEEDED = "Succeeded"
     FAILED = "Failed"
     STOPPED = "Stopped"
@@ -50,6 +62,17 @@ class Spec(TypedDict):
     """0 for none."""
     output: NotRequired[Output]
     stoppedAttempt: NotRequired[int]
+    suspend: NotRequired[bool]
+    holdSeconds: NotRequired[int]
+    inputs: NotRequired[dict[str, str]]
+    """Variable: the run whose output it names."""
+    resumeFrom: NotRequired[str]
+    """A run that must have ended, in any way."""
+    ports: NotRequired[list[int]]
+    keepsName: NotRequired[bool]
+    """The job is named as the run is, since its own text may name its pods."""
+    codeFolder: NotRequired[str]
+    """Relative to the owner's project."""
 
 
 class Placement(TypedDict):
@@ -58,14 +81,19 @@ class Placement(TypedDict):
     node: str
     gpus: int
     simulated: bool
+    role: NotRequired[str]
+    rank: NotRequired[int]
 
 
 class Status(TypedDict, total=False):
     attempt: int
     attemptName: str
     retry: int
+    suspensions: int
     state: str
     message: str
+    cause: str
+    """The kind of trouble that the message names."""
     stuck: bool
     """The message names an obstacle that waiting will not remove."""
     jobUid: str
@@ -78,10 +106,16 @@ class Status(TypedDict, total=False):
     secondsRun: int
     failingSince: str
     finishedAt: str
+    lastFailure: str
+    """What the last retry was for."""
+    heldUntil: str
     released: bool
     """No pod of the ended attempt is left running."""
     output: Output
+    inputs: dict[str, Output]
     results: dict[str, Any]
+    metrics: dict[str, float | str]
+    """The latest of each."""
     lastLines: list[str]
 
 
@@ -101,31 +135,41 @@ def is_training(run: dict[str, Any]) -> bool:
     return not has_ended(run) and "startedAt" in status_of(run)
 
 
+def lead_of(pods: list[Placement]) -> Placement:
+    """The pod that runs the command first, or alone."""
+    return next((pod for pod in pods if pod.get("role") == "launcher"), pods[0])
+
+
 def stem(run_name: str) -> str:
     if len(run_name) <= _LONGEST_STEM:
         return run_name
     return f"{run_name[: _LONGEST_STEM - 9]}-{hashlib.sha256(run_name.encode()).hexdigest()[:8]}"
 
 
-def job_name(run_name: str, attempt: int, retry: int) -> str:
-    return f"{stem(run_name)}-{attempt}-{retry}"
+def job_name(run_name: str, attempt: int, tries_before: int) -> str:
+    return f"{stem(run_name)}-{attempt}-{tries_before}"
 
 
-def logs_name(run_name: str, attempt: int) -> str:
-    """Of the ConfigMap that holds the end of each pod's log."""
-    return f"{stem(run_name)}-logs-{attempt}"
+def mount_path(template: dict[str, Any], volume: str) -> str | None:
+    mounts = template["spec"]["containers"][0].get("volumeMounts", [])
+    return next((mount["mountPath"] for mount in mounts if mount["name"] == volume), None)
 
 
-def replica_specs(job: dict[str, Any]) -> list[dict[str, Any]]:
-    (by_role,) = (value for key, value in job["spec"].items() if key.endswith("ReplicaSpecs"))
-    return list(by_role.values())
-
-
-def job_object(template: dict[str, Any], run_name: str, status: Status) -> dict[str, Any]:
-    job = copy.deepcopy(template)
-    job["metadata"]["name"] = job_name(run_name, status["attempt"], status["retry"])
-    for replicas in replica_specs(job):
-        metadata = replicas["template"].setdefault("metadata", {})
+def job_object(template: dict[str, Any], run_name: str, status: Status, keeps_name: bool) -> dict[str, Any]:
+    """The job of one try: the first, a retry, or one after a suspension."""
+    job: dict[str, Any] = json.loads(json.dumps(template))  # a copy in which no two places share a value
+    own_name = job_name(run_name, status["attempt"], status["retry"] + status.get("suspensions", 0))
+    job["metadata"]["name"] = run_name if keeps_name else own_name
+    if keeps_name:
+        job["metadata"].setdefault("annotations", {})[TRY_ANNOTATION] = own_name
+    rank = 0
+    for pods in pod_sets(job):
+        metadata = pods.template.setdefault("metadata", {})
         metadata.setdefault("labels", {})[RUN_LABEL] = run_name
-        metadata.setdefault("annotations", {})[ATTEMPT_ANNOTATION] = status["attemptName"]
+        marks = {ATTEMPT_ANNOTATION: status["attemptName"], FIRST_RANK_ANNOTATION: str(rank)}
+        metadata["annotations"] = metadata.get("annotations", {}) | marks
+        rank += pods.count
+        for variable, output in status.get("inputs", {}).items():
+            path = f"{mount_path(pods.template, output['volume'])}/{output['folder']}".replace("$", "$$")
+            pods.template["spec"]["containers"][0].setdefault("env", []).append({"name": variable, "value": path})
     return job

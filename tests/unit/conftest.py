@@ -4,8 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from trainyard.spec.code import snapshot
+from tests.workspace import CHECKOUT
+from trainyard.spec.code import code_digest, files_to_ship, snapshot
 from trainyard.spec.stack import Stack, load_stack
+
+MANIFESTS = sorted((CHECKOUT.parent / "shared/manifests").glob("*.yaml"))
+"""Public job files, which lie beside the checkout."""
 
 Load = Callable[[str], Stack]
 
@@ -33,7 +37,8 @@ def load(root: Path) -> Load:
     """Reads what stands under `config:`."""
 
     def loaded(config: str) -> Stack:
-        snapshot.cache_clear()
+        for cached in (files_to_ship, code_digest, snapshot):
+            cached.cache_clear()
         file = root / "stacks/Pulumi.test.yaml"
         file.write_text("config:\n" + textwrap.indent(textwrap.dedent(config).strip("\n"), "  ") + "\n")
         return load_stack(file)

@@ -6,8 +6,9 @@ from typing import Any
 
 import httpx2
 
+from trainyard.job_kinds import pod_sets
 from trainyard.kube.client import Kube
-from trainyard.kube.kinds import POD, path_of
+from trainyard.kube.kinds import NODE, POD, owner_reference, path_of
 
 Object = dict[str, Any]
 
@@ -34,15 +35,23 @@ class FakeCluster:
     def remove(self, value: Object) -> None:
         del self.objects[path_of(value)]
 
+    def add_node(self, name: str, ready: str = "True") -> Object:
+        room = {"cpu": "8", "memory": "16Gi", "pods": "110", "nvidia.com/gpu": "2"}
+        status = {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": ready}]}
+        return self.add(NODE.new(name, status=status))
+
     def start_pods(self, job: Object) -> list[Object]:
         pods = []
-        for role, replicas in job["spec"]["pytorchReplicaSpecs"].items():
-            for index in range(replicas["replicas"]):
-                template, name = json.loads(json.dumps(replicas["template"])), job["metadata"]["name"]
-                own = {"job-name": name, "replica-type": role.lower(), "replica-index": str(index)}
+        for each in pod_sets(job):
+            for index in range(each.count):
+                template = json.loads(json.dumps(each.template))
+                own = {"replica-type": each.role, "replica-index": str(index)}
                 template["metadata"]["labels"] |= {f"training.kubeflow.org/{key}": value for key, value in own.items()}
-                template["spec"]["nodeName"] = f"node{len(pods)}"
-                pods.append(self.add(POD.new(f"{name}-{role.lower()}-{index}", "trainyard", **template)))
+                template["metadata"]["ownerReferences"] = [owner_reference(job)]
+                template["spec"] |= {"nodeName": f"node{len(pods)}", "restartPolicy": each.restart}
+                pods.append(
+                    self.add(POD.new(f"{job['metadata']['name']}-{each.role}-{index}", "trainyard", **template))
+                )
                 set_state(pods[-1], running={})
         return pods
 
@@ -59,15 +68,15 @@ class FakeCluster:
         if "labelSelector" in request.url.params:
             key, _, wanted = request.url.params["labelSelector"].partition("=")
             below = (value for at, value in self.objects.items() if at.startswith(f"{path}/"))
-            return httpx2.Response(
-                200, json={"items": [v for v in below if v["metadata"]["labels"].get(key) == wanted]}
-            )
+            items = [each for each in below if not key or each["metadata"].get("labels", {}).get(key) == wanted]
+            return httpx2.Response(200, json={"items": items})
         found = self.objects.pop(path, None) if request.method == "DELETE" else self.objects.get(path)
         return httpx2.Response(200, json=found) if found else httpx2.Response(404, json={"message": "not found"})
 
 
 def set_state(pod: Object, **state: Object) -> None:
-    pod["status"] = {"containerStatuses": [{"name": "pytorch", "image": "a/b", "state": state}]}
+    name = pod["spec"]["containers"][0]["name"]
+    pod["status"] = {"containerStatuses": [{"name": name, "image": "a/b", "state": state}]}
 
 
 def end(pod: Object, status: int, **details: str) -> None:

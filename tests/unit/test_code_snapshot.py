@@ -1,13 +1,12 @@
 import io
 import os
-import random
 import tarfile
 from pathlib import Path
 
 import pytest
 
 from trainyard.errors import TrainyardError
-from trainyard.spec.code import snapshot
+from trainyard.spec.code import code_digest, snapshot
 
 
 def folder_with(top: Path, files: dict[str, str]) -> Path:
@@ -46,7 +45,12 @@ def test_the_digest_follows_content_and_not_place_or_time(tmp_path: Path) -> Non
     assert snapshot(one).digest == snapshot(same).digest != snapshot(other).digest
 
 
+def test_digests_are_those_that_users_clusters_hold(tmp_path: Path) -> None:
+    folder_with(tmp_path, {"a.py": "x", "b/" + "c" * 120: "y" * 20_000})
+    assert code_digest(tmp_path) == snapshot(tmp_path).digest == "0b97820a1126"
+
+
 def test_too_much_code_names_the_largest_file(tmp_path: Path) -> None:
-    (folder_with(tmp_path, {"a.py": "x"}) / "weights.bin").write_bytes(random.Random(0).randbytes(2**20))
-    with pytest.raises(TrainyardError, match=r"900 KiB.*weights\.bin"):
+    os.truncate(folder_with(tmp_path, {"a.py": "x", "weights.bin": ""}) / "weights.bin", 200 * 2**20)
+    with pytest.raises(TrainyardError, match=r"200 MiB.*weights\.bin"):
         snapshot(tmp_path)

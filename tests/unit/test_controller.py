@@ -1,30 +1,50 @@
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 import pytest
 
 from tests.unit.fake_cluster import FakeCluster, Object, end, set_state
-from trainyard.controller.life import FAILURE_SETTLING_SECONDS, STRAGGLER_SECONDS, Life
-from trainyard.frameworks.pod import Setting
-from trainyard.frameworks.pytorch import pytorch_job
+from trainyard.controller.harvest import Harvest
+from trainyard.controller.life import FAILURE_SETTLING_SECONDS, STRAGGLER_SECONDS, Life, Means
+from trainyard.controller.store import Store
+from trainyard.frameworks.job import job_of
+from trainyard.frameworks.setting import Setting
 from trainyard.kube.kinds import RUN
+from trainyard.kube.surroundings import Surroundings
 from trainyard.spec import RunSpec
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
 
+class PromptHarvest(Harvest):
+    """With no threads left running."""
+
+    def soon(self, journal: Any, pods: Any, interval: float) -> None:
+        self.now(journal, pods)
+
+    def until_end(self, journal: Any, pods: Any) -> None:
+        self.now(journal, pods)
+
+
 class Scene(FakeCluster):
-    seconds = 0
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.seconds = 0
+        self.means = Means(self.kube, Surroundings(self.kube, 0), Store(self.kube, folder), PromptHarvest(self.kube))
+        for index in range(3):
+            self.add_node(f"node{index}")
+
+    def job(self, name: str = "a", **settings: Any) -> Object:
+        spec = RunSpec.model_validate({"image": "a/b", "command": "x", "nodes": 2} | settings)
+        return job_of(spec, Setting(name, "trainyard", "helper"))
 
     def submit(self, name: str = "a", **spec: Any) -> None:
-        job = pytorch_job(RunSpec(command="x", nodes=2), Setting(name, "trainyard", "a/b", "helper", None))
-        self.add(
-            RUN.new(
-                name,
-                "trainyard",
-                spec={"attempt": 1, "job": job, "after": [], "retries": 0, "deadlineSeconds": 0} | spec,
-            )
-        )
+        plain = {"attempt": 1, "job": self.job(name), "after": [], "retries": 0, "deadlineSeconds": 0}
+        self.add(RUN.new(name, "trainyard", spec=plain | spec))
+
+    def jobs(self) -> list[Object]:
+        return [value for value in self.objects.values() if value["kind"].endswith("Job")]
 
     def run(self, name: str = "a") -> Object:
         return self.objects[RUN.path("trainyard", name)]
@@ -34,24 +54,24 @@ class Scene(FakeCluster):
         self.seconds += later
         for _ in range(3):
             Life(
-                self.kube, self.kube.get(RUN, name, "trainyard") or {}, START + timedelta(seconds=self.seconds)
+                self.means, self.kube.get(RUN, name, "trainyard") or {}, START + timedelta(seconds=self.seconds)
             ).advance()
         return self.run(name)["status"]
 
     def start(self) -> list[Object]:
         self.look()
-        pods = self.start_pods(self.all("PyTorchJob")[-1])
+        pods = self.start_pods(self.jobs()[-1])
         assert self.look()["state"] == "Running"
         return pods
 
     def conclude(self, verdict: str) -> None:
         condition = {"type": verdict, "status": "True", "lastTransitionTime": f"{START:%Y-%m-%dT%H:%M:%SZ}"}
-        self.all("PyTorchJob")[-1]["status"] = {"conditions": [condition]}
+        self.jobs()[-1]["status"] = {"conditions": [condition]}
 
 
 @pytest.fixture
-def scene() -> Scene:
-    return Scene()
+def scene(tmp_path: Path) -> Scene:
+    return Scene(tmp_path)
 
 
 def stamped(*lines: str, second: int = 1) -> list[str]:
@@ -67,8 +87,8 @@ def test_a_finished_run_keeps_its_results_and_never_gets_another_job(scene: Scen
     status = scene.look()
     assert (status["state"], status["results"]) == ("Succeeded", {"loss": 1, "a": "NaN"})
     assert status["output"]["folder"] == "runs/a/1-20260101-000000"
-    assert "broken" in scene.all("ConfigMap")[0]["data"]["0"]
-    for value in scene.all("PyTorchJob") + scene.all("Pod"):
+    assert "broken" in next(scene.means.store.folder.rglob("0.*.log")).read_text()
+    for value in scene.jobs() + scene.all("Pod"):
         scene.remove(value)
     assert scene.look(3600) == status
     assert scene.created == ["a-1-0"]
@@ -84,7 +104,7 @@ def test_a_job_created_just_before_a_crash_is_adopted(scene: Scene) -> None:
 def test_a_job_deleted_under_a_run_ends_it_without_a_retry(scene: Scene) -> None:
     scene.submit(retries=3)
     scene.start()
-    scene.remove(scene.all("PyTorchJob")[0])
+    scene.remove(scene.jobs()[0])
     assert "job was deleted" in scene.look()["message"]
     assert (scene.created, scene.all("Pod")) == (["a-1-0"], [])
 
@@ -137,7 +157,7 @@ def test_the_deadline_counts_running_time_over_retries(scene: Scene) -> None:
     scene.start()
     assert scene.look(39)["state"] == "Running"
     assert "deadline" in scene.look(1)["message"]
-    assert scene.all("PyTorchJob") == []
+    assert scene.jobs() == []
 
 
 def test_workers_may_finish_after_the_master(scene: Scene) -> None:
@@ -173,7 +193,7 @@ def test_stop_holds_for_its_attempt_only(scene: Scene) -> None:
 def test_an_image_that_cannot_be_pulled_is_a_lasting_obstacle(scene: Scene) -> None:
     scene.submit()
     scene.look()
-    for pod in scene.start_pods(scene.all("PyTorchJob")[0]):
+    for pod in scene.start_pods(scene.jobs()[0]):
         set_state(pod, waiting={"reason": "ErrImagePull", "message": "not found"})
     status = scene.look()
     assert (status["stuck"], status["message"]) == (True, "node0 cannot pull the image a/b: not found")
@@ -187,3 +207,106 @@ def test_a_refused_job_fails_the_run_unless_the_refusal_may_pass(scene: Scene, c
     status = scene.look()
     assert status["state"] == state
     assert "the webhook says so" in status["message"]
+
+
+def test_a_suspension_costs_no_retry_and_no_running_time(scene: Scene) -> None:
+    scene.submit(deadlineSeconds=100, output={"volume": "data", "folder": "runs/a"})
+    pods, output = scene.start(), scene.look()["output"]
+    scene.run()["spec"]["suspend"] = True
+    assert (scene.look(60)["state"], scene.jobs()) == ("Suspended", [])
+    scene.run()["spec"]["suspend"] = False
+    scene.look(5000)
+    assert scene.created == ["a-1-0"]  # the old ranks may still be writing their checkpoint
+    for pod in pods:
+        end(pod, 0)
+    scene.start()
+    status = scene.look(39)
+    assert (status["state"], status["retry"], status["output"]) == ("Running", 0, output)
+    assert scene.look(1)["cause"] == "deadline"
+
+
+def test_a_held_failure_keeps_its_pods_for_its_time_only(scene: Scene) -> None:
+    scene.submit(holdSeconds=600)
+    scene.start()
+    scene.logs["a-1-0-worker-0"] = stamped("KeyError", "trainyard-held 3")
+    scene.look()
+    status = scene.look(FAILURE_SETTLING_SECONDS)
+    assert (status["state"], status["lastLines"]) == ("Failed", ["KeyError"])
+    assert "node rank 1, on node1) failed first: exit status 3" in status["message"]
+    scene.look(599)
+    assert len(scene.jobs()) == 1
+    scene.look(1)
+    assert scene.jobs() == []
+
+
+def test_a_job_that_is_too_large_is_not_created_until_a_host_is_added(scene: Scene) -> None:
+    scene.submit(job=scene.job(nodes=4, gpus=2))
+    assert (scene.look()["cause"], scene.look()["stuck"], scene.created) == ("too-large", True, [])
+    scene.add_node("node3")
+    assert (scene.look()["stuck"], scene.created) == (False, ["a-1-0"])
+
+
+def test_a_retry_does_not_wait_for_ever_for_a_pod_on_a_lost_host(scene: Scene) -> None:
+    scene.submit(retries=1)
+    master, worker = scene.start()
+    scene.add_node("node1", ready="Unknown")
+    assert scene.look(200)["state"] == "Running"  # it may be training still, and only its kubelet be away
+    worker["metadata"]["deletionTimestamp"] = "2026-01-01T00:06:00Z"
+    assert "node1 stopped answering" in scene.look(130)["lastFailure"]
+    end(master, 143)
+    scene.look(30)
+    assert scene.created == ["a-1-0"]
+    scene.look(1)
+    assert scene.created == ["a-1-0", "a-1-1"]
+
+
+def test_an_elastic_run_outlives_a_pod(scene: Scene) -> None:
+    scene.submit(job=scene.job(elastic={}, nodes=3))
+    first, second, third = scene.start()
+    scene.remove(third)
+    end(second, 1)
+    assert scene.look(60)["state"] == "Running"
+    end(first, 0)
+    end(second, 0)
+    scene.conclude("Succeeded")
+    assert scene.look()["state"] == "Succeeded"
+
+
+@pytest.mark.parametrize(("framework", "roles"), [("mpi", {}), ("tensorflow", {"ps": {}}), ("paddle", {"master": {}})])
+def test_pods_that_only_serve_are_ended_with_the_run(scene: Scene, framework: str, roles: Object) -> None:
+    scene.submit(job=scene.job(framework=framework, roles=roles))
+    pods = scene.start()
+    for pod in pods[-1:] if framework == "mpi" else pods[:-1]:
+        end(pod, 0)
+    assert (scene.look()["state"], scene.jobs()) == ("Succeeded", [])
+
+
+def test_a_new_attempt_of_another_framework_ends_the_job_of_the_last(scene: Scene) -> None:
+    scene.submit()
+    scene.look()
+    scene.run()["spec"] |= {"attempt": 2, "job": scene.job(framework="batch")}
+    scene.look()
+    assert [job["kind"] for job in scene.jobs()] == ["Job"]
+
+
+def test_a_job_with_the_runs_own_name_is_never_taken_for_the_next_try(scene: Scene) -> None:
+    scene.submit(keepsName=True, retries=1)
+    pods = scene.start()
+    for pod in pods:
+        end(pod, 1)
+    assert (scene.look()["retry"], scene.created) == (1, ["a"])
+    for pod in pods:
+        scene.remove(pod)
+    scene.start()
+    assert scene.created == ["a", "a"]
+
+
+def test_a_run_is_told_where_the_output_of_an_earlier_one_is(scene: Scene) -> None:
+    scene.submit(output={"volume": "data", "folder": "runs/a"})
+    scene.submit("b", after=["a"], inputs={"FROM": "a"}, job=scene.job("b", volumes={"data": "/d"}))
+    for pod in scene.start():
+        end(pod, 0)
+    scene.look()
+    scene.look(name="b")
+    container = scene.jobs()[-1]["spec"]["pytorchReplicaSpecs"]["Worker"]["template"]["spec"]["containers"][0]
+    assert {"name": "FROM", "value": "/d/runs/a/1-20260101-000000"} in container["env"]

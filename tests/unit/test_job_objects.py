@@ -9,10 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.unit.conftest import HOSTS, Load
+from tests.unit.texts import TEXTS
+from trainyard.diagnose.pods import Pod
 from trainyard.frameworks.commands import after_setup, literal
+from trainyard.frameworks.job import job_of
 from trainyard.frameworks.overlay import overlaid
+from trainyard.frameworks.setting import Setting
+from trainyard.job_kinds import JOB_KINDS, pod_sets, restarts_pods
 from trainyard.observe.rendering import objects_of, rendered
+from trainyard.observe.yaml_text import yaml_text
 from trainyard.run_api import job_name
+from trainyard.spec import RunSpec
 
 
 def job(load: Load, **run: Any) -> Any:
@@ -25,6 +32,14 @@ def pod(spec: Any, role: str = "Master") -> Any:
 
 def variables(container: Any) -> dict[str, Any]:
     return {each["name"]: each.get("value", each.get("valueFrom")) for each in container["env"]}
+
+
+def unwrapped(pod_spec: Any) -> list[str]:
+    """The command, without the launcher's scripts around it."""
+    words: list[str] = pod_spec["containers"][0]["command"]
+    while words[3:4] in (["supervise"], ["one_rank"], ["once"]):
+        words = words[5 if words[3] == "supervise" else 4 :]
+    return words
 
 
 TORCHRUN = ["python", "-m", "torch.distributed.run", "--no-python"]
@@ -45,7 +60,7 @@ TORCHRUN = ["python", "-m", "torch.distributed.run", "--no-python"]
 )
 def test_launch(load: Load, run: dict[str, Any], command: list[str], processes: str) -> None:
     spec = job(load, **run)
-    assert (pod(spec)["containers"][0]["command"], spec["nprocPerNode"]) == (command, processes)
+    assert (unwrapped(pod(spec)), spec["nprocPerNode"]) == (command, processes)
 
 
 def test_one_node_has_no_workers_and_a_pod_without_gpus_sees_none(load: Load) -> None:
@@ -108,5 +123,84 @@ def test_long_names_stay_apart() -> None:
 def test_rendered_yaml_reads_back_and_quotes_what_kubernetes_would_misread(load: Load) -> None:
     stack = load(f'{HOSTS}trainyard:runs: {{a: {{image: a/b, nodes: 2, command: [x, "3e-4", "y"]}}}}')
     assert list(yaml.safe_load_all(text := rendered(stack))) == objects_of(stack)
-    assert "'3e-4'" in text
-    assert "'y'" in text
+    assert '"3e-4"' in text
+    assert '"y"' in text
+
+
+@pytest.mark.parametrize(
+    ("run", "kind", "pods"),
+    [
+        ({"nodes": 2, "elastic": {}}, "PyTorchJob", {"worker": (2, 1)}),
+        ({"framework": "xgboost", "nodes": 3}, "XGBoostJob", {"master": (1, 1), "worker": (2, 1)}),
+        ({"framework": "jax", "nodes": 2}, "JAXJob", {"worker": (2, 1)}),
+        ({"framework": "paddle", "roles": {"master": {"nodes": 2}}}, "PaddleJob", {"worker": (1, 1), "master": (2, 0)}),
+        (
+            {"framework": "tensorflow", "roles": {"ps": {}, "chief": {}}},
+            "TFJob",
+            {"chief": (1, 1), "worker": (1, 1), "ps": (1, 0)},
+        ),
+        ({"framework": "mpi", "nodes": 2}, "MPIJob", {"worker": (2, 1), "launcher": (1, 0)}),
+        ({"launch": "once"}, "MPIJob", {"worker": (1, 1), "launcher": (1, 0)}),
+        ({"framework": "batch", "nodes": 4}, "Job", {"worker": (4, 1)}),
+    ],
+)
+def test_each_kind_has_its_pods_and_only_those_that_train_take_gpus(
+    load: Load, run: dict[str, Any], kind: str, pods: dict[str, tuple[int, int]]
+) -> None:
+    declared = {"a": {"image": "a/b", "command": "x", "gpus": 1} | run}
+    found = objects_of(load(f"{HOSTS}trainyard:runs: {json.dumps(declared)}"))[-1]
+    shapes = {each.role: (each.count, Pod(each.template).gpus) for each in pod_sets(found)}
+    assert (found["kind"], list(shapes.items())) == (kind, list(pods.items()))
+    assert restarts_pods(found) == ("elastic" in run)
+
+
+def test_a_job_that_restarts_pods_has_a_limit(load: Load) -> None:
+    assert job(load, command="x", restart="OnFailure")["runPolicy"]["backoffLimit"] == 3
+
+
+def test_an_installation_runs_once_in_a_pod_of_several_ranks(load: Load) -> None:
+    command = "pip install 'a>=1' && pip install b && python t.py"
+    words = unwrapped(pod(job(load, command=command, gpus=2, launch="per-gpu")))
+    assert "pip install 'a>=1' && pip install b\n" in words[2]
+    assert words[4:] == [*TORCHRUN, "sh", "-c", "python t.py"]
+
+
+def test_on_the_hosts_network_runs_get_cluster_dns_and_ports_of_their_own(load: Load) -> None:
+    run = {"image": "a/b", "command": "x", "nodes": 2, "host_network": True}
+    jobs = objects_of(load(f"trainyard:runs: {json.dumps({'a': run, 'b': run})}"))
+    pods = [each.template["spec"] for one in jobs for each in pod_sets(one)]
+    assert {each["dnsPolicy"] for each in pods} == {"ClusterFirstWithHostNet"}
+    ports = [each["containers"][0]["ports"][0]["containerPort"] for each in pods]
+    assert ports[0] == ports[1] != ports[2] == ports[3]
+
+
+def test_nccl_gets_only_what_is_written(load: Load) -> None:
+    assert not [name for name in variables(pod(job(load, command="x", gpus=8))["containers"][0]) if "NCCL" in name]
+    nccl = {"interface": "^docker", "disable_ib": False, "gid_index": 3}
+    container = pod(job(load, command="x", nccl=nccl, rdma={"resource": "rdma/hca"}))["containers"][0]
+    expected = {"NCCL_SOCKET_IFNAME": "^docker", "NCCL_IB_DISABLE": "0", "NCCL_IB_GID_INDEX": "3"}
+    assert {name: value for name, value in variables(container).items() if "NCCL" in name} == expected
+    assert container["resources"]["limits"] == {"rdma/hca": "1"}
+    assert container["securityContext"] == {"capabilities": {"add": ["IPC_LOCK"]}}
+
+
+def test_a_run_gets_the_login_of_its_own_registry_only(load: Load) -> None:
+    logins = "trainyard:registries: {r.example.org: {user: me, password: {secure: cipher}}}"
+    runs = "trainyard:runs: {a: {image: r.example.org/a, command: x}, b: {image: b/c, command: x}}"
+    one, other = (pod(each["spec"]).get("imagePullSecrets") for each in objects_of(load(f"{logins}\n{runs}")))
+    assert (one, other) == ([{"name": "a-registries"}], None)
+
+
+@given(st.sampled_from(list(JOB_KINDS)), st.lists(TEXTS, min_size=1, max_size=4), TEXTS)
+def test_any_text_reaches_the_container_as_it_was_written(framework: str, words: list[str], value: str) -> None:
+    def expanded(text: str) -> str:
+        return re.sub(r"\$\$|\$\([^)]*\)", lambda found: "$" if found[0] == "$$" else "expanded", text)
+
+    spec = RunSpec.model_validate(
+        {"framework": framework, "image": "a/b", "command": ["x", *words], "env": {"V": value}}
+    )
+    made = job_of(spec, Setting("a", "trainyard", "helper"))
+    assert yaml.safe_load(yaml_text([made])) == made
+    container = pod_sets(made)[-1].template["spec"]["containers"][0]
+    assert [expanded(word) for word in container["command"][-len(words) :]] == words
+    assert expanded(variables(container)["V"]) == value

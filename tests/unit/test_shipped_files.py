@@ -6,10 +6,13 @@ import pytest
 
 from tests.workspace import CHECKOUT
 from trainyard.artifacts.catalog import VERSIONS
-from trainyard.spec.cluster import Cluster, Containerd, Host, Kubelet, KubeProxy, Mirrors, Ssh, User, Volume
+from trainyard.spec.cluster import Cluster, Containerd, Host, Kubelet, KubeProxy, Mirrors, Ssh, User
 from trainyard.spec.job_modules import SHIPPED_JOBS
+from trainyard.spec.registries import Login
 from trainyard.spec.run import RunSpec
+from trainyard.spec.run_options import Elastic, Nccl, Rdma
 from trainyard.spec.stack import load_stack
+from trainyard.spec.volumes import HostPathVolume, MooseFsVolume
 
 PINS = {
     "containerd": "github.com/containerd/containerd/v2 v",
@@ -50,7 +53,24 @@ def test_every_example_is_sound(tmp_path: Path) -> None:
 
 
 @pytest.mark.parametrize(
-    "section", [Cluster, Ssh, Mirrors, User, Kubelet, Containerd, KubeProxy, Host, Volume, RunSpec]
+    "section",
+    [
+        Cluster,
+        Ssh,
+        Mirrors,
+        User,
+        Kubelet,
+        Containerd,
+        KubeProxy,
+        Host,
+        MooseFsVolume,
+        HostPathVolume,
+        RunSpec,
+        Elastic,
+        Nccl,
+        Rdma,
+        Login,
+    ],
 )
 def test_the_manual_has_every_key(section: type[Cluster]) -> None:
     manual = (CHECKOUT / "docs/stack-file.md").read_text()

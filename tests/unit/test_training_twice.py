@@ -7,7 +7,8 @@ import pytest
 
 from tests.unit.conftest import Load
 from trainyard.errors import TrainyardError
-from trainyard.runs.declaration import Declaration, declarations, fingerprint
+from trainyard.runs.declaration import Declaration, declarations
+from trainyard.runs.fingerprint import fingerprint
 from trainyard.runs.plan import Action, plan
 
 FIRST = "image: a/b, command: x, memory: 1GB, env: {KEY: {secure: one}}"
@@ -46,7 +47,7 @@ def test_fingerprints_are_those_that_users_clusters_hold() -> None:
 @pytest.mark.parametrize(
     "same",
     [
-        f"{FIRST}, wait: finished, retries: 3, deadline: 1h",
+        f"{FIRST}, wait: finished, retries: 3, deadline: 1h, suspend: true",
         FIRST.replace("one", "another"),
         FIRST.replace("1GB", "1G"),
         f"volumes: {{}}, {FIRST}",
@@ -73,10 +74,17 @@ def test_a_shipped_job_module_is_no_part_of_the_declaration(load: Load) -> None:
         *((live(state, codeDigest="old"), Action.KEEP) for state in ("Running", "Succeeded", "Stopped")),
         (live("Failed", codeDigest="old"), Action.SUBMIT),
         (live("Running", retries=5), Action.ADJUST),
+        (live("Suspended", suspend=True), Action.ADJUST),
     ],
 )
 def test_the_cluster_decides_whatever_the_state_holds(run: dict[str, Any], action: Action) -> None:
     assert {plan(DECLARED, run, before, "test").action for before in (None, "v1:same", "other")} == {action}
+
+
+def test_new_code_in_a_shipped_job_does_not_start_a_failed_run_again(load: Load) -> None:
+    declared = declarations(load("trainyard:runs: {a: {job: pytorch_ddp}}"))["a"]
+    failed = live("Failed", fingerprint=declared.fingerprint, codeDigest="of an earlier release")
+    assert plan(declared, failed, None, "test").action is Action.KEEP
 
 
 def test_a_new_job_object_alone_changes_nothing() -> None:

@@ -36,7 +36,7 @@ def object_obstacle(kube: Kube, value: Object) -> str | None:
     for pod in pods:
         if any(container["restartCount"] for container in pod.containers):
             return f"{pod.name} keeps failing. See `kubectl logs -p -n {value['metadata']['namespace']} {pod.name}`"
-    obstacle = worst_obstacle(pods)
+    obstacle = worst_obstacle(pods, {}, [])
     return obstacle.message if obstacle and obstacle.lasting else f"waiting for {title_of(value)}"
 
 

@@ -1,13 +1,14 @@
 """trainyard's own controller, and the `Run` kind that it serves."""
 
-from trainyard.addons.parts import ON_CONTROL_HOST, UNPRIVILEGED, Addon, account, rule, workload
+from trainyard.addons.parts import NAME_LABEL, ON_CONTROL_HOST, UNPRIVILEGED, Addon, account, host_path, rule, workload
 from trainyard.artifacts.catalog import CONTROLLER, reference
 from trainyard.kube import kinds
 from trainyard.kube.kinds import Object
-from trainyard.run_api import DOMAIN
+from trainyard.run_api import CONTROLLER_NAME, DOMAIN, SYSTEM_NAMESPACE
 from trainyard.spec.cluster import Site
+from trainyard.store_api import FOLDER, PORT
 
-_NAME, _NAMESPACE = "trainyard-controller", "trainyard-system"
+_NAME, _NAMESPACE = CONTROLLER_NAME, SYSTEM_NAMESPACE
 _ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 
 
@@ -15,23 +16,36 @@ def run_controller(site: Site) -> Addon:
     rules = [
         rule(DOMAIN, "runs", "get list watch"),
         rule(DOMAIN, "runs/status runs/finalizers", "update"),
-        rule("kubeflow.org", "pytorchjobs", "create delete list watch"),
+        *(rule(kind.api_version.partition("/")[0], kind.plural, "create delete list watch") for kind in kinds.JOBS),
         rule("", "pods", "delete list watch"),
-        rule("", "pods/log nodes", "get"),
-        rule("", "configmaps", "create delete patch"),
+        rule("", "pods/log", "get"),
+        rule("", "configmaps events nodes", "list"),
     ]
-    container = {
+    with_store = {"image": reference(CONTROLLER), "volumeMounts": [{"name": "store", "mountPath": FOLDER}]}
+    container = with_store | {
         "name": "controller",
-        "image": reference(CONTROLLER),
         "securityContext": UNPRIVILEGED,
         "resources": {"requests": {"cpu": "20m", "memory": "64Mi"}},
+        "readinessProbe": {"tcpSocket": {"port": PORT}, "periodSeconds": 1, "timeoutSeconds": 3},
     }
-    pod = ON_CONTROL_HOST | {"serviceAccountName": _NAME, "containers": [container]}
+    # The kubelet makes the folder for root.
+    handover = with_store | {
+        "name": "own-store",
+        "command": ["install", "--directory", "--mode=700", f"--owner={UNPRIVILEGED['runAsUser']}", FOLDER],
+        "securityContext": {"runAsUser": 0},
+    }
+    pod = ON_CONTROL_HOST | {
+        "serviceAccountName": _NAME,
+        "initContainers": [handover],
+        "containers": [container],
+        "volumes": [host_path("store", FOLDER)],
+    }
     objects = [
         _definition(),
         *(kinds.NAMESPACE.new(name) for name in sorted({_NAMESPACE, site.cluster.namespace})),
         kinds.CLUSTER_ROLE.new(_NAME, rules=rules),
         *account(_NAME, _NAMESPACE, _NAME),
+        kinds.SERVICE.new(_NAME, _NAMESPACE, spec={"selector": {NAME_LABEL: _NAME}, "ports": [{"port": PORT}]}),
         workload(kinds.DEPLOYMENT, _NAME, _NAMESPACE, pod, strategy={"type": "Recreate"}),
     ]
     return Addon("run-controller", [CONTROLLER], objects)

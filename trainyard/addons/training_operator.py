@@ -3,7 +3,14 @@
 import json
 
 from trainyard.addons.parts import NAME_LABEL, ON_CONTROL_HOST, UNPRIVILEGED, Addon, account, own_field, workload
-from trainyard.artifacts.catalog import DEBIAN, HELPER_REFERENCE, OPERATOR, OPERATOR_MANIFESTS, reference
+from trainyard.artifacts.catalog import (
+    DEBIAN,
+    HELPER_REFERENCE,
+    KUBECTL_DELIVERY,
+    OPERATOR,
+    OPERATOR_MANIFESTS,
+    reference,
+)
 from trainyard.kube import kinds
 from trainyard.kube.kinds import Kind, Object
 
@@ -24,6 +31,7 @@ def training_operator() -> Addon:
     container = {
         "name": _NAME,
         "image": reference(OPERATOR),
+        "args": [f"--mpi-kubectl-delivery-image={reference(KUBECTL_DELIVERY)}"],
         "env": [own_field("MY_POD_NAMESPACE", "metadata.namespace")],
         "readinessProbe": {"httpGet": {"path": "/readyz", "port": 8081}, "periodSeconds": 1, "timeoutSeconds": 3},
         "securityContext": UNPRIVILEGED,
@@ -49,7 +57,7 @@ def training_operator() -> Addon:
         kinds.SERVICE.new(_NAME, _NAMESPACE, spec=service),
         workload(kinds.DEPLOYMENT, _NAME, _NAMESPACE, pod, strategy={"type": "Recreate"}),
     ]
-    return Addon(_NAME, [OPERATOR, DEBIAN], objects, generated=OPERATOR_MANIFESTS.key)
+    return Addon(_NAME, [OPERATOR, DEBIAN, KUBECTL_DELIVERY], objects, generated=OPERATOR_MANIFESTS.key)
 
 
 def generated_objects() -> list[Object]:

@@ -144,18 +144,23 @@ OPERATOR = _image(
 OPERATOR_MANIFESTS = OperatorManifests(
     "training-operator-manifests", _IMAGES / "training-operator", GO, f"{_OPERATOR_MODULE}/pkg/..."
 )
+KUBECTL_DELIVERY = _image("kubectl-delivery", kubernetes=KUBERNETES)
 CONTROLLER = _image(
     "controller",
     conda=_conda(_IMAGES / "controller"),
     wheels=PythonPackages("controller-wheels", _IMAGES / "controller/requirements.txt"),
     source=SourceFiles(
-        "controller-source", PACKAGE, ("__init__.py", "errors.py", "run_api.py", "controller", "diagnose", "kube")
+        "controller-source",
+        PACKAGE,
+        ("__init__.py", "errors.py", "job_kinds.py", "run_api.py", "store_api.py", "controller", "diagnose", "kube"),
     ),
 )
-ADDON_IMAGES = {image.repository: image for image in (DEBIAN, FLANNEL, DEVICE_PLUGIN, OPERATOR, CONTROLLER)}
+ADDON_IMAGES = {
+    image.repository: image for image in (DEBIAN, FLANNEL, DEVICE_PLUGIN, OPERATOR, KUBECTL_DELIVERY, CONTROLLER)
+}
 
 
-def run_image(project: Project, name: str) -> Image:
+def folder_image(project: Project, name: str) -> Image:
     """A run's image from `images/NAME`. A `conda.lock` beside the Containerfile is its input `conda`."""
     folder = project.find("images", name)
     if folder is None:

@@ -2,6 +2,10 @@
 
 import json
 import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +13,21 @@ from typing import Any
 from trainyard.artifacts.recipe import BUILD_SECONDS, Recipe, require_root
 from trainyard.spec.cluster import Mirrors
 from trainyard.system.commands import run
+
+_login_files: ContextVar[tuple[str, ...]] = ContextVar("login_files", default=())
+
+
+@contextmanager
+def logged_in(logins: str) -> Iterator[None]:
+    """Builds in this thread pull with these logins, given as Docker's config.json. With none, with buildah's own."""
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        file.write(logins)
+        file.flush()
+        before = _login_files.set((file.name,) if logins else ())
+        try:
+            yield
+        finally:
+            _login_files.reset(before)
 
 
 @dataclass(frozen=True)
@@ -49,6 +68,9 @@ class Image(Recipe):
         return [*manifest["layers"], manifest["config"]]
 
     def build(self, out: Path, mirrors: Mirrors) -> None:
+        self.build_with(out, [])
+
+    def build_with(self, out: Path, options: list[str]) -> None:
         require_root("Building an image")
         work = out / "work"
         work.mkdir()
@@ -64,6 +86,8 @@ class Image(Recipe):
             *(*buildah, "build", "--isolation=chroot", "--identity-label=false", f"--iidfile={work}/id"),
             *(f"--build-arg={name}={value}" for name, value in arguments.items()),
             *(f"--build-context={name}={recipe.folder}" for name, recipe in self.inputs.items()),
+            *(f"--authfile={file}" for file in _login_files.get()),
+            *options,
             self.context,
             cwd=work,
             env=env,

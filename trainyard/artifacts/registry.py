@@ -77,8 +77,8 @@ def _path(image: Image) -> str:
 def _push_blob(client: httpx2.Client, image: Image, digest: str, report: Report) -> None:
     if client.head(f"{_path(image)}/blobs/{digest}").is_success:
         return
-    # The base layer is linked from the base image, where the registry has that.
-    origin = {"mount": digest, "from": _path(DEBIAN).removeprefix("/v2/")}
+    # The base's layers are linked from the base image, where the registry has that.
+    origin = {"mount": digest, "from": _path(image.base or DEBIAN).removeprefix("/v2/")}
     started = client.post(f"{_path(image)}/blobs/uploads/", params=origin).raise_for_status()
     if started.status_code == httpx2.codes.CREATED:
         return

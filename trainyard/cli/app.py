@@ -1,10 +1,27 @@
 """Puts the verbs together."""
 
 import sys
+from collections.abc import Callable
 
 import typer
 
-from trainyard.cli import build, check, init, lab, logs, render, rerun, setup, status, stop
+from trainyard.cli import lab
+from trainyard.cli.build import build
+from trainyard.cli.check import check
+from trainyard.cli.forward import forward
+from trainyard.cli.import_ import import_manifest
+from trainyard.cli.init import init
+from trainyard.cli.logs import logs
+from trainyard.cli.map import map_runs
+from trainyard.cli.render import render
+from trainyard.cli.rerun import rerun
+from trainyard.cli.schema import schema
+from trainyard.cli.setup import setup
+from trainyard.cli.shell import shell
+from trainyard.cli.status import status
+from trainyard.cli.stop import stop
+from trainyard.cli.tensorboard import tensorboard
+from trainyard.cli.why import why
 from trainyard.errors import TrainyardError
 from trainyard.spec.problems import StackError
 
@@ -14,10 +31,17 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for verb in (check.check, render.render, status.status, logs.logs, stop.stop, rerun.rerun, build.build, init.init):
-    app.command()(verb)
-app.command(hidden=True)(setup.setup)
-app.add_typer(lab.app, name="lab")
+_PANELS: dict[str, dict[str, Callable[..., None]]] = {
+    "Stack files": {"check": check, "render": render, "import": import_manifest, "schema": schema},
+    "Observe": {"status": status, "logs": logs, "why": why, "map": map_runs, "tensorboard": tensorboard},
+    "Act on a run": {"stop": stop, "rerun": rerun, "shell": shell, "forward": forward},
+    "Project": {"init": init, "build": build},
+}
+for panel, verbs in _PANELS.items():
+    for name, verb in verbs.items():
+        app.command(name, rich_help_panel=panel)(verb)
+app.command(hidden=True)(setup)
+app.add_typer(lab.app, name="lab", rich_help_panel="Project")
 
 
 def main() -> None:

@@ -1,10 +1,12 @@
-from trainyard.cli.common import StackFile
+from trainyard.cli.common import StackFile, report
 from trainyard.spec.stack import load_stack
 
 
 def check(file: StackFile) -> None:
     """Report every problem in a stack file. Exits with 0, or 2."""
     stack = load_stack(file)
+    for advice in stack.advice:
+        report(f"{advice.file}:{advice.line}: warning: {advice.key}: {advice.message}")
     counts = {"host": len(stack.site.hosts), "volume": len(stack.site.volumes), "run": len(stack.runs)}
     found = ", ".join(f"{count} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
     print(f"{file}: no problems ({found})")

@@ -2,18 +2,29 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from trainyard.spec.project import Project
 from trainyard.spec.stack import Stack, load_named
 
+if TYPE_CHECKING:
+    from trainyard.runs.target import Target
+
 StackFile = Annotated[Path, typer.Argument(help="A stack file, such as stacks/Pulumi.lab.yaml.")]
 StackName = Annotated[
     str | None, typer.Option("--stack", "-s", help="The stack. Default: PULUMI_STACK, or the only one there is.")
 ]
 RunName = Annotated[str, typer.Argument(help="The run's name in the stack file.")]
+Rank = Annotated[int | None, typer.Option(help="The pod of this node rank. Default: the first, or the launcher.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def chosen_target(stack: str | None) -> "Target":
+    from trainyard.runs.target import Target  # brings in the Kubernetes client, which `check` does without
+
+    return Target.chosen(stack)
 
 
 def chosen_stack(name: str | None) -> Stack:

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from trainyard.cli.common import RunName, StackName, chosen_stack
+from trainyard.cli.common import RunName, StackName, chosen_target
 
 
 def logs(
@@ -15,5 +15,5 @@ def logs(
     """Print a run's log, with all pods merged and labelled."""
     from trainyard.observe.logs import log_lines
 
-    for line in log_lines(chosen_stack(stack), run, follow, rank, attempt):
+    for line in log_lines(chosen_target(stack), run, follow, rank, attempt):
         print(line, flush=follow)

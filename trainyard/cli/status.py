@@ -1,16 +1,29 @@
 import json
+import sys
 from typing import Annotated
 
 import typer
 
-from trainyard.cli.common import StackName, chosen_stack
+from trainyard.cli.common import AsJson, StackName, chosen_target
+
+_CLEAR_SCREEN = "\x1b[H\x1b[J"
 
 
 def status(
-    stack: StackName = None, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
+    stack: StackName = None,
+    as_json: AsJson = False,
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Show it again whenever it changes.")] = False,
 ) -> None:
     """Show the hosts, their free GPUs, and the runs."""
-    from trainyard.observe.status import gather, text
+    from trainyard.observe.status import Facts, gather, text, watched
 
-    facts = gather(chosen_stack(stack))
-    print(json.dumps(facts.as_data(), indent=2) if as_json else text(facts))
+    def describe(facts: Facts) -> str:
+        return json.dumps(facts.as_data(), indent=None if watch else 2) if as_json else text(facts)
+
+    if not watch:
+        return print(describe(gather(chosen_target(stack))))
+    for current in watched(chosen_target(stack), describe):
+        print(
+            _CLEAR_SCREEN if sys.stdout.isatty() else "", current, sep="", end="\n" if as_json else "\n\n", flush=True
+        )
+    return None

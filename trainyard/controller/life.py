@@ -1,17 +1,25 @@
 """One look at one run. Every step is saved before it is acted on, so a restart repeats no training."""
 
-import copy
+from dataclasses import dataclass, replace
 from datetime import datetime
-from http import HTTPStatus
 
-from trainyard.controller.logs import read_logs, save_logs
+from trainyard.controller.admission import is_final_refusal, order_obstacle, refusal
+from trainyard.controller.harvest import Harvest
+from trainyard.controller.record import Record
+from trainyard.controller.store import Store
 from trainyard.controller.workload import Workload
-from trainyard.diagnose.first_failure import Failure, first_failure
-from trainyard.diagnose.logs import results_in
-from trainyard.diagnose.obstacles import worst_obstacle
+from trainyard.diagnose.causes import Cause, Trouble
+from trainyard.diagnose.first_failure import first_failure
+from trainyard.diagnose.gpus import are_simulated
+from trainyard.diagnose.nodes import is_lost
+from trainyard.diagnose.obstacles import creation_obstacle, worst_obstacle
+from trainyard.diagnose.pods import Pod
+from trainyard.diagnose.room import too_large
+from trainyard.job_kinds import restarts_pods
 from trainyard.kube.client import Kube, KubeError
-from trainyard.kube.kinds import RUN, Object, condition
-from trainyard.run_api import ENDED, Spec, State, Status, status_of
+from trainyard.kube.kinds import Object
+from trainyard.kube.surroundings import Surroundings
+from trainyard.run_api import ENDED, Placement, State
 
 # Kubelets report about a second apart, and the rank that failed first may be the last one heard of.
 FAILURE_SETTLING_SECONDS = 3
@@ -19,148 +27,177 @@ FAILURE_SETTLING_SECONDS = 3
 STRAGGLER_SECONDS = 600
 
 
-class Life:
-    def __init__(self, kube: Kube, run: Object, now: datetime) -> None:
-        self.kube, self.run, self.now = kube, run, now
-        self.spec: Spec = run["spec"]
-        self.status: Status = copy.deepcopy(status_of(run))
-        if "attemptName" not in self.status:
-            self._begin_attempt()
+@dataclass(frozen=True)
+class Means:
+    """What all runs share. None of it need outlive the controller but the store."""
 
-    def advance(self) -> None:
+    kube: Kube
+    surroundings: Surroundings
+    store: Store
+    harvest: Harvest
+
+
+class Life:
+    def __init__(self, means: Means, run: Object, now: datetime) -> None:
+        self.means, self.record = means, Record(means.kube, run, now)
+        self.spec, self.status = self.record.spec, self.record.status
+        self.journal = means.store.journal(run["metadata"]["uid"], self.spec["attempt"])
+
+    def advance(self) -> bool:
+        """Returns whether the run needs no more looks until it, its job or its pods change."""
         if self.status.get("released"):
-            return
-        workload = Workload.of(self.kube, self.run, self.status)
+            return True
+        workload = Workload.of(self.means.kube, self.record.run, self.status)
+        workload.let_go_of_lost(self.means.surroundings, self.record.now)
         if self.status["state"] not in ENDED:
             self._take_step(workload)
             self._save()
-        if self.status["state"] in ENDED:
+        if self.status["state"] in ENDED and not self._is_held(workload):
+            self.status.pop("heldUntil", None)
             self.status["released"] = workload.release()
             self._save()
+        is_asleep = self.status["state"] == State.SUSPENDED and not (workload.job or workload.earlier_pods)
+        return is_asleep or self.status.get("released", False)
+
+    @property
+    def _is_stopped(self) -> bool:
+        return self.spec.get("stoppedAttempt") == self.spec["attempt"]
+
+    def _is_held(self, workload: Workload) -> bool:
+        has_time = self.record.since("heldUntil") < 0 and not self._is_stopped
+        return has_time and any(pod.is_running for pod in workload.pods)
 
     def _take_step(self, workload: Workload) -> None:
-        if self.spec.get("stoppedAttempt") == self.spec["attempt"]:
-            self._end(State.STOPPED, workload, "stopped with `trainyard stop`.")
+        if self._is_stopped:
+            self._end(State.STOPPED, workload, Trouble(Cause.STOPPED, "stopped with `trainyard stop`."))
+        elif self.spec.get("suspend") and not workload.all_succeeded:
+            self._suspend(workload)
         elif "jobUid" in self.status:
             self._watch(workload)
         else:
-            self._start(workload)
+            self.record.say(self._start(workload))
 
-    def _begin_attempt(self) -> None:
-        # With the time in it, a run that is removed and added again does not resume from old checkpoints.
-        name = f"{self.spec['attempt']}-{self.now:%Y%m%d-%H%M%S}"
-        self.status |= {"attemptName": name, "retry": 0, "secondsRun": 0, "submittedAt": self._time()}
-        if output := self.spec.get("output"):
-            self.status["output"] = {"volume": output["volume"], "folder": f"{output['folder']}/{name}"}
+    def _suspend(self, workload: Workload) -> None:
+        if workload.job or "jobUid" in self.status:
+            self._keep_logs(workload)
+            self.status["suspensions"] = self.status.get("suspensions", 0) + 1
+        else:
+            workload.clear_earlier()
+        self.record.leave_try(State.SUSPENDED)
+        self.record.say(Trouble(Cause.SUSPENDED, "its declaration has `suspend`."))
 
-    def _start(self, workload: Workload) -> None:
+    def _start(self, workload: Workload) -> Trouble:
+        if self.status["state"] == State.SUSPENDED:
+            self.status["state"] = State.PENDING if "startedAt" in self.status else State.WAITING
         if not workload.clear_earlier():
-            return self._say("the pods of the last try are ending")
-        if self.status["state"] == State.WAITING and self._waits_for_others():
-            return None
-        self.status["state"] = State.PENDING
-        self._save()
+            return Trouble(Cause.STARTING, "the pods of the last try are ending")
+        if self.status["state"] == State.WAITING:
+            if obstacle := order_obstacle(self.record):
+                return obstacle
+            self.status["state"] = State.PENDING
+            self._save()
+            workload = Workload.of(self.means.kube, self.record.run, self.status)  # now with its inputs
+        if not workload.job and (obstacle := too_large(workload.wanted, self.means.surroundings.nodes())):
+            return obstacle
         try:
             self.status["jobUid"] = workload.create_job()
         except KubeError as error:
-            if error.code in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY) or "denied the request" in str(
-                error
-            ):
-                return self._end(State.FAILED, workload, f"the cluster refused its job: {error}")
-            return self._say(f"its job cannot be created yet: {error}", stuck=self._since("submittedAt") > 60)
-        return self._say("the operator is creating its pods")
-
-    def _waits_for_others(self) -> bool:
-        for name in self.spec["after"]:
-            other = self.kube.get(RUN, name, self.run["metadata"]["namespace"])
-            state = status_of(other)["state"] if other else "Missing"
-            if state != State.SUCCEEDED:
-                self._say(f"queued: it comes after {name}, which is {state}")
-                return True
-        return False
+            if is_final_refusal(error):
+                self.record.finish(State.FAILED, None)
+            return refusal(error, self.record)
+        return Trouble(Cause.STARTING, "the operator is creating its pods")
 
     def _watch(self, workload: Workload) -> None:
+        is_rigid = not restarts_pods(workload.wanted)
         lost = [each for each in self.status.get("pods", []) if not workload.still_has(each["uid"])]
         self._note_progress(workload)
+        held = self.journal.reports()["held"] if self.spec.get("holdSeconds") else {}
+        pods = [pod.as_ended(held[pod.uid]) if pod.uid in held else pod for pod in workload.pods]
+        has_failed = is_rigid and any(pod.has_failed and not pod.is_being_removed for pod in pods)
+        # A batch Job, and some policies of the operator, remove the other pods when one has failed.
+        is_aftermath = has_failed and ("failingSince" in self.status or workload.wanted["kind"] == "Job")
         if workload.all_succeeded:
-            self._end(State.SUCCEEDED, workload)
+            self._end(State.SUCCEEDED, workload, None)
         elif workload.job is None:  # somebody meant to stop it, so it is not tried again
-            self._end(State.FAILED, workload, "its job was deleted before it finished.")
-        elif lost:
-            self._fail(workload, Failure(f"{lost[0]['pod']} was removed from {lost[0]['node']} while it ran."))
-        elif any(pod.has_failed for pod in workload.pods) or condition(workload.job, "Failed"):
-            self.status.setdefault("failingSince", self._time())
-            if all(pod.has_ended for pod in workload.pods) or self._since("failingSince") >= FAILURE_SETTLING_SECONDS:
-                self._fail(workload)
-        elif (done := condition(workload.job, "Succeeded")) and self._age(
-            done["lastTransitionTime"]
-        ) > STRAGGLER_SECONDS:
-            self._end(
-                State.SUCCEEDED, workload, f"workers still ran {STRAGGLER_SECONDS} s after the master, and were ended."
-            )
-        elif 0 < self.spec["deadlineSeconds"] <= self.status["secondsRun"] + self._since("runningSince"):
-            self._end(State.FAILED, workload, f"it reached its deadline of {self.spec['deadlineSeconds']} s.")
+            self._end(State.FAILED, workload, Trouble(Cause.REMOVED, "its job was deleted before it finished."))
+        elif lost and is_rigid and not is_aftermath and not workload.success:
+            self._fail(workload, pods, self._loss(lost[0]))
+        elif has_failed or workload.verdict("Failed"):
+            self.status.setdefault("failingSince", self.record.time())
+            if all(pod.has_ended for pod in pods) or self.record.since("failingSince") >= FAILURE_SETTLING_SECONDS:
+                self._fail(workload, pods, None)
+        elif workload.success:
+            self._await_stragglers(workload, self.record.age(workload.success["lastTransitionTime"]))
+        elif 0 < self.spec["deadlineSeconds"] <= self.status["secondsRun"] + self.record.since("runningSince"):
+            message = f"it reached its deadline of {self.spec['deadlineSeconds']} s."
+            self._end(State.FAILED, workload, Trouble(Cause.DEADLINE, message))
+
+    def _await_stragglers(self, workload: Workload, seconds: float) -> None:
+        if not any(pod.has_started and not pod.has_ended for pod in workload.deciding_pods):
+            self._end(State.SUCCEEDED, workload, None)
+        elif seconds > STRAGGLER_SECONDS:
+            message = f"workers still ran {STRAGGLER_SECONDS} s after the master, and were ended."
+            self._end(State.SUCCEEDED, workload, Trouble(Cause.DEADLINE, message))
+
+    def _loss(self, place: Placement) -> Trouble:
+        if is_lost(self.means.surroundings.nodes().get(place["node"])):
+            return Trouble(Cause.NODE_LOST, f"{place['node']} stopped answering, and took {place['pod']} with it.")
+        return Trouble(Cause.REMOVED, f"{place['pod']} was removed from {place['node']} while it ran.")
 
     def _note_progress(self, workload: Workload) -> None:
         known = {each["uid"]: each for each in self.status.get("pods", [])}
-        started = [pod for pod in workload.pods if pod.has_started]
-        if started:
-            self.status["pods"] = [known.get(pod.uid) or workload.placement(pod) for pod in started]
-            self.status.setdefault("startedAt", self._time())
-        if len(started) >= workload.pods_wanted:
+        if started := [pod for pod in workload.pods if pod.has_started]:
+            self.status["pods"] = [known.get(pod.uid) or self._placement(pod) for pod in started]
+            self.status.setdefault("startedAt", self.record.time())
+            # Short runs are read often, and long ones cost the hosts little.
+            self.means.harvest.soon(self.journal, started, min(2 + self.record.since("runningSince") / 20, 30))
+        if workload.has_enough_pods:
             self.status["state"] = State.RUNNING
-            self.status.setdefault("runningSince", self._time())
-            self._say("")
-        elif obstacle := worst_obstacle(workload.pods):
-            self._say(obstacle.message, obstacle.lasting)
+            self.status.setdefault("runningSince", self.record.time())
+            self.record.say(None)
+        elif workload.job:
+            surroundings = self.means.surroundings
+            events = surroundings.warnings(self.record.run["metadata"]["namespace"])
+            obstacle = worst_obstacle(workload.pods, surroundings.nodes(), events)
+            if obstacle := obstacle or creation_obstacle(workload.job, events):
+                self.record.say(obstacle)
 
-    def _fail(self, workload: Workload, known: Failure | None = None) -> None:
-        logs = self._keep_logs(workload)
-        verdict = condition(workload.job or {}, "Failed") or {}
-        failure = known or first_failure(workload.pods, logs) or Failure(verdict.get("message", "its job failed."))
-        self.status["lastLines"] = list(failure.last_lines)
-        if self.status["retry"] >= self.spec["retries"]:
-            return self._finish(State.FAILED, failure.message)
-        self._stop_clock()
-        self.status |= {"retry": self.status["retry"] + 1, "state": State.PENDING, "pods": []}
-        del self.status["jobUid"]
-        return self._say(f"trying again, since {failure.message}")
+    def _placement(self, pod: Pod) -> Placement:
+        simulated = are_simulated(self.means.surroundings.nodes().get(pod.node, {}))
+        place: Placement = {"pod": pod.name, "uid": pod.uid, "node": pod.node, "gpus": pod.gpus, "simulated": simulated}
+        return place | {"role": pod.role, "rank": pod.rank}
 
-    def _end(self, state: State, workload: Workload, message: str = "") -> None:
+    def _fail(self, workload: Workload, pods: list[Pod], known: Trouble | None) -> None:
         self._keep_logs(workload)
-        self.status.pop("lastLines", None)
-        self._finish(state, message)
+        logs = {pod.name: self.journal.tail(pod) for pod in pods}
+        failure = known or first_failure([pod.before_restart() for pod in pods], logs) or _verdict(workload)
+        if self.status["retry"] < self.spec["retries"]:
+            self.record.leave_try(State.PENDING)
+            self.status |= {"retry": self.status["retry"] + 1, "lastFailure": failure.message}
+            return self.record.say(replace(failure, message=f"trying again, since {failure.message}"))
+        if seconds := self.spec.get("holdSeconds"):
+            self.status["heldUntil"] = self.record.time(seconds)
+        return self.record.finish(State.FAILED, failure)
 
-    def _finish(self, state: State, message: str) -> None:
-        self._stop_clock()
-        self.status |= {"state": state, "finishedAt": self._time()}
-        self._say(message)
+    def _end(self, state: State, workload: Workload, trouble: Trouble | None) -> None:
+        self._keep_logs(workload)
+        self.record.finish(state, trouble)
 
-    def _keep_logs(self, workload: Workload) -> dict[str, list[str]]:
-        logs = read_logs(self.kube, workload.pods)
-        save_logs(self.kube, self.run, workload.pods, logs)
-        lines = sorted(line for log in logs.values() for line in log if "trainyard-result" in line)
-        self.status["results"] = self.status.get("results", {}) | results_in(lines)
-        return logs
-
-    def _stop_clock(self) -> None:
-        self.status["secondsRun"] += round(self._since("runningSince"))
-        self.status.pop("runningSince", None)
-        self.status.pop("failingSince", None)
-
-    def _say(self, message: str, stuck: bool = False) -> None:
-        self.status |= {"message": message[:2000], "stuck": stuck}
+    def _keep_logs(self, workload: Workload) -> None:
+        nodes = self.means.surroundings.nodes()
+        reachable = [pod for pod in workload.pods if not (pod.node in nodes and is_lost(nodes[pod.node]))]
+        self.means.harvest.now(self.journal, reachable)
+        self.means.harvest.until_end(self.journal, reachable)
 
     def _save(self) -> None:
-        if self.status != self.run.get("status"):
-            self.run = self.kube.replace(self.run | {"status": self.status}, "status")
+        reports = self.journal.reports()
+        if reports["results"]:
+            self.status["results"] = reports["results"]
+        if reports["metrics"]:
+            self.status["metrics"] = reports["metrics"]
+        self.record.save()
 
-    def _time(self) -> str:
-        return f"{self.now:%Y-%m-%dT%H:%M:%SZ}"
 
-    def _age(self, time: str) -> float:
-        return (self.now - datetime.fromisoformat(time)).total_seconds()
-
-    def _since(self, field: str) -> float:
-        time = self.status.get(field)
-        return self._age(str(time)) if time else 0
+def _verdict(workload: Workload) -> Trouble:
+    message = (workload.verdict("Failed") or {}).get("message", "its job failed.")
+    return Trouble(Cause.DEADLINE if "deadline" in message else Cause.EXIT, message)

@@ -1,19 +1,26 @@
 """Looks at a run whenever it, its job or its pods change, and every few seconds until it has ended."""
 
 import logging
+import os
 import signal
-import sys
 import threading
 import time
 from datetime import UTC, datetime
 from http import HTTPStatus
+from pathlib import Path
 
-from trainyard.controller.life import Life
+from trainyard.controller.harvest import Harvest
+from trainyard.controller.life import Life, Means
+from trainyard.controller.store import Store
+from trainyard.controller.store_server import StoreServer
 from trainyard.kube.client import Kube, KubeError
-from trainyard.kube.kinds import POD, PYTORCH_JOB, RUN, Kind
+from trainyard.kube.kinds import JOBS, POD, RUN, Kind
+from trainyard.kube.surroundings import Surroundings
 from trainyard.run_api import RUN_LABEL, status_of
+from trainyard.store_api import FOLDER, PORT
 
 _TICK_SECONDS = 1
+_TIDY_SECONDS = 300
 _log = logging.getLogger("trainyard")
 
 Key = tuple[str, str]
@@ -21,8 +28,8 @@ Key = tuple[str, str]
 
 
 class Loop:
-    def __init__(self, kube: Kube) -> None:
-        self.kube = kube
+    def __init__(self, means: Means) -> None:
+        self.means, self.kube = means, means.kube
         self.changed: set[Key] = set()
         self.news = threading.Condition()
 
@@ -40,7 +47,7 @@ class Loop:
             time.sleep(_TICK_SECONDS)
 
     def run(self) -> None:
-        for kind in (RUN, PYTORCH_JOB, POD):
+        for kind in (RUN, POD, *JOBS):
             threading.Thread(target=self.follow, args=[kind], daemon=True).start()
         unsettled: set[Key] = set()
         next_tick = 0.0
@@ -60,11 +67,11 @@ class Loop:
             run = self.kube.get(RUN, name, namespace)
             if run is None or "deletionTimestamp" in run["metadata"]:
                 return True
-            life = Life(self.kube, run, datetime.now(UTC))
-            life.advance()
+            life = Life(self.means, run, datetime.now(UTC))
+            is_settled = life.advance()
             if life.status["state"] != status_of(run)["state"]:
                 _log.info("%s/%s: %s", namespace, name, life.status["state"])
-            return life.status.get("released", False)
+            return is_settled
         except KubeError as error:
             if error.code != HTTPStatus.CONFLICT:
                 _log.warning("%s/%s: %s", namespace, name, error)
@@ -73,8 +80,21 @@ class Loop:
         return False
 
 
+def _keep_tidy(store: Store) -> None:
+    while True:
+        time.sleep(_TIDY_SECONDS)
+        try:
+            store.tidy()
+        except Exception as error:
+            _log.warning("tidying the store: %s", error)
+
+
 def main() -> None:
     logging.basicConfig(format="%(levelname)s %(message)s")
     _log.setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # a first process has no default handler
-    Loop(Kube.in_cluster()).run()
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # a first process has no default handler
+    kube = Kube.in_cluster()
+    store = Store(kube, Path(FOLDER))
+    threading.Thread(target=StoreServer(("", PORT), store).serve_forever, daemon=True).start()
+    threading.Thread(target=_keep_tidy, args=[store], daemon=True).start()
+    Loop(Means(kube, Surroundings(kube), store, Harvest(kube))).run()

@@ -1,14 +1,8 @@
 """Reading a pod's log: lines as the API gives them, each with its time in front."""
 
-import json
 import re
-from collections.abc import Iterable
-from contextlib import suppress
-from typing import Any
 
-MOST_RESULT_BYTES = 32_000
-# torchrun may put `[default0]:` in front.
-_RESULT = re.compile(r"(\[\w+\]: ?)?trainyard-result (?P<values>\{.*\})\s*")
+_HELD = re.compile(r"trainyard-held (\d{1,3})$")
 
 
 def time_of(line: str) -> str:
@@ -21,14 +15,7 @@ def text_of(line: str) -> str:
     return line.partition(" ")[2].rstrip("\r").rpartition("\r")[2]
 
 
-def results_in(lines: Iterable[str]) -> dict[str, Any]:
-    """Later values replace earlier ones. A line that would make the whole too large is passed over."""
-    results: dict[str, Any] = {}
-    for line in lines:
-        if found := _RESULT.fullmatch(text_of(line)):
-            with suppress(ValueError, RecursionError):
-                # NaN is common in training, and not JSON: it is kept as text.
-                merged = results | json.loads(found["values"], parse_constant=str)
-                if len(json.dumps(merged, allow_nan=False)) <= MOST_RESULT_BYTES:
-                    results = merged
-    return results
+def held_status(line: str) -> int | None:
+    """The exit status of a command whose pod stays for `hold_on_failure`."""
+    found = _HELD.search(line) if "trainyard-held" in line else None
+    return int(found[1]) if found else None

@@ -1,44 +1,87 @@
 """Why pods have not started."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from typing import Any
 
+from trainyard.diagnose.causes import Cause, Trouble
+from trainyard.diagnose.nodes import Nodes, objection
 from trainyard.diagnose.pods import Pod
+from trainyard.run_api import GPU
 
 _IMAGE_TROUBLE = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _CONTAINER_TROUBLE = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+_HOSTS_NAMED = 4
+
+Events = Sequence[dict[str, Any]]
+"""Warnings, of any objects."""
 
 
-@dataclass(frozen=True)
-class Obstacle:
-    message: str
-    lasting: bool = False
-    """Waiting will not remove it."""
+def worst_obstacle(pods: Iterable[Pod], nodes: Nodes, events: Events) -> Trouble | None:
+    obstacles = [_obstacle(pod, nodes, events) for pod in pods if not pod.has_started]
+    return max(obstacles, key=lambda each: (each.lasting, each.cause != Cause.STARTING), default=None)
 
 
-def worst_obstacle(pods: Iterable[Pod]) -> Obstacle | None:
-    obstacles = [_obstacle(pod) for pod in pods if not pod.has_started]
-    return max(obstacles, key=lambda each: (each.lasting, is_queued(each.message)), default=None)
+def creation_obstacle(job: dict[str, Any], events: Events) -> Trouble | None:
+    """Why a job has too few pods."""
+    for event in _about(job["metadata"]["uid"], events):
+        said = event.get("message", "")
+        if "exceeded quota" in said:
+            return Trouble(Cause.ROOM, f"queued: the namespace's quota is used up. {said}")
+        if "forbidden" in said or "is invalid" in said or "FailedValidation" in event.get("reason", ""):
+            # An MPI launcher's account is made a moment before its pod.
+            return Trouble(Cause.SETTINGS, f"its pods are refused: {said}", lasting="-launcher" not in said)
+    return None
 
 
 def is_queued(message: str) -> bool:
     return message.startswith("queued")
 
 
-def _obstacle(pod: Pod) -> Obstacle:
+def _about(uid: str, events: Events) -> Events:
+    return [event for event in events if event["involvedObject"].get("uid") == uid]
+
+
+def _obstacle(pod: Pod, nodes: Nodes, events: Events) -> Trouble:
     for condition in pod.status.get("conditions", []):
         if condition.get("reason") == "Unschedulable":
             said = condition.get("message", "").partition(" preemption:")[0].partition(" no new claims")[0]
-            if "persistentvolumeclaim" in said and "not found" in said:
-                return Obstacle(f"{pod.name} names a volume that the cluster lacks: {said}", lasting=True)
-            return Obstacle(f"queued: no host has room for {pod.name} now. {said}")
+            return _unplaced(pod, said, nodes)
     for container in pod.containers:
         waiting = container["state"].get("waiting", {})
         reason, said = waiting.get("reason"), waiting.get("message", "")
         if reason in _IMAGE_TROUBLE:
-            return Obstacle(f"{pod.node} cannot pull the image {container['image']}: {said}", lasting=True)
+            return Trouble(Cause.IMAGE, f"{pod.node} cannot pull the image {container['image']}: {said}", lasting=True)
         if reason in _CONTAINER_TROUBLE:
-            return Obstacle(f"{pod.name} cannot start on {pod.node}: {said}", lasting=True)
+            return Trouble(Cause.SETTINGS, f"{pod.name} cannot start on {pod.node}: {said}", lasting=True)
     if not pod.node:
-        return Obstacle(f"finding a host for {pod.name}")
-    return Obstacle(f"starting {pod.name} on {pod.node}; its image is pulled first if the host lacks it")
+        return Trouble(Cause.STARTING, f"finding a host for {pod.name}")
+    return _unmounted(pod, events) or Trouble(
+        Cause.STARTING, f"starting {pod.name} on {pod.node}; its image is pulled first if the host lacks it"
+    )
+
+
+def _unplaced(pod: Pod, said: str, nodes: Nodes) -> Trouble:
+    if "persistentvolumeclaim" in said and "not found" in said:
+        return Trouble(Cause.VOLUME, f"{pod.name} names a volume that the cluster lacks: {said}", lasting=True)
+    objections = {name: objection(node, pod.data["spec"]) for name, node in sorted(nodes.items())}
+    # For a pod that wants GPUs, what other hosts have against it is beside the point.
+    suited = [name for name in objections if not pod.gpus or GPU in nodes[name].get("status", {}).get("capacity", {})]
+    if suited and all(objections[name] for name in suited):
+        reasons = "; ".join(f"{name} {objections[name]}" for name in suited[:_HOSTS_NAMED])
+        return Trouble(Cause.PLACEMENT, f"no host takes {pod.name}: {reasons}.", lasting=True)
+    if f"Insufficient {GPU}" in said:
+        return Trouble(Cause.GPUS, f"queued: no host has {pod.gpus} GPU{'s' * (pod.gpus > 1)} free for {pod.name}.")
+    return Trouble(Cause.ROOM, f"queued: no host has room for {pod.name} now. {said}")
+
+
+def _unmounted(pod: Pod, events: Events) -> Trouble | None:
+    """Events outlast their cause, so they count only until the pod has its volumes and its network."""
+    conditions = {each["type"]: each["status"] for each in pod.status.get("conditions", [])}
+    if conditions.get("PodReadyToStartContainers") == "True":
+        return None
+    for event in _about(pod.uid, events):
+        said = event.get("message", "")
+        if event.get("reason") in ("FailedMount", "FailedAttachVolume"):
+            # The kubelet's first tries also fail for an object that was made a moment ago.
+            return Trouble(Cause.VOLUME, f"{pod.node} cannot mount a volume: {said}", event.get("count", 1) > 2)
+    return None

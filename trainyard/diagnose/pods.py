@@ -1,12 +1,11 @@
 """What a pod object says about itself."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
-from trainyard.run_api import GPU
+from trainyard.run_api import BATCH_INDEX_LABEL, FIRST_RANK_ANNOTATION, GPU, ROLE_LABEL
 
-_OPERATOR = "training.kubeflow.org"
-JOB_LABEL = f"{_OPERATOR}/job-name"
+_INDEX_LABEL = "training.kubeflow.org/replica-index"
 
 
 @dataclass(frozen=True)
@@ -34,10 +33,22 @@ class Pod:
         return dict(self.data.get("status", {}))
 
     @property
+    def annotations(self) -> dict[str, str]:
+        return dict(self.data["metadata"].get("annotations", {}))
+
+    @property
+    def owners(self) -> list[str]:
+        return [owner["uid"] for owner in self.data["metadata"].get("ownerReferences", [])]
+
+    @property
+    def role(self) -> str:
+        return self.labels.get(ROLE_LABEL, "worker")
+
+    @property
     def rank(self) -> int:
-        """Of the pod among the run's pods: the master is 0."""
-        is_worker = self.labels.get(f"{_OPERATOR}/replica-type") == "worker"
-        return int(self.labels.get(f"{_OPERATOR}/replica-index", 0)) + is_worker
+        """Of the pod among the run's pods. Those of release 0.1.0 lack the annotation: a master, then workers."""
+        first = self.annotations.get(FIRST_RANK_ANNOTATION, self.role == "worker")
+        return int(first) + int(self.labels.get(_INDEX_LABEL) or self.labels.get(BATCH_INDEX_LABEL) or 0)
 
     @property
     def gpus(self) -> int:
@@ -59,8 +70,29 @@ class Pod:
         return next((each["state"] for each in self.containers if each["name"] == self.main_container), {})
 
     @property
+    def has_restarted(self) -> bool:
+        return any(each.get("restartCount") for each in self.status.get("containerStatuses", []))
+
+    @property
     def has_started(self) -> bool:
-        return "running" in self._main_state or "terminated" in self._main_state
+        return "running" in self._main_state or "terminated" in self._main_state or self.has_restarted
+
+    @property
+    def is_running(self) -> bool:
+        return "running" in self._main_state and not self.has_ended
+
+    def as_ended(self, end: dict[str, Any]) -> Self:
+        """As it would be, had its main container stayed ended in this way."""
+        ended = {"state": {"terminated": end}}
+        states = [
+            each | ended if each["name"] == self.main_container else each for each in self.status["containerStatuses"]
+        ]
+        return type(self)(self.data | {"status": self.status | {"containerStatuses": states}})
+
+    def before_restart(self) -> Self:
+        main = next((each for each in self.containers if each["name"] == self.main_container), {})
+        end = main.get("lastState", {}).get("terminated")
+        return self.as_ended(end) if end and "terminated" not in self._main_state else self
 
     @property
     def has_succeeded(self) -> bool:
@@ -78,9 +110,10 @@ class Pod:
     @property
     def has_ended(self) -> bool:
         """None of its containers runs or will run."""
-        own = self.status.get("containerStatuses", [])
-        all_terminated = bool(own) and all("terminated" in each["state"] for each in own)
-        return all_terminated or self.status.get("phase") in ("Succeeded", "Failed")
+        ends = [each["state"].get("terminated") for each in self.status.get("containerStatuses", [])]
+        policy = self.data["spec"].get("restartPolicy", "Never")
+        are_final = (end and (policy == "Never" or (policy == "OnFailure" and not end["exitCode"])) for end in ends)
+        return (bool(ends) and all(are_final)) or self.status.get("phase") in ("Succeeded", "Failed")
 
     @property
     def is_being_removed(self) -> bool:

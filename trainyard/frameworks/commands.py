@@ -1,44 +1,49 @@
 """A run's `command` and `setup` as the words that a container starts with."""
 
 import re
-import shlex
 
+from trainyard.launcher import under
+from trainyard.spec.launch import launch_of, split_installation
 from trainyard.spec.run import RunSpec
+from trainyard.spec.values import seconds_of
 
-_PYTHON = re.compile(r"(.*/)?python[\d.]*")
-_SHELL_OPERATORS = re.compile(r"[;&|<>`\n]|\$\(")
-
-
-def words_of(command: str | list[str]) -> list[str]:
-    return ["sh", "-c", command] if isinstance(command, str) else list(command)
+_SHELL = re.compile(r"(.*/)?(ba|da|z)?sh|.*\.sh")
+# The controller ends a hold. The pod's own limit is for when that is down.
+_HOLD_MARGIN_SECONDS = 60
 
 
-def python_of(command: str | list[str] | None) -> str | None:
-    """The interpreter, if the command is `python SCRIPT` and nothing more."""
-    if isinstance(command, str):
-        try:
-            command = None if _SHELL_OPERATORS.search(command.strip().replace("\\\n", "")) else shlex.split(command)
-        except ValueError:
-            return None
-    if not command or not _PYTHON.fullmatch(command[0]):
-        return None
-    script = next((word for word in command[1:] if word not in ("-u", "-O", "-B")), "-")
-    return None if script.startswith("-") else command[0]
+def words_of(command: str | list[str] | None) -> list[str]:
+    return ["sh", "-c", command] if isinstance(command, str) else list(command or [])
 
 
-def launch_of(spec: RunSpec) -> str:
-    return spec.launch or ("per-gpu" if python_of(spec.command) else "per-node")
+def with_installation_as_setup(spec: RunSpec) -> RunSpec:
+    """Several ranks that run `pip install` at once would spoil each other's files."""
+    halves = split_installation(spec.command) if spec.launch == "per-gpu" else None
+    if halves is None:
+        return spec
+    setup = f"{_checked(spec.setup)}\n{halves[0]}" if spec.setup else halves[0]
+    return spec.model_copy(update={"setup": setup, "command": halves[1]})
 
 
 def after_setup(setup: str | None, words: list[str]) -> list[str]:
     """In one shell, so that what `setup` exports reaches the command."""
-    if not setup:
-        return words
-    # `set -e` alone lets `a && b` fail unnoticed.
-    script = f'set -e\n{setup}\nstatus=$?; [ "$status" = 0 ] || exit "$status"\nexec "$@"'
-    return ["sh", "-c", script, "setup", *words]
+    return ["sh", "-c", f'set -e\n{_checked(setup)}\nexec "$@"', "setup", *words] if setup else words
+
+
+def _checked(setup: str) -> str:
+    """`set -e` alone lets `a && b` fail unnoticed."""
+    return f'{setup}\nstatus=$?; [ "$status" = 0 ] || exit "$status"'
+
+
+def started(spec: RunSpec, words: list[str]) -> list[str]:
+    """A plain program is left alone: it gets SIGTERM by itself, and its image need have no shell."""
+    has_shell = spec.setup or any(_SHELL.fullmatch(each[0]) for each in (words, words_of(spec.command)) if each)
+    words = after_setup(spec.setup, words)
+    if spec.hold_on_failure:
+        return under("supervise", str(seconds_of(spec.hold_on_failure) + _HOLD_MARGIN_SECONDS), *words)
+    return under("supervise", "0", *words) if has_shell and launch_of(spec) != "none" else words
 
 
 def literal(text: str) -> str:
     """Kubernetes expands `$(NAME)` and turns `$$` into `$`, in commands and in variables."""
-    return text.replace("$", "$$") if "$(" in text or "$$" in text else text
+    return re.sub(r"\$(?=[$(])", "$$", text) if "$" in text else text

@@ -3,6 +3,10 @@
 from typing import Any
 
 
+def without_empty(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value or value is False}
+
+
 def overlaid(base: Any, overlay: Any) -> Any:
     """Mappings merge by key, and lists of named items by name. `null` removes a key; other lists add up."""
     if isinstance(overlay, dict):

@@ -1,170 +1,134 @@
 """The pod template that every framework starts from."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+import hashlib
+from dataclasses import dataclass, field
+from typing import Any
 
+from trainyard.frameworks import files
 from trainyard.frameworks.commands import literal
-from trainyard.frameworks.overlay import overlaid
-from trainyard.run_api import ATTEMPT_ANNOTATION, GPU, RUN_LABEL, stem
-from trainyard.spec.cluster import files_folder
-from trainyard.spec.run import Role, RunSpec, Secret
-from trainyard.spec.run_rules import OWN_FOLDER
-from trainyard.spec.values import quantity_of
+from trainyard.frameworks.overlay import overlaid, without_empty
+from trainyard.frameworks.setting import Setting, logins_name, secret_name
+from trainyard.run_api import GPU, ROLE_LABEL, RUN_LABEL
+from trainyard.spec.roles import kind_of
+from trainyard.spec.run import RoleName, RunSpec, secret_key
+from trainyard.spec.secret import Secret
+from trainyard.spec.values import quantity_of, seconds_of
 
-CODE_FILE = "code.tar.gz"
-_CODE = f"{OWN_FOLDER}/code"
-_PACKED = f"{OWN_FOLDER}/packed"
-_TOOLS = f"{OWN_FOLDER}/tools"
-_TOOLS_MOUNT = {"name": "trainyard-tools", "mountPath": _TOOLS}
-
-RoleName = Literal["master", "worker"]
+# Below the kernel's own ports, and those of NodePort Services.
+_HOST_PORTS = range(20_000, 30_000)
 
 
 @dataclass(frozen=True)
-class Setting:
-    """What a job needs to know beyond the run's declaration."""
+class Start:
+    """What a framework adds to the pods of one role."""
 
-    name: str
-    namespace: str
-    image: str
-    helper_image: str
-    code_object: str | None
-    """The ConfigMap that holds the packed code."""
-
-
-def secret_name(run_name: str) -> str:
-    return f"{stem(run_name)}-secrets"
-
-
-def secret_key(path: tuple[str, ...]) -> str:
-    return ".".join(path)
+    words: list[str]
+    variables: dict[str, str] = field(default_factory=dict)
+    """The run's `env` overrides them."""
+    fields: dict[str, str] = field(default_factory=dict)
+    """Variable: the field of the pod that it holds."""
+    port_name: str | None = None
+    """By this name the operator finds the port at which ranks meet."""
+    pulls_early: bool = False
+    has_tools: bool = False
 
 
-def output_folder(run_name: str) -> str:
-    """Below the volume's top. Each attempt has a folder in it."""
-    return f"runs/{run_name}"
+def host_port(setting: Setting) -> int:
+    """Each run has its own. Should two get the same, the scheduler keeps them on different hosts."""
+    digest = hashlib.sha256(f"{setting.namespace}/{setting.name}".encode()).hexdigest()
+    return _HOST_PORTS[int(digest, 16) % len(_HOST_PORTS)]
 
 
-def pod_template(
-    spec: RunSpec, setting: Setting, role: RoleName, container: str, command: list[str], defaults: Mapping[str, str]
-) -> dict[str, Any]:
-    mounts = _volume_mounts(spec)
-    main = {
-        "name": container,
-        "image": setting.image,
-        "command": [literal(word) for word in command],
-        "workingDir": spec.workdir or (_CODE if setting.code_object else None),
-        "env": _output_variables(spec, setting) + _variables(spec, setting, role, defaults),
-        "resources": _resources(spec.for_role(role), spec.gpus),
-        "volumeMounts": [
-            *mounts.values(),
-            {"name": "trainyard-shm", "mountPath": "/dev/shm"},
-            *([{"name": "trainyard-code", "mountPath": _CODE}] if setting.code_object else []),
+def pod_template(spec: RunSpec, setting: Setting, role: RoleName, start: Start) -> dict[str, Any]:
+    """`spec` is the run as this role has it."""
+    main = _container(spec, setting, role, start)
+    pod: dict[str, Any] = {
+        "initContainers": [
+            *files.preparation(spec, setting, start.pulls_early),
+            *([files.early_pull(main.get("image"))] if start.pulls_early else []),
         ],
+        "containers": [main],
+        "volumes": files.volumes(spec, setting, start.has_tools or start.pulls_early),
+        "affinity": _apart(setting.name) if spec.spread and role != "launcher" else None,
+        "imagePullSecrets": [{"name": logins_name(setting.name)}] if setting.has_logins else [],
+        "terminationGracePeriodSeconds": spec.grace and seconds_of(spec.grace),
     }
-    pod = {
+    if spec.host_network:
+        pod |= {"hostNetwork": True, "dnsPolicy": "ClusterFirstWithHostNet"}
+    template = {"spec": without_empty(_defaults(spec, role) | pod)}
+    if spec.rdma and spec.rdma.networks:
+        template["metadata"] = {"annotations": {"k8s.v1.cni.cncf.io/networks": ",".join(spec.rdma.networks)}}
+    for overlay in (spec.pod, spec.roles[role].pod if role in spec.roles else {}):
+        template = overlaid(template, overlay) if overlay else template
+    return template
+
+
+def _defaults(spec: RunSpec, role: RoleName) -> dict[str, Any]:
+    if not spec.defaults:
+        return {}
+    return {
         # The command is then not the first process, which would ignore SIGTERM and reap no orphans.
         "shareProcessNamespace": True,
-        "automountServiceAccountToken": False,
+        "automountServiceAccountToken": role == "launcher",  # its way into the workers
         "enableServiceLinks": False,
-        "initContainers": _preparation(spec, setting, role),
-        "containers": [_without_empty(main)],
-        "volumes": _volumes(setting, role, mounts),
         "tolerations": [{"key": GPU, "operator": "Exists", "effect": "NoSchedule"}] if spec.gpus else [],
-        "affinity": _apart(setting.name) if spec.spread else None,
     }
-    template: dict[str, Any] = overlaid({"spec": _without_empty(pod)}, spec.pod)
-    return overlaid(template, spec.roles[role].pod) if role in spec.roles else template
 
 
-def _without_empty(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in fields.items() if value not in (None, [], {})}
+def _container(spec: RunSpec, setting: Setting, role: RoleName, start: Start) -> dict[str, Any]:
+    ports: list[dict[str, Any]] = [{"containerPort": port} for port in dict.fromkeys(spec.ports)]
+    if spec.host_network and start.port_name:
+        ports.append({"name": start.port_name, "containerPort": host_port(setting)})
+    return without_empty(
+        {
+            "name": spec.container or kind_of(spec),
+            "image": spec.image and setting.images.get(spec.image, spec.image),
+            "command": [_text(spec, word) for word in start.words],
+            "args": [_text(spec, word) for word in spec.args or []],
+            "workingDir": spec.workdir or (files.CODE if setting.code_object else None),
+            "env": _variables(spec, setting, role, start),
+            "ports": ports,
+            "resources": _resources(spec),
+            "securityContext": {"capabilities": {"add": ["IPC_LOCK"]}} if spec.rdma else None,  # to pin memory
+            "volumeMounts": [*files.mounts(spec, setting), *([files.TOOLS_MOUNT] if start.has_tools else [])],
+        }
+    )
 
 
-def _volume_mounts(spec: RunSpec) -> dict[str, dict[str, str]]:
-    # Where the hosts have it, so that a path that the job prints holds there too.
-    paths = ({spec.output: files_folder(spec.output)} if spec.output else {}) | spec.volumes
-    return {volume: {"name": volume, "mountPath": path} for volume, path in sorted(paths.items())}
+def _text(spec: RunSpec, text: str) -> str:
+    return literal(text) if spec.defaults else text
 
 
-def _volumes(setting: Setting, role: RoleName, mounts: Mapping[str, object]) -> list[dict[str, Any]]:
-    code = [
-        {"name": "trainyard-code", "emptyDir": {}},
-        {"name": "trainyard-packed", "configMap": {"name": setting.code_object}},
-    ]
-    return [
-        *({"name": volume, "persistentVolumeClaim": {"claimName": volume}} for volume in mounts),
-        {"name": "trainyard-shm", "emptyDir": {"medium": "Memory"}},  # the default 64 MiB starves data loaders
-        *(code if setting.code_object else []),
-        *([{"name": _TOOLS_MOUNT["name"], "emptyDir": {}}] if role == "worker" else []),
-    ]
-
-
-def _output_variables(spec: RunSpec, setting: Setting) -> list[dict[str, Any]]:
-    if not spec.output:
-        return []
-    top = literal(_volume_mounts(spec)[spec.output]["mountPath"])
-    attempt = {"fieldRef": {"fieldPath": f"metadata.annotations['{ATTEMPT_ANNOTATION}']"}}
-    return [
-        {"name": "TRAINYARD_ATTEMPT", "valueFrom": attempt},
-        {"name": "TRAINYARD_OUTPUT", "value": f"{top}/{output_folder(setting.name)}/$(TRAINYARD_ATTEMPT)"},
-    ]
-
-
-def _variables(spec: RunSpec, setting: Setting, role: RoleName, defaults: Mapping[str, str]) -> list[dict[str, Any]]:
+def _variables(spec: RunSpec, setting: Setting, role: RoleName, start: Start) -> files.Items:
     def variable(name: str, value: str | Secret) -> dict[str, Any]:
         if isinstance(value, str):
-            return {"name": name, "value": literal(value)}
-        path = ("roles", role, "env", name) if name in spec.roles.get(role, Role()).env else ("env", name)
-        return {
-            "name": name,
-            "valueFrom": {"secretKeyRef": {"name": secret_name(setting.name), "key": secret_key(path)}},
-        }
+            return {"name": name, "value": _text(spec, value)}
+        key = secret_key(role if role in spec.roles and name in spec.roles[role].env else None, name)
+        return {"name": name, "valueFrom": {"secretKeyRef": {"name": secret_name(setting.name), "key": key}}}
 
     # CUDA images set this to `all`, which would show a pod the GPUs of others.
-    hidden = {} if spec.gpus else {"NVIDIA_VISIBLE_DEVICES": "void"}
-    return [variable(name, value) for name, value in sorted({**hidden, **defaults, **spec.for_role(role).env}.items())]
+    hidden = {"NVIDIA_VISIBLE_DEVICES": "void"} if spec.defaults and not spec.gpus else {}
+    given = {**hidden, **start.variables, **(spec.nccl.variables() if spec.nccl else {}), **spec.env}
+    return [
+        *files.output_variables(spec, setting),
+        *(files.field_variable(name, path) for name, path in start.fields.items() if name not in given),
+        # With the defaults off the order matters, since a value may name an earlier variable.
+        *(variable(name, given[name]) for name in (sorted(given) if spec.defaults else given)),
+    ]
 
 
-def _resources(role: Role, gpus: int) -> dict[str, Any]:
-    memory = role.memory and quantity_of(role.memory)
-    requests = _without_empty({"cpu": role.cpu, "memory": memory})
-    limits = _without_empty({"memory": memory, GPU: str(gpus) if gpus else None})
-    return _without_empty({"requests": requests, "limits": limits})
-
-
-def _preparation(spec: RunSpec, setting: Setting, role: RoleName) -> list[dict[str, Any]]:
-    """The user's image needs no tools for this, and may run as any user."""
-    steps, mounts = [], []
-    if setting.code_object:
-        steps.append(f"tar --extract --gzip --touch --no-same-owner --file={_PACKED}/{CODE_FILE} --directory={_CODE}")
-        mounts += [{"name": "trainyard-code", "mountPath": _CODE}, {"name": "trainyard-packed", "mountPath": _PACKED}]
-    if spec.output and role == "master":  # workers start after it
-        steps.append('mkdir -p "$TRAINYARD_OUTPUT"')
-        mounts.append(_volume_mounts(spec)[spec.output])
-    if role == "worker":
-        steps.append(f"cp /usr/bin/catatonit {_TOOLS}/")
-        mounts.append(_TOOLS_MOUNT)
-    container = {
-        "name": "trainyard",
-        "image": setting.helper_image,
-        "command": ["sh", "-c", " && ".join(["umask 0", *steps])],
-        "env": _output_variables(spec, setting),
-        "volumeMounts": mounts,
-    }
-    # A worker's image would else be pulled only once the master runs, and so after the master's own pull.
-    # The program is a static one, which runs in any image.
-    pull = {
-        "name": "trainyard-pull",
-        "image": setting.image,
-        "command": [f"{_TOOLS}/catatonit", "-V"],
-        "env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}],
-        "volumeMounts": [_TOOLS_MOUNT],
-    }
-    return [*([_without_empty(container)] if steps else []), *([pull] if role == "worker" else [])]
+def _resources(spec: RunSpec) -> dict[str, Any]:
+    memory = spec.memory and quantity_of(spec.memory)
+    devices = {GPU: spec.gpus} | ({spec.rdma.resource: spec.rdma.count} if spec.rdma else {})
+    limits = {"memory": memory} | {name: str(count) for name, count in devices.items() if count}
+    requests = {"cpu": spec.cpu, "memory": memory}
+    return without_empty({"requests": without_empty(requests), "limits": without_empty(limits)})
 
 
 def _apart(run_name: str) -> dict[str, Any]:
-    term = {"labelSelector": {"matchLabels": {RUN_LABEL: run_name}}, "topologyKey": "kubernetes.io/hostname"}
+    selector = {
+        "matchLabels": {RUN_LABEL: run_name},
+        "matchExpressions": [{"key": ROLE_LABEL, "operator": "NotIn", "values": ["launcher"]}],
+    }
+    term = {"labelSelector": selector, "topologyKey": "kubernetes.io/hostname"}
     return {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}

@@ -1,46 +1,58 @@
-"""PyTorch: a PyTorchJob with one master pod and the rest as workers."""
+"""PyTorch: one master pod and the rest as workers or, if it is elastic, workers alone."""
 
 from typing import Any
 
-from trainyard.frameworks.commands import after_setup, launch_of, python_of, words_of
-from trainyard.frameworks.pod import RoleName, Setting, pod_template
-from trainyard.kube.kinds import PYTORCH_JOB
-from trainyard.run_api import RUN_LABEL
-from trainyard.spec.run import RunSpec
+from trainyard.frameworks.commands import started, words_of
+from trainyard.frameworks.operator_job import operator_spec
+from trainyard.frameworks.pod import Start
+from trainyard.frameworks.setting import Setting
+from trainyard.job_kinds import JOB_KINDS
+from trainyard.launcher import under
+from trainyard.spec.launch import launch_of, processes_of, python_of
+from trainyard.spec.roles import pod_counts
+from trainyard.spec.run import RoleName, RunSpec
+from trainyard.spec.values import seconds_of
+
+# torchrun kills its ranks 30 s after SIGTERM. Newer ones read a variable; older ones have only this default.
+_PATIENT_TORCHRUN = (
+    "import os; from torch.distributed import run; from torch.distributed.elastic.multiprocessing import PContext; "
+    "PContext.close.__defaults__ = (None, int(os.environ['TORCH_ELASTIC_SHUTDOWN_TIMEOUT'])); run.main()"
+)
 
 
-def pytorch_job(spec: RunSpec, setting: Setting) -> dict[str, Any]:
-    processes = spec.processes or spec.gpus or 1
-    command = after_setup(spec.setup, _launched(spec, processes))
-    # The operator sets all of torch's variables but these. With several processes, torchrun sets them.
-    is_one_rank = processes == 1 and launch_of(spec) != "none"
-    defaults = {"LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"} if is_one_rank else {}
-    pods: dict[RoleName, int] = {"master": 1, "worker": spec.nodes - 1}
-    replicas = {
-        role.capitalize(): {
-            "replicas": count,
-            "restartPolicy": "Never",  # one rank cannot rejoin the others; the controller restarts them all
-            "template": pod_template(spec, setting, role, "pytorch", command, defaults),
+def pytorch_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
+    fields: dict[str, Any] = {"nprocPerNode": str(processes_of(spec))} if spec.defaults or spec.processes else {}
+    if spec.elastic:
+        fields["elasticPolicy"] = {
+            "rdzvBackend": "c10d",
+            "minReplicas": spec.elastic.min_nodes,
+            "maxReplicas": pod_counts(spec)["worker"],
+            "maxRestarts": spec.elastic.restarts,
         }
-        for role, count in pods.items()
-        if count
-    }
-    return PYTORCH_JOB.new(
-        setting.name,
-        setting.namespace,
-        metadata={"labels": {RUN_LABEL: setting.name}},
-        spec={
-            "nprocPerNode": str(processes),
-            "runPolicy": {"cleanPodPolicy": "None"},  # the controller saves the logs first
-            "pytorchReplicaSpecs": replicas,
-        },
+    return fields | operator_spec(spec, setting, lambda own, role: _start(own, role, processes_of(spec)))
+
+
+def _start(spec: RunSpec, role: RoleName, processes: int) -> Start:
+    words, launch, variables = words_of(spec.command), launch_of(spec), {}
+    if launch == "per-gpu" and (processes > 1 or spec.elastic):
+        # It takes its settings from the operator's PET_ variables.
+        words = [*_torchrun(spec), "--no-python", *words]
+    elif launch != "none" and not spec.elastic:
+        variables = {"LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"}  # the operator sets all of torch's but these
+        if processes > 1 and words[0] != "torchrun":
+            words = under("one_rank", *words)
+    if spec.grace and launch != "none":
+        variables["TORCH_ELASTIC_SHUTDOWN_TIMEOUT"] = str(seconds_of(spec.grace))
+    return Start(
+        started(spec, words),
+        variables,
+        port_name=JOB_KINDS["pytorch"].port_name,
+        pulls_early=spec.defaults and role == "worker" and "master" in pod_counts(spec),
     )
 
 
-def _launched(spec: RunSpec, processes: int) -> list[str]:
-    words = words_of(spec.command or [])
-    if launch_of(spec) != "per-gpu" or processes == 1:
-        return words
+def _torchrun(spec: RunSpec) -> list[str]:
     python = python_of(spec.command)
-    # torchrun takes its settings from the operator's PET_ variables.
-    return [*([python, "-m", "torch.distributed.run"] if python else ["torchrun"]), "--no-python", *words]
+    if spec.grace:
+        return [python or "python3", "-c", _PATIENT_TORCHRUN]
+    return [python, "-m", "torch.distributed.run"] if python else ["torchrun"]

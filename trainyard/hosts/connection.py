@@ -58,9 +58,14 @@ class Connection:
         if obstacle := self.obstacle():
             raise TrainyardError(obstacle)
         file = self._file()
-        # Hosts that SSH reaches directly need no proxy, and one set for package downloads would not know them.
-        is_own = self.source != "kubeconfig" or file.with_name(Access.REGISTRY_FILE).is_file()
-        return _client(file, file.stat().st_mtime_ns, use_proxy=not is_own)
+        return _client(file, file.stat().st_mtime_ns, self._uses_proxy())
+
+    def kubectl_environment(self) -> dict[str, str]:
+        return {"KUBECONFIG": str(self._file())} | ({} if self._uses_proxy() else {"NO_PROXY": "*", "no_proxy": "*"})
+
+    def _uses_proxy(self) -> bool:
+        """Hosts that SSH reaches directly need none, and one set for package downloads would not know them."""
+        return self.source == "kubeconfig" and not self._file().with_name(Access.REGISTRY_FILE).is_file()
 
     def wait_for_server(self) -> None:
         wait_until(self.kube().obstacle, _START_SECONDS, interval=0.5)

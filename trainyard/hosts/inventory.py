@@ -11,9 +11,10 @@ from trainyard.errors import TrainyardError
 from trainyard.hosts.access import Access
 from trainyard.lab.record import Lab
 from trainyard.lab.settings import with_lab_settings
-from trainyard.spec.cluster import Site, Ssh, files_folder, mount_point
+from trainyard.spec.cluster import Site, Ssh
 from trainyard.spec.project import Project
 from trainyard.spec.stack import load_named
+from trainyard.spec.volumes import HostPathVolume, MooseFsVolume, files_folder, mount_point
 
 SITE_VARIABLE = "TRAINYARD_SITE"
 """Names a file that stands in for the stack file, so that `destroy` acts on the hosts that were built."""
@@ -49,7 +50,7 @@ def inventory_of(site: Site, project: Project, stack: str) -> Inventory:
         "cluster": site.cluster.model_copy(update={"ssh": ssh}).model_dump(),
         "control_host": site.control_host,
         "control_address": site.hosts[site.control_host].address,
-        "volume_names": sorted(site.volumes),
+        "volume_names": list(site.volumes_of(MooseFsVolume)),
         "access_folder": str(Access.of(project, stack, site.cluster.lab).folder),
         "versions": catalog.VERSIONS,
         "archives": {name: {"file": str(each.file), "key": each.key} for name, each in catalog.HOST_ARCHIVES.items()},
@@ -64,7 +65,7 @@ def inventory_of(site: Site, project: Project, stack: str) -> Inventory:
 
 
 def host_variables(site: Site, name: str) -> dict[str, Any]:
-    host, volumes = site.hosts[name], sorted(site.volumes.items())
+    host, volumes = site.hosts[name], site.volumes_of(MooseFsVolume).items()
     is_worker = "worker" in host.roles
     return {
         "ansible_host": host.address,
@@ -79,6 +80,11 @@ def host_variables(site: Site, name: str) -> dict[str, Any]:
             "service_subnet": site.cluster.service_subnet,
             "size_conntrack": site.cluster.kube_proxy.size_conntrack,
         },
+        "host_paths": [
+            {"path": each.path, "mount_point": mount_point(key), "files_folder": files_folder(key)}
+            for key, each in site.volumes_of(HostPathVolume).items()
+            if name in each.hosts
+        ],
         "moosefs": {
             "masters": [_volume(site, key) for key, each in volumes if name == each.master],
             "chunkservers": [_volume(site, key) for key, each in volumes if name in each.data_hosts],
@@ -88,7 +94,7 @@ def host_variables(site: Site, name: str) -> dict[str, Any]:
 
 
 def _volume(site: Site, name: str) -> dict[str, Any]:
-    volume = site.volumes[name]
+    volume = site.volumes_of(MooseFsVolume)[name]
     return {
         "name": name,
         "master_address": site.hosts[volume.master].address,

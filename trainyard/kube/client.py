@@ -1,7 +1,7 @@
 """Requests to the API server. lightkube reads the kubeconfig and supplies TLS and credentials."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
 from pathlib import Path
@@ -12,7 +12,7 @@ from lightkube import ConfigError, KubeConfig
 from lightkube.config.client_adapter import Client, ConnectionParams
 
 from trainyard.errors import TrainyardError
-from trainyard.kube.kinds import POD, Kind, Object, path_of
+from trainyard.kube.kinds import POD, SERVICE, Kind, Object, path_of
 
 _WATCH_SECONDS = 300
 
@@ -29,8 +29,10 @@ class KubeError(TrainyardError):
 
 
 class Kube:
-    def __init__(self, http: httpx2.Client) -> None:
+    def __init__(self, http: httpx2.Client, namespace: str | None = None) -> None:
         self._http = http
+        self.namespace = namespace
+        """The one that the kubeconfig names."""
 
     @classmethod
     def from_file(cls, file: Path, use_proxy: bool) -> Self:
@@ -50,7 +52,7 @@ class Kube:
         parameters = ConnectionParams(timeout=httpx2.Timeout(60, connect=5), trust_env=use_proxy)
         if (context := config.get()) is None:
             raise ConfigError("it has no current context")
-        return cls(Client(context, parameters))
+        return cls(Client(context, parameters), context.context.namespace)
 
     def obstacle(self) -> str | None:
         """Why the server cannot take requests yet."""
@@ -71,10 +73,13 @@ class Kube:
     def current(self, value: Object) -> Object | None:
         return self._unless_missing("GET", path_of(value))
 
-    def find(self, kind: Kind, namespace: str | None = None, labels: Mapping[str, str] | None = None) -> list[Object]:
+    def find(
+        self, kind: Kind, namespace: str | None = None, labels: Mapping[str, str] | None = None, fields: str = ""
+    ) -> list[Object]:
         """With no namespace, in all. A kind that the cluster does not know has no objects."""
         selector = ",".join(f"{key}={value}" for key, value in (labels or {}).items())
-        listing = self._unless_missing("GET", kind.path(namespace), params={"labelSelector": selector})
+        parameters = {"labelSelector": selector, "fieldSelector": fields}
+        listing = self._unless_missing("GET", kind.path(namespace), params=parameters)
         return (
             [{"apiVersion": kind.api_version, "kind": kind.name} | each for each in listing["items"]] if listing else []
         )
@@ -99,26 +104,42 @@ class Kube:
             "PATCH", path_of(value), json=change, headers={"Content-Type": "application/merge-patch+json"}
         )
 
-    def delete(self, value: Object, dependents_first: bool = False) -> None:
-        options = {"propagationPolicy": "Foreground" if dependents_first else "Background"}
+    def delete(self, value: Object, dependents_first: bool = False, at_once: bool = False) -> None:
+        """`at_once` does not wait for a pod's kubelet."""
+        options: Object = {"propagationPolicy": "Foreground" if dependents_first else "Background"}
+        options |= {"gracePeriodSeconds": 0} if at_once else {}
         self._unless_missing("DELETE", path_of(value), json=options)
 
-    def watch(self, kind: Kind, label: str = "") -> Iterator[Object]:
+    def watch(self, kind: Kind, label: str = "", namespace: str | None = None) -> Iterator[Object]:
         """Every object of the kind, then each again as it changes or goes, for some minutes."""
         parameters = {"watch": "true", "labelSelector": label, "timeoutSeconds": _WATCH_SECONDS}
-        for line in self._lines(kind.path(), parameters, _WATCH_SECONDS + 30):
+        for line in self._lines(kind.path(namespace), parameters, _WATCH_SECONDS + 30):
             event = json.loads(line)
             if event["type"] == "ERROR":
                 return
             yield event["object"]
 
-    def log(self, pod: Object, container: str, last: int | None = None, follow: bool = False) -> Iterator[str]:
-        """Each line starts with its time and a space."""
-        parameters = {"container": container, "timestamps": "true", "follow": str(follow).lower()}
+    def log(
+        self,
+        pod: Object,
+        container: str,
+        last: int | None = None,
+        since: str = "",
+        follow: bool = False,
+        previous: bool = False,
+    ) -> Iterator[str]:
+        """Each line starts with its time and a space. `since` goes by whole seconds."""
+        given = {"tailLines": last, "sinceTime": since, "follow": follow, "previous": previous}
+        parameters = {"container": container, "timestamps": True} | {key: each for key, each in given.items() if each}
         path = POD.path(pod["metadata"]["namespace"], pod["metadata"]["name"])
-        return self._lines(
-            f"{path}/log", parameters | ({"tailLines": str(last)} if last else {}), None if follow else 15
-        )
+        return self._lines(f"{path}/log", parameters, None if follow else 15)
+
+    def ask_service(self, namespace: str, name: str, method: str, path: str, content: bytes | None = None) -> bytes:
+        """Through the API server, so that the Service need not be reachable from here."""
+        with self._explained():
+            answer = self._http.request(method, f"{SERVICE.path(namespace, name)}/proxy{path}", content=content)
+        _check(answer)
+        return answer.content
 
     def _lines(self, path: str, parameters: Mapping[str, Any], patience: float | None) -> Iterator[str]:
         timeout = httpx2.Timeout(patience, connect=5)
@@ -156,12 +177,22 @@ class Kube:
             raise KubeError(f"The cluster at {self._http.base_url} does not answer: {cause}") from None
 
 
+def patiently(obstacle: Callable[[], str | None]) -> str | None:
+    """For a wait: an error that may pass is one more obstacle."""
+    try:
+        return obstacle()
+    except KubeError as error:
+        if not error.may_pass:
+            raise
+        return str(error)
+
+
 def _check(answer: httpx2.Response) -> None:
     if answer.is_success:
         return
     answer.read()
     try:
         message = answer.json()["message"]
-    except (ValueError, KeyError):
+    except (ValueError, KeyError, TypeError):
         message = answer.text.strip() or answer.reason_phrase
     raise KubeError(message, answer.status_code)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from trainyard.job_kinds import JOB_KINDS
 from trainyard.run_api import API_VERSION
 
 Object = dict[str, Any]
@@ -17,11 +18,15 @@ class Kind:
     def of(cls, value: Object) -> Self:
         return cls(value["apiVersion"], value["kind"])
 
+    @property
+    def plural(self) -> str:
+        """Every kind in use forms it with a plain `s`, which saves asking the server."""
+        return f"{self.name.lower()}s"
+
     def path(self, namespace: str | None = None, name: str | None = None) -> str:
-        """Every kind in use forms its plural with a plain `s`, which saves asking the server."""
         root = "apis" if "/" in self.api_version else "api"
         scope = ["namespaces", namespace] if namespace else []
-        return "/".join(["", root, self.api_version, *scope, f"{self.name.lower()}s", *([name] if name else [])])
+        return "/".join(["", root, self.api_version, *scope, self.plural, *([name] if name else [])])
 
     def new(self, name: str, namespace: str | None = None, **fields: Any) -> Object:
         metadata = {"name": name} | ({"namespace": namespace} if namespace else {}) | fields.pop("metadata", {})
@@ -48,6 +53,7 @@ def owner_reference(owner: Object) -> Object:
 
 
 CONFIG_MAP = Kind("v1", "ConfigMap")
+EVENT = Kind("v1", "Event")
 NAMESPACE = Kind("v1", "Namespace")
 NODE = Kind("v1", "Node")
 POD = Kind("v1", "Pod")
@@ -62,5 +68,5 @@ CLUSTER_ROLE = Kind("rbac.authorization.k8s.io/v1", "ClusterRole")
 CLUSTER_ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding")
 DEFINITION = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 WEBHOOKS = Kind("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration")
-PYTORCH_JOB = Kind("kubeflow.org/v1", "PyTorchJob")
+JOBS = [Kind(kind.api_version, kind.name) for kind in JOB_KINDS.values()]
 RUN = Kind(API_VERSION, "Run")

@@ -1,4 +1,4 @@
-"""`logs`: from the pods while they exist, and afterwards from what the controller saved."""
+"""`logs`: what the controller has kept, and then what the pods have printed since."""
 
 import heapq
 import queue
@@ -6,65 +6,97 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from trainyard.diagnose.logs import text_of
+from trainyard.diagnose.logs import held_status, text_of, time_of
 from trainyard.diagnose.pods import Pod
 from trainyard.errors import TrainyardError
-from trainyard.kube.client import Kube, KubeError
-from trainyard.kube.kinds import CONFIG_MAP, POD, Object
-from trainyard.run_api import ATTEMPT_ANNOTATION, RUN_LABEL, has_ended, logs_name, status_of
-from trainyard.runs.actions import find_run
+from trainyard.kube.client import KubeError
+from trainyard.kube.kinds import CONFIG_MAP, Object
+from trainyard.run_api import has_ended, status_of, stem
+from trainyard.runs.reaching import pods_of
+from trainyard.runs.store import stored_files, stored_lines
 from trainyard.runs.summary import account
-from trainyard.spec.stack import Stack
+from trainyard.runs.target import Target
+from trainyard.store_api import origin_of
 
-_Line = tuple[str, int]
-"""A line with its time in front, and its pod's rank."""
+_Origin = tuple[int, str]
+"""A pod's node rank and name."""
+_Line = tuple[str, _Origin]
+_POLL_SECONDS = 0.25
 
 
-def log_lines(stack: Stack, name: str, follow: bool, rank: int | None, attempt: int | None) -> Iterator[str]:
-    kube, run = find_run(stack, name)
+def log_lines(target: Target, name: str, follow: bool, rank: int | None, attempt: int | None) -> Iterator[str]:
+    run = target.run(name)
     is_current = attempt in (None, run["spec"]["attempt"])
-    if follow and is_current and not has_ended(run):
-        lines = _followed(kube, run, rank)
-    else:
-        logs = _saved(kube, run, attempt or run["spec"]["attempt"]) if has_ended(run) or not is_current else {}
-        for pod in _pods(kube, run) if is_current else []:
+    follow = follow and is_current and not has_ended(run)
+    logs = _kept(target, run, attempt or run["spec"]["attempt"], rank, must_answer=not is_current)
+    for pod in pods_of(target, run) if is_current and not follow else []:
+        if rank in (None, pod.rank):
             with suppress(KubeError):
-                logs[pod.rank] = list(kube.log(pod.data, pod.telling_container))
-        if not logs or (rank is not None and rank not in logs):
-            raise TrainyardError(f"There is no such log.\n{account(run)}")
-        lines = heapq.merge(*([(line, each) for line in log] for each, log in logs.items() if rank in (None, each)))
-    return (text_of(line) if rank is not None else f"[{origin}] {text_of(line)}" for line, origin in lines)
+                kept = logs.get((pod.rank, pod.name), [])
+                logs[pod.rank, pod.name] = kept + list(_lines_after(target, pod, kept, follow=False))
+    if not logs and not follow:
+        raise TrainyardError(f"There is no such log.\n{account(run)}")
+    yield from _shown(heapq.merge(*([(line, origin) for line in log] for origin, log in logs.items())), rank)
+    if follow:
+        yield from _shown(_followed(target, run, rank, logs), rank)
 
 
-def _pods(kube: Kube, run: Object) -> list[Pod]:
-    pods = kube.find(POD, run["metadata"]["namespace"], {RUN_LABEL: run["metadata"]["name"]})
-    current = status_of(run).get("attemptName")
-    return [Pod(pod) for pod in pods if pod["metadata"].get("annotations", {}).get(ATTEMPT_ANNOTATION) == current]
+def _shown(lines: Iterable[_Line], only_rank: int | None) -> Iterator[str]:
+    for line, (rank, pod_name) in lines:
+        label = "launcher" if pod_name.endswith("-launcher") else rank
+        if held_status(line) is None:
+            yield text_of(line) if only_rank is not None else f"[{label}] {text_of(line)}"
 
 
-def _saved(kube: Kube, run: Object, attempt: int) -> dict[int, list[str]]:
-    saved = kube.get(CONFIG_MAP, logs_name(run["metadata"]["name"], attempt), run["metadata"]["namespace"]) or {}
-    return {int(rank): log.split("\n") for rank, log in saved.get("data", {}).items() if log}
+def _kept(target: Target, run: Object, attempt: int, rank: int | None, must_answer: bool) -> dict[_Origin, list[str]]:
+    try:
+        files = {origin_of(file): file for file in stored_files(target.kube, run, attempt) if file.endswith(".log")}
+        wanted = {origin: file for origin, file in files.items() if rank in (None, origin[0])}
+        logs = {origin: stored_lines(target.kube, run, attempt, file) for origin, file in wanted.items()}
+    except KubeError as error:
+        if must_answer:
+            raise TrainyardError(f"The controller keeps earlier attempts' logs, and does not answer: {error}") from None
+        return {}
+    if files or (attempt == run["spec"]["attempt"] and pods_of(target, run)):
+        return logs
+    # Release 0.1.0 kept them in a ConfigMap.
+    saved = target.kube.get(CONFIG_MAP, f"{stem(run['metadata']['name'])}-logs-{attempt}", target.namespace) or {}
+    by_rank = {int(key): log for key, log in saved.get("data", {}).items() if log}
+    return {(each, ""): log.split("\n") for each, log in by_rank.items() if rank in (None, each)}
 
 
-def _followed(kube: Kube, run: Object, rank: int | None) -> Iterable[_Line]:
+def _lines_after(target: Target, pod: Pod, known: list[str], follow: bool) -> Iterator[str]:
+    since = time_of(known[-1]) if known else ""
+    lines = target.kube.log(pod.data, pod.telling_container, since=since, follow=follow)
+    return (line for line in lines if line[:4].isdigit() and time_of(line) > since)
+
+
+def _followed(target: Target, run: Object, rank: int | None, shown: dict[_Origin, list[str]]) -> Iterator[_Line]:
     lines: queue.Queue[_Line] = queue.Queue(10_000)
     readers: dict[str, threading.Thread] = {}
+    read_to_the_end: set[str] = set()
 
     def read(pod: Pod) -> None:
+        origin = pod.rank, pod.name
         with suppress(KubeError):
-            for line in kube.log(pod.data, pod.telling_container, follow=True):
-                lines.put((line, pod.rank))
+            for line in _lines_after(target, pod, shown.get(origin, []), follow=not pod.has_ended):
+                shown[origin] = [line]
+                lines.put((line, origin))
 
     while True:
-        live = kube.current(run)
-        for pod in _pods(kube, live) if live else []:
-            if (pod.has_started or pod.has_failed) and pod.uid not in readers and rank in (None, pod.rank):
+        live = target.kube.current(run)
+        is_over = live is None or has_ended(live)
+        for pod in pods_of(target, live) if live else []:
+            # A stream also ends when its container restarts, or when the API server does.
+            is_due = pod.uid not in read_to_the_end and not (pod.uid in readers and readers[pod.uid].is_alive())
+            if is_due and (pod.has_started or pod.has_failed) and rank in (None, pod.rank):
+                read_to_the_end |= {pod.uid} if pod.has_ended or is_over else set()
                 readers[pod.uid] = threading.Thread(target=read, args=[pod], daemon=True)
                 readers[pod.uid].start()
-        is_over = (live is None or has_ended(live)) and not any(each.is_alive() for each in readers.values())
+        is_held = live is not None and "heldUntil" in status_of(live)
+        is_over = is_over and (is_held or not any(each.is_alive() for each in readers.values()))
         with suppress(queue.Empty):
             for _ in range(lines.maxsize):
-                yield lines.get(timeout=0.3)
+                yield lines.get(timeout=1 if is_held else _POLL_SECONDS)
         if is_over:
             return

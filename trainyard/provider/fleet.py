@@ -1,15 +1,18 @@
 """All hosts as one resource: a change runs `site.yml` once, on the hosts that it concerns."""
 
+from collections.abc import Iterator
+
 from trainyard.errors import TrainyardError
 from trainyard.hosts.runner import run_playbook
 from trainyard.kube.kinds import NAMESPACE, NODE
 from trainyard.provider.handler import Handler, Properties, Saved, changed_keys, connection_of, went_with_its_lab
 from trainyard.spec.cluster import Site
 from trainyard.spec.project import SHIPPED, Project
+from trainyard.spec.volumes import MooseFsVolume, Volume
 
 
 def _stale_hosts(saved: Saved | None, inputs: Properties) -> list[str]:
-    prepared = saved.outputs["prepared"] if saved and saved.inputs["lab"] == inputs["lab"] else {}
+    prepared = saved.outputs["prepared"] if saved and saved.is_in_lab_of(inputs) else {}
     return sorted(name for name, digest in inputs["hosts"].items() if prepared.get(name) != digest)
 
 
@@ -25,18 +28,24 @@ def refusals(old: Site, new: Site) -> list[str]:
         if getattr(old.cluster, key) != getattr(new.cluster, key):
             found.append(f"`{key}` must stay {getattr(old.cluster, key)}")
     for name in sorted(old.volumes.keys() & new.volumes.keys()):
-        before, after = old.volumes[name], new.volumes[name]
-        if len({(each.master, each.storage_folder(name), each.port) for each in (before, after)}) > 1:
-            found.append(f"the volume {name} would look empty with another `master`, `path` or `port`")
-        if left := sorted(set(before.data_hosts) - set(after.data_hosts)):
-            found.append(f"the volume {name} has data on {', '.join(left)}, which must stay in `chunkservers`")
+        found += _volume_refusals(name, old.volumes[name], new.volumes[name])
     return found
+
+
+def _volume_refusals(name: str, before: Volume, after: Volume) -> Iterator[str]:
+    if isinstance(before, MooseFsVolume) and isinstance(after, MooseFsVolume):
+        if len({(each.master, each.storage_folder(name), each.port) for each in (before, after)}) > 1:
+            yield f"the volume {name} would look empty with another `master`, `path` or `port`"
+        if left := sorted(set(before.data_hosts) - set(after.data_hosts)):
+            yield f"the volume {name} has data on {', '.join(left)}, which must stay in `chunkservers`"
+    elif before != after:
+        yield f"the volume {name} must keep its `kind`, `hosts` and `path`; declare another one beside it"
 
 
 class FleetHandler(Handler):
     def changes(self, saved: Saved, inputs: Properties) -> list[str]:
         old, new = Site.model_validate(saved.inputs["site"]), Site.model_validate(inputs["site"])
-        if saved.inputs["lab"] == inputs["lab"] and (refused := refusals(old, new)):
+        if saved.is_in_lab_of(inputs) and (refused := refusals(old, new)):
             raise TrainyardError(
                 f"This release cannot make these changes to a built cluster: {'; '.join(refused)}. "
                 "Put the stack file back as it was."
@@ -50,7 +59,7 @@ class FleetHandler(Handler):
         return changed_keys(saved.inputs, inputs) or ["hosts"]
 
     def foresee(self, saved: Saved | None, inputs: Properties) -> Properties:
-        return {"cluster": saved.outputs["cluster"]} if saved and saved.inputs["lab"] == inputs["lab"] else {}
+        return {"cluster": saved.outputs["cluster"]} if saved and saved.is_in_lab_of(inputs) else {}
 
     def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
         project, connection, site = Project.current(), connection_of(inputs), Site.model_validate(inputs["site"])

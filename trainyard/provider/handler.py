@@ -22,6 +22,10 @@ class Saved:
     inputs: Properties
     outputs: Properties
 
+    def is_in_lab_of(self, inputs: Properties) -> bool:
+        """False once the lab has been made anew. Hosts that are no lab always pass."""
+        return bool(self.inputs["lab"] == inputs["lab"])
+
 
 @dataclass(frozen=True)
 class Handler(ABC):
@@ -52,6 +56,12 @@ class Handler(ABC):
 
 def changed_keys(old: Properties, new: Properties) -> list[str]:
     return sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
+
+
+def changed_or_missing(saved: Saved, inputs: Properties, what: str) -> list[str]:
+    """The way to the packages is no reason to act. What `refresh` found missing is."""
+    changed = [key for key in changed_keys(saved.inputs, inputs) if key not in ("mirrors", "logins")]
+    return changed or ([what] if saved.outputs.get("missing") else [])
 
 
 def connection_of(inputs: Properties) -> Connection:

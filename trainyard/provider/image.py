@@ -1,21 +1,27 @@
 """An image in the cluster's registry. It stays there when the resource goes, for the runs that still use it."""
 
-from trainyard.artifacts.catalog import run_image
-from trainyard.provider.handler import Handler, Properties, Saved, changed_keys, connection_of
+from trainyard.artifacts.image import logged_in
+from trainyard.artifacts.run_images import ImageSource, run_image
+from trainyard.provider.handler import Handler, Properties, Saved, changed_or_missing, connection_of
 from trainyard.spec.cluster import Mirrors
 from trainyard.spec.project import Project
 
 
+def publish(source: ImageSource, inputs: Properties, logins: str, handler: Handler) -> None:
+    if registry := connection_of(inputs).registry():
+        with logged_in(logins):
+            mirrors = Mirrors(**inputs.get("mirrors", {}))
+            registry.publish(run_image(Project.current(), source), mirrors, handler.progress)
+    else:
+        handler.warn("Not pushed: there is no registry.json beside the kubeconfig. The cluster must have it already.")
+
+
 class ImageHandler(Handler):
     def changes(self, saved: Saved, inputs: Properties) -> list[str]:
-        changed = [key for key in changed_keys(saved.inputs, inputs) if key != "mirrors"]
-        return changed or (["reference"] if saved.outputs.get("missing") else [])
+        return changed_or_missing(saved, inputs, "reference")
 
     def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
-        if registry := connection_of(inputs).registry():
-            registry.publish(run_image(Project.current(), inputs["name"]), Mirrors(**inputs["mirrors"]), self.progress)
-        else:
-            self.warn("Not pushed: there is no registry.json beside the kubeconfig. The cluster must have it already.")
+        publish(ImageSource(inputs["name"], inputs.get("requirements", "")), inputs, inputs.get("logins", ""), self)
         return {}
 
     def refresh(self, saved: Saved) -> Properties:

@@ -8,10 +8,11 @@ from trainyard.addons.training_operator import generated_objects
 from trainyard.artifacts.catalog import OPERATOR_MANIFESTS
 from trainyard.artifacts.recipe import ensure_built
 from trainyard.errors import TrainyardError
-from trainyard.kube.client import Kube, KubeError
-from trainyard.kube.kinds import NAMESPACE, RUN, VOLUME, Kind, Object, path_of, title_of
-from trainyard.provider.handler import Handler, Properties, Saved, changed_keys, connection_of, went_with_its_lab
-from trainyard.run_api import has_ended, replica_specs
+from trainyard.job_kinds import pod_sets
+from trainyard.kube.client import Kube, patiently
+from trainyard.kube.kinds import NAMESPACE, RUN, VOLUME, VOLUME_CLAIM, Kind, Object, path_of, title_of
+from trainyard.provider.handler import Handler, Properties, Saved, changed_or_missing, connection_of, went_with_its_lab
+from trainyard.run_api import has_ended
 from trainyard.spec.cluster import Mirrors
 from trainyard.system.waiting import wait_until
 
@@ -20,8 +21,7 @@ _READY_SECONDS = 600
 
 class AddonHandler(Handler):
     def changes(self, saved: Saved, inputs: Properties) -> list[str]:
-        changed = [key for key in changed_keys(saved.inputs, inputs) if key != "mirrors"]
-        return changed or (["objects"] if saved.outputs.get("missing") else [])
+        return changed_or_missing(saved, inputs, "objects")
 
     def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
         kube, objects = connection_of(inputs).kube(), inputs["objects"]
@@ -64,12 +64,7 @@ class AddonHandler(Handler):
         reported: set[str] = set()
 
         def patient() -> str | None:
-            try:
-                found = obstacle()
-            except KubeError as error:
-                if not error.may_pass:
-                    raise
-                found = str(error)
+            found = patiently(obstacle)
             if found and found not in reported:
                 reported.add(found)
                 self.progress(found)
@@ -82,11 +77,12 @@ class VolumeHandler(AddonHandler):
     """Deleting one only takes it away from pods. Its servers and its data stay."""
 
     def _is_needed_by(self, run: Object, inputs: Properties) -> bool:
-        pods = (replicas["template"]["spec"] for replicas in replica_specs(run["spec"]["job"]))
+        pods = (each.template["spec"] for each in pod_sets(run["spec"]["job"]))
         claims = {
             each.get("persistentVolumeClaim", {}).get("claimName") for pod in pods for each in pod.get("volumes", [])
         }
-        return inputs["name"] in claims
+        claim = next(value["metadata"] for value in inputs["objects"] if Kind.of(value) == VOLUME_CLAIM)
+        return claim["namespace"] == run["metadata"]["namespace"] and claim["name"] in claims
 
 
 def _apply(kube: Kube, value: Object) -> str | None:

@@ -3,7 +3,9 @@
 import time
 from dataclasses import fields
 
-from trainyard.kube.client import KubeError
+from trainyard.artifacts.run_images import ImageSource
+from trainyard.errors import TrainyardError
+from trainyard.kube.client import patiently
 from trainyard.kube.kinds import RUN, Object
 from trainyard.provider.handler import (
     UNKNOWN,
@@ -14,10 +16,11 @@ from trainyard.provider.handler import (
     connection_of,
     went_with_its_lab,
 )
+from trainyard.provider.image import publish
 from trainyard.runs import ending
 from trainyard.runs.declaration import Declaration
 from trainyard.runs.plan import Action, Plan, plan
-from trainyard.runs.submission import adjust, submit
+from trainyard.runs.submission import Secrets, adjust, submit
 from trainyard.system.waiting import wait_until
 
 _SUBMIT_SECONDS = 120
@@ -33,25 +36,31 @@ def _live(inputs: Properties) -> Object | None:
 
 def _plan(saved: Saved | None, inputs: Properties, live: Object | None) -> Plan:
     # A run that went missing stays missing, unless its lab was taken down or it was added to the file anew.
-    is_same = saved and all(saved.inputs[key] == inputs[key] for key in ("lab", "joined"))
+    is_same = saved and saved.is_in_lab_of(inputs) and saved.inputs["joined"] == inputs["joined"]
     before = saved.outputs["fingerprint"] if saved and is_same else None
     return plan(_declaration(inputs), live, before, connection_of(inputs).stack)
 
 
 def _can_ask(inputs: Properties) -> bool:
-    return UNKNOWN not in (inputs["lab"], inputs["cluster"]) and not connection_of(inputs).obstacle()
+    needed = (inputs[key] for key in ("lab", "cluster", "connection", "fingerprint"))
+    return UNKNOWN not in needed and not connection_of(inputs).obstacle()
 
 
 class RunHandler(Handler):
     def changes(self, saved: Saved, inputs: Properties) -> list[str]:
         changed = changed_keys(saved.inputs, inputs)
+        if UNKNOWN in (inputs["connection"], inputs["fingerprint"]):
+            self.note("It takes values that are not known yet. If they change its declaration, it trains again.")
+            return changed
+        if (inputs["name"], inputs["namespace"]) != (saved.inputs["name"], saved.inputs["namespace"]):
+            raise TrainyardError("A run cannot move to another name or namespace. Remove it, and add a new one.")
         planned = _plan(saved, inputs, _live(inputs) if _can_ask(inputs) else None)
         if planned.note:
             self.note(planned.note)
         if planned.action is not Action.KEEP or saved.outputs["fingerprint"] != inputs["fingerprint"]:
             return changed or ["fingerprint"]
         # Its job may differ, after an upgrade or an edit of its code. The run keeps the one it has.
-        return [key for key in changed if key in ("secrets", "lab")]
+        return [key for key in changed if key in ("secrets", "logins", "lab")]
 
     def foresee(self, saved: Saved | None, inputs: Properties) -> Properties:
         if saved is None and _can_ask(inputs) and (live := _live(inputs)):
@@ -59,26 +68,25 @@ class RunHandler(Handler):
         return {}
 
     def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
-        kube, declared, secrets = connection_of(inputs).kube(), _declaration(inputs), inputs.get("secrets", {})
+        kube, declared = connection_of(inputs).kube(), _declaration(inputs)
+        secrets = Secrets(inputs.get("secrets", {}), inputs.get("logins", ""))
         outputs = {"fingerprint": declared.fingerprint, "submitted": saved.outputs["submitted"] if saved else 0}
+        for source in inputs.get("images", []):  # a stack file's images are resources of their own
+            publish(ImageSource(**source), inputs, inputs.get("build_logins", ""), self)
 
         def obstacle() -> str | None:
-            try:
-                live = _live(inputs)
-                if live and "deletionTimestamp" in live["metadata"]:
-                    return f"an earlier run named {declared.name} is still being removed"
-                if _plan(saved, inputs, live).action is Action.SUBMIT:
-                    outputs["submitted"] = time.time()
-                    submit(kube, declared, live, secrets)
-                elif live:
-                    adjust(kube, declared, live, secrets)
-            except KubeError as error:  # such as a webhook that is still starting, or a status written meanwhile
-                if not error.may_pass:
-                    raise
-                return str(error)
+            live = _live(inputs)
+            if live and "deletionTimestamp" in live["metadata"]:
+                return f"an earlier run named {declared.name} is still being removed"
+            if _plan(saved, inputs, live).action is Action.SUBMIT:
+                outputs["submitted"] = time.time()
+                submit(kube, declared, live, secrets)
+            elif live:
+                adjust(kube, declared, live, secrets)
             return None
 
-        wait_until(obstacle, _SUBMIT_SECONDS)
+        # A webhook may still be starting, or a status have been written meanwhile.
+        wait_until(lambda: patiently(obstacle), _SUBMIT_SECONDS)
         return outputs
 
     def delete(self, saved: Saved) -> None:

@@ -8,11 +8,12 @@ from trainyard.addons.parts import Addon
 from trainyard.addons.selection import addons_of
 from trainyard.addons.volumes import volume_objects
 from trainyard.artifacts.catalog import reference
-from trainyard.artifacts.image import Image
+from trainyard.artifacts.run_images import ImageSource, run_image
 from trainyard.diagnose.gpus import gpus_text
 from trainyard.hosts.digests import host_digests
 from trainyard.resources.scope import Scope
-from trainyard.runs.declaration import run_images
+from trainyard.resources.secrets import docker_config, revealer
+from trainyard.runs.declaration import sources_of
 
 
 def add_hosts(scope: Scope, roster: pulumi.Resource) -> pulumi.Resource:
@@ -43,18 +44,20 @@ def _host_text(scope: Scope, name: str) -> str:
 
 
 def add_images(scope: Scope, after: pulumi.Resource) -> dict[str, pulumi.Resource]:
-    images: dict[str, Image] = {
-        image.repository: image for addon in addons_of(scope.stack.site) for image in addon.images
-    } | run_images(scope.stack)
-    return {
-        name: scope.add(
-            "Image",
-            name,
-            scope.place | {"name": name, "reference": reference(image), "mirrors": scope.mirrors},
-            [after],
-        )
-        for name, image in images.items()
-    }
+    """By their titles."""
+    stack = scope.stack
+    of_addons = [ImageSource(image.repository) for addon in addons_of(stack.site) for image in addon.images]
+    logins = docker_config(stack.registries, revealer(stack))
+    resources = {}
+    for source in dict.fromkeys([*of_addons, *sources_of(stack)]):
+        image = reference(run_image(stack.project, source))
+        inputs = scope.place | {"name": source.name, "reference": image, "mirrors": scope.mirrors}
+        if source.requirements:
+            inputs["requirements"] = source.requirements
+        if logins and source not in of_addons:
+            inputs["logins"] = pulumi.Output.secret(logins)
+        resources[source.title] = scope.add("Image", source.title, inputs, [after])
+    return resources
 
 
 def add_services(scope: Scope, images: dict[str, pulumi.Resource]) -> list[pulumi.Resource]:
@@ -62,7 +65,7 @@ def add_services(scope: Scope, images: dict[str, pulumi.Resource]) -> list[pulum
     site = scope.stack.site
     addons = {addon.name: _add_addon(scope, addon, images) for addon in addons_of(site)}
     volumes = [
-        scope.add("Volume", name, scope.place | {"name": name, "objects": volume_objects(name, site.cluster.namespace)})
+        scope.add("Volume", name, scope.place | {"name": name, "objects": volume_objects(name, site)})
         for name in sorted(site.volumes)
     ]
     return [*addons.values(), *volumes]

@@ -26,6 +26,8 @@ def deploy() -> None:
         stack = load_named(Project.current(), pulumi.get_stack())
         if stack.site.cluster.lab:
             require_root()
+        for advice in stack.advice:
+            pulumi.log.warn(str(advice))
         _declare(stack)
     except TrainyardError as error:
         _abort(str(error))
@@ -43,8 +45,8 @@ def _declare(stack: Stack) -> None:
     images = add_images(scope, cluster)
     runs = add_runs(scope, roster, [cluster, *add_services(scope, images)], images)
 
-    outcomes = Outcomes(scope)
-    summaries = {name: outcomes.of(name, resource) for name, resource in runs.items()}
+    outcomes = Outcomes(scope.connection, stack.site.cluster.namespace, len(runs))
+    summaries = {name: outcomes.of(name, resource, stack.runs[name].spec.wait) for name, resource in runs.items()}
     pulumi.export("runs", summaries)
 
     def fail_last(_: object) -> None:

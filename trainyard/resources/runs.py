@@ -1,16 +1,14 @@
 """The runs, and the roster that precedes them."""
 
-import functools
-import operator
 from dataclasses import asdict
 from typing import Any
 
 import pulumi
 
-from trainyard.frameworks.pod import secret_key
+from trainyard.artifacts.run_images import image_sources
 from trainyard.resources.scope import Scope
+from trainyard.resources.secrets import revealer, run_secrets
 from trainyard.runs.declaration import declarations, owner_of
-from trainyard.spec.job_modules import ResolvedRun
 
 
 def add_roster(scope: Scope) -> Any:
@@ -27,26 +25,13 @@ def add_roster(scope: Scope) -> Any:
 def add_runs(
     scope: Scope, roster: Any, needs: list[pulumi.Resource], images: dict[str, pulumi.Resource]
 ) -> dict[str, Any]:
-    resources: dict[str, Any] = {}
-    for name, declared in declarations(scope.stack).items():
-        run = scope.stack.runs[name]
+    stack, resources = scope.stack, dict[str, Any]()
+    for name, declared in declarations(stack).items():
+        spec = stack.runs[name].spec
         inputs = scope.place | asdict(declared) | {"joined": roster.joined[name]}
-        if secrets := _secrets(run):
-            inputs["secrets"] = pulumi.Output.secret(secrets)
-        image = [images[run.spec.built_image]] if run.spec.built_image else []
-        after = [*needs, *image, *(resources[earlier] for earlier in declared.after)]
-        resources[name] = scope.add("Run", name, inputs, after, outputs=["submitted"])
+        secrets = run_secrets(spec, stack.registries, revealer(stack))
+        inputs |= {key: pulumi.Output.secret(value) for key, value in secrets.items() if value}
+        built = [images[source.title] for source in image_sources(spec, stack.project)]
+        earlier = [resources[each] for each in (*declared.after, spec.resume_from) if each in resources]
+        resources[name] = scope.add("Run", name, inputs, [*needs, *built, *earlier], outputs=["submitted"])
     return resources
-
-
-@functools.cache
-def _decrypted_runs() -> Any:
-    return pulumi.Config("trainyard").get_object("runs")
-
-
-def _secrets(run: ResolvedRun) -> dict[str, str]:
-    """Pulumi hands nested secrets over as plain text, so they are found by their place in the file."""
-    return {
-        secret_key(path): str(functools.reduce(operator.getitem, path, _decrypted_runs()[run.name]))
-        for path in run.spec.secret_paths()
-    }

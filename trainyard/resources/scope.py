@@ -1,5 +1,6 @@
 """Makes the resources of one stack, and remembers them."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -10,6 +11,12 @@ from trainyard.hosts.connection import Connection
 from trainyard.spec.stack import Stack
 
 
+@functools.cache
+def provider() -> pulumi.ProviderResource:
+    """The default provider would take all of `trainyard:` as its settings, and put them in the state."""
+    return pulumi.ProviderResource("trainyard", "trainyard")
+
+
 class Scope:
     def __init__(self, stack: Stack) -> None:
         self.stack = stack
@@ -18,8 +25,6 @@ class Scope:
         self.resources: list[pulumi.CustomResource] = []
         self.place: dict[str, Any] = {"connection": asdict(self.connection), "lab": "", "cluster": ""}
         """Inputs that say where a resource lives. The last two change when that is made anew."""
-        # The default provider would take all of `trainyard:` as its settings, and put them in the state.
-        self._provider = pulumi.ProviderResource("trainyard", "trainyard")
 
     def add(
         self,
@@ -29,7 +34,7 @@ class Scope:
         after: Sequence[pulumi.Resource] = (),
         outputs: Sequence[str] = (),
     ) -> Any:
-        options = pulumi.ResourceOptions(provider=self._provider, depends_on=list(after))
+        options = pulumi.ResourceOptions(provider=provider(), depends_on=list(after))
         resource = pulumi.CustomResource(f"trainyard:index:{kind}", name, dict.fromkeys(outputs) | inputs, options)
         self.resources.append(resource)
         return resource

@@ -1,58 +1,82 @@
 """What a person may ask of a run by name."""
 
+import json
+
+from trainyard.artifacts.run_images import image_sources, run_image
 from trainyard.errors import TrainyardError
-from trainyard.hosts.connection import Connection
-from trainyard.kube.client import Kube
 from trainyard.kube.kinds import RUN, Object
 from trainyard.run_api import has_ended, is_training, status_of
 from trainyard.runs import ending
-from trainyard.runs.declaration import declarations, owner_of, run_images
+from trainyard.runs.declaration import Declaration, code_object, declarations, pull_logins
 from trainyard.runs.plan import require_owner
-from trainyard.runs.submission import submit
+from trainyard.runs.submission import Secrets, submit
+from trainyard.runs.target import Target
+from trainyard.spec.code import code_digest
 from trainyard.spec.problems import suggestion
-from trainyard.spec.stack import Stack
+from trainyard.spec.project import Project
+from trainyard.spec.stack import Stack, load_named
 from trainyard.system.progress import Report
 
-
-def find_run(stack: Stack, name: str) -> tuple[Kube, Object]:
-    kube, namespace = Connection.of(stack.name, stack.site).kube(), stack.site.cluster.namespace
-    runs = {run["metadata"]["name"]: run for run in kube.find(RUN, namespace)}
-    if name not in runs:
-        advice = "`pulumi up` submits it." if name in stack.runs else suggestion(name, runs)
-        raise TrainyardError(f"The cluster has no run {name!r}. {advice}")
-    return kube, runs[name]
+_OPTIONS = ("holdSeconds", "inputs", "resumeFrom", "ports", "keepsName")
 
 
-def stop_run(stack: Stack, name: str) -> str:
-    kube, run = find_run(stack, name)
-    require_owner(run, owner_of(stack.name))
-    if has_ended(run):
+def stop_run(target: Target, name: str) -> str:
+    run = target.run(name)
+    if not target.owns(run):
+        require_owner(run, target.owner)
+    if has_ended(run) and "heldUntil" not in status_of(run):
         return f"{name} has ended already: {status_of(run)['state']}."
-    ending.stop(kube, run)
-    return f"{name} is stopped, and its GPUs are free. `trainyard rerun {name} -s {stack.name}` starts a new attempt."
+    ending.stop(target.kube, run)
+    return f"{name} is stopped, and its GPUs are free. {target.command('rerun', name)} starts a new attempt."
 
 
-def rerun_run(stack: Stack, name: str, report: Report) -> str:
-    if name not in stack.runs:
+def rerun_run(target: Target, name: str, report: Report) -> str:
+    stack = target.stack and load_named(target.stack.project, target.stack.name)  # now with its runs checked
+    if stack and name not in stack.runs:
         raise TrainyardError(f"The stack {stack.name} declares no run {name!r}. {suggestion(name, stack.runs)}")
-    connection, declared, spec = (
-        Connection.of(stack.name, stack.site),
-        declarations(stack)[name],
-        stack.runs[name].spec,
-    )
-    kube = connection.kube()
-    if live := kube.get(RUN, name, declared.namespace):
-        require_owner(live, declared.owner)
-        if is_training(live):
-            raise TrainyardError(f"{name} is training. End it first with `trainyard stop {name} -s {stack.name}`.")
-        if live["spec"]["fingerprint"] != declared.fingerprint:
-            raise TrainyardError(f"The declaration of {name} has changed. `pulumi up` starts its next attempt.")
-    elif spec.secret_paths():
+    live = target.kube.get(RUN, name, target.namespace) if stack else target.run(name)
+    if live and not target.owns(live):
+        require_owner(live, target.owner)
+    if live and is_training(live):
+        raise TrainyardError(f"{name} is training. End it first with {target.command('stop', name)}.")
+    declared = _from_stack(target, stack, name, live, report) if stack else _with_new_code(target.run(name))
+    attempt = submit(target.kube, declared, live, Secrets())["spec"]["attempt"]
+    return f"Started attempt {attempt} of {name}. Follow it with {target.command('logs', name, '-f')}."
+
+
+def _from_stack(target: Target, stack: Stack, name: str, live: Object | None, report: Report) -> Declaration:
+    declared, spec = declarations(stack)[name], stack.runs[name].spec
+    if live and live["spec"]["fingerprint"] != declared.fingerprint:
+        raise TrainyardError(f"The declaration of {name} has changed. `pulumi up` starts its next attempt.")
+    if not live and (spec.secrets() or pull_logins(spec, stack.registries)):
         raise TrainyardError(
             f"The cluster has neither {name} nor its secrets, which only Pulumi can read. "
             "Take the run out of the stack file for one `pulumi up`, and then put it back."
         )
-    if spec.built_image and (registry := connection.registry()):
-        registry.publish(run_images(stack)[spec.built_image], stack.site.cluster.mirrors, report)
-    attempt = submit(kube, declared, live, {})["spec"]["attempt"]
-    return f"Started attempt {attempt} of {name}. Follow it with `trainyard logs {name} -f -s {stack.name}`."
+    for source in image_sources(spec, stack.project):
+        if registry := target.connection.registry():
+            registry.publish(run_image(stack.project, source), stack.site.cluster.mirrors, report)
+    return declared
+
+
+def _with_new_code(live: Object) -> Declaration:
+    """Only Pulumi can run somebody's own program, so the job is the one that the cluster has."""
+    name, spec = live["metadata"]["name"], live["spec"]
+    folder = spec.get("codeFolder", "")
+    digest = code_digest(Project.current().root / folder) if folder else ""
+    job = json.dumps(spec["job"]).replace(code_object(name, spec["codeDigest"]), code_object(name, digest))
+    return Declaration(
+        name=name,
+        namespace=live["metadata"]["namespace"],
+        owner=spec["owner"],
+        fingerprint=spec["fingerprint"],
+        job=json.loads(job),
+        after=spec["after"],
+        retries=spec["retries"],
+        deadline_seconds=spec["deadlineSeconds"],
+        code_digest=digest,
+        code_folder=folder,
+        output=spec.get("output"),
+        suspend=spec.get("suspend", False),
+        options={key: spec[key] for key in _OPTIONS if key in spec},
+    )

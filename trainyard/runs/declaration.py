@@ -1,23 +1,23 @@
-"""A run as it is submitted: its job, and the fingerprint that decides whether it trains again."""
+"""A run as it is submitted."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from trainyard.artifacts.catalog import HELPER_REFERENCE, reference, run_image
-from trainyard.artifacts.image import Image
-from trainyard.frameworks.pod import Setting, output_folder
-from trainyard.frameworks.pytorch import pytorch_job
+from trainyard.artifacts.catalog import HELPER_REFERENCE, reference
+from trainyard.artifacts.run_images import ImageSource, image_sources, run_image
+from trainyard.frameworks.job import job_of
+from trainyard.frameworks.setting import Setting, output_folder
 from trainyard.run_api import Output, stem
-from trainyard.spec.code import snapshot
+from trainyard.runs.fingerprint import fingerprint
+from trainyard.spec.code import code_digest
 from trainyard.spec.job_modules import ResolvedRun
-from trainyard.spec.run import is_secret
+from trainyard.spec.project import Project
+from trainyard.spec.registries import Login, logins_for
+from trainyard.spec.run import RunSpec, is_built
 from trainyard.spec.stack import Stack
-from trainyard.spec.values import quantity_of, seconds_of
-from trainyard.system.files import digest_of
-
-_CAN_CHANGE = ("wait", "retries", "deadline")
+from trainyard.spec.values import seconds_of
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,21 @@ class Declaration:
     code_folder: str = ""
     """Relative to the project's root."""
     output: Output | None = None
+    suspend: bool = False
+    code_is_shipped: bool = False
+    """It then changes with trainyard, which must start no attempt."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """More keys of the `Run` object's spec."""
+
+
+@dataclass(frozen=True)
+class Home:
+    """What the runs of one stack have in common."""
+
+    project: Project
+    namespace: str
+    owner: str
+    registries: Mapping[str, Login]
 
 
 def code_object(run_name: str, digest: str) -> str:
@@ -46,55 +61,66 @@ def owner_of(stack_name: str) -> str:
     return f"trainyard/{stack_name}"
 
 
-def fingerprint(authored: Mapping[str, Any], earlier: list[str]) -> str:
-    """Never change what this returns for a given declaration: every finished run would train again."""
-    fixed = {key: value for key, value in authored.items() if key not in _CAN_CHANGE}
-    return "v1:" + digest_of([_normal(fixed), sorted(earlier)])[:32]
-
-
-def _normal(section: Mapping[str, Any]) -> dict[str, Any]:
-    """Without secrets' values, and with one spelling for what has several."""
-    normal = dict(section)
-    if "env" in normal:
-        normal["env"] = {name: {"secure": ""} if is_secret(value) else value for name, value in normal["env"].items()}
-    if normal.get("memory"):
-        normal["memory"] = quantity_of(normal["memory"])
-    if "after" in normal:
-        normal["after"] = sorted(set(normal["after"]))
-    if "roles" in normal:
-        normal["roles"] = {name: _normal(role) for name, role in normal["roles"].items()}
-    return {key: value for key, value in normal.items() if value not in (None, {}, [])}
-
-
-def run_images(stack: Stack) -> dict[str, Image]:
-    """Those that are built here, by the name that runs use."""
-    names = {run.spec.built_image for run in stack.runs.values()}
-    return {name: run_image(stack.project, name) for name in sorted(filter(None, names))}
+def sources_of(stack: Stack) -> list[ImageSource]:
+    return sorted({source for run in stack.runs.values() for source in image_sources(run.spec, stack.project)})
 
 
 def declarations(stack: Stack) -> dict[str, Declaration]:
-    images = run_images(stack)
+    home = Home(stack.project, stack.site.cluster.namespace, owner_of(stack.name), stack.registries)
     declared: dict[str, Declaration] = {}
     for name, run in stack.runs.items():
-        image = reference(images[run.spec.built_image]) if run.spec.built_image else str(run.spec.image)
-        declared[name] = _declare(stack, run, image, [declared[each].fingerprint for each in set(run.spec.after)])
+        declared[name] = declare(run, home, [declared[each].fingerprint for each in run.spec.earlier])
     return declared
 
 
-def _declare(stack: Stack, run: ResolvedRun, image: str, earlier: list[str]) -> Declaration:
-    spec, namespace = run.spec, stack.site.cluster.namespace
-    digest = snapshot(run.code_folder).digest if run.code_folder else ""
-    setting = Setting(run.name, namespace, image, HELPER_REFERENCE, code_object(run.name, digest) if digest else None)
+def declare(run: ResolvedRun, home: Home, earlier_fingerprints: Iterable[str]) -> Declaration:
+    spec = run.spec
+    digest = code_digest(run.code_folder) if run.code_folder else ""
+    setting = Setting(
+        run.name,
+        home.namespace,
+        HELPER_REFERENCE,
+        code_object(run.name, digest) if digest else None,
+        {each.name: reference(run_image(home.project, each)) for each in image_sources(spec, home.project)},
+        has_logins=bool(pull_logins(spec, home.registries)),
+    )
     return Declaration(
         name=run.name,
-        namespace=namespace,
-        owner=owner_of(stack.name),
-        fingerprint=fingerprint(run.authored, earlier),
-        job=pytorch_job(spec, setting),
-        after=sorted(set(spec.after)),
+        namespace=home.namespace,
+        owner=home.owner,
+        fingerprint=fingerprint(run.authored, list(earlier_fingerprints)),
+        job=job_of(spec, setting),
+        after=spec.earlier,
         retries=spec.retries,
         deadline_seconds=seconds_of(spec.deadline) if spec.deadline else 0,
         code_digest=digest,
-        code_folder=os.path.relpath(run.code_folder, stack.project.root) if run.code_folder else "",
+        code_folder=os.path.relpath(run.code_folder, home.project.root) if run.code_folder else "",
         output={"volume": spec.output, "folder": output_folder(run.name)} if spec.output else None,
+        suspend=spec.suspend,
+        code_is_shipped=bool(digest) and "code" not in run.authored,
+        options=_options(run.name, spec),
     )
+
+
+def pull_logins(spec: RunSpec, registries: Mapping[str, Login]) -> dict[str, Login]:
+    """A run gets only those of the registries that its images come from."""
+    if not registries:
+        return {}
+    overlays = [each.pod.get("spec") for each in (spec, *spec.roles.values())]
+    pods: list[Any] = [each for each in overlays if isinstance(each, dict)]
+    lists = (pod.get(key) for pod in pods for key in ("initContainers", "containers"))
+    others = [each.get("image") for found in lists if isinstance(found, list) for each in found if type(each) is dict]
+    outside = [image for image in spec.images if not is_built(image)]
+    return logins_for([*outside, *(image for image in others if isinstance(image, str))], registries)
+
+
+def _options(name: str, spec: RunSpec) -> dict[str, Any]:
+    source = spec.resume_from or ""
+    options = {
+        "holdSeconds": spec.hold_on_failure and seconds_of(spec.hold_on_failure),
+        "inputs": spec.inputs,
+        "resumeFrom": source if source != name and "/" not in source else None,
+        "ports": spec.ports,
+        "keepsName": not spec.defaults,
+    }
+    return {key: value for key, value in options.items() if value}

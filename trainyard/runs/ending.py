@@ -1,12 +1,19 @@
 """Stopping and removing runs."""
 
+from trainyard.job_kinds import pod_sets
 from trainyard.kube.client import Kube
 from trainyard.kube.kinds import RUN, Object
 from trainyard.run_api import status_of
 from trainyard.system.waiting import wait_until
 
+# On top of the pods' grace period.
 _SECONDS = 300
 _ADVICE = "If its host is down, `kubectl delete node` lets go of the pods there."
+
+
+def _patience(run: Object) -> int:
+    pods = (each.template["spec"] for each in pod_sets(run["spec"]["job"]))
+    return _SECONDS + int(max(pod.get("terminationGracePeriodSeconds", 0) for pod in pods))
 
 
 def stop(kube: Kube, run: Object) -> None:
@@ -18,7 +25,7 @@ def stop(kube: Kube, run: Object) -> None:
         is_over = live is None or live["spec"]["attempt"] != run["spec"]["attempt"] or status_of(live).get("released")
         return None if is_over else f"{run['metadata']['name']} still has pods. {_ADVICE}"
 
-    wait_until(obstacle, _SECONDS)
+    wait_until(obstacle, _patience(run))
 
 
 def remove(kube: Kube, name: str, namespace: str, owner: str) -> None:
@@ -26,4 +33,4 @@ def remove(kube: Kube, name: str, namespace: str, owner: str) -> None:
     run = kube.get(RUN, name, namespace)
     if run and run["spec"]["owner"] == owner:
         kube.delete(run, dependents_first=True)
-        wait_until(lambda: f"{name} still has pods. {_ADVICE}" if kube.current(run) else None, _SECONDS)
+        wait_until(lambda: f"{name} still has pods. {_ADVICE}" if kube.current(run) else None, _patience(run))

@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 
 from trainyard.diagnose.logs import text_of
 from trainyard.diagnose.obstacles import is_queued
@@ -10,7 +11,7 @@ from trainyard.diagnose.pods import Pod
 from trainyard.errors import TrainyardError
 from trainyard.kube.client import Kube, KubeError
 from trainyard.kube.kinds import POD, RUN, Object
-from trainyard.run_api import State, has_ended, status_of
+from trainyard.run_api import State, has_ended, lead_of, status_of
 from trainyard.system.progress import Report
 
 # How long the API server may be away, and how long a run may go unseen by the controller.
@@ -18,19 +19,29 @@ _PATIENCE_SECONDS = 180
 _PROGRESS_SECONDS = 5
 
 
-def hindrance(kube: Kube, run: Object) -> str | None:
+@dataclass(frozen=True)
+class Hindrance:
+    message: str
+    culprit: Object | None
+    is_meant: bool = False
+    """A suspension, which fails no `up`."""
+
+
+def hindrance(kube: Kube, run: Object) -> Hindrance | None:
     """Why the run will not start unless somebody acts: its own trouble, or that of any run before it."""
     unvisited, seen = [run], set[str]()
     while unvisited:
         each = unvisited.pop()
         status, name = status_of(each), each["metadata"]["name"]
         if status.get("stuck"):
-            return status["message"] if each is run else f"it waits for {name}, which cannot start."
+            return Hindrance(status["message"] if each is run else f"it waits for {name}, which cannot start.", each)
+        if each is not run and each["spec"].get("suspend") and not has_ended(each):
+            return Hindrance(f"it waits for {name}, which is suspended.", each, is_meant=True)
         if each is not run and status["state"] in (State.FAILED, State.STOPPED):
-            return f"it waits for {name}, which is {status['state']}."
+            return Hindrance(f"it waits for {name}, which is {status['state']}.", each)
         for earlier in set(each["spec"]["after"]) - seen if status["state"] == State.WAITING else ():
             if (found := kube.get(RUN, earlier, run["metadata"]["namespace"])) is None:
-                return f"it waits for {earlier}, which the cluster does not have."
+                return Hindrance(f"it waits for {earlier}, which the cluster does not have.", None)
             seen.add(earlier)
             unvisited.append(found)
     return None
@@ -40,6 +51,8 @@ def has_reached(run: Object, goal: str) -> bool:
     status = status_of(run)
     if goal == "submitted" or has_ended(run):
         return True
+    if run["spec"].get("suspend"):
+        return status["state"] == State.SUSPENDED
     return goal == "started" and (status["state"] == State.RUNNING or is_queued(status.get("message", "")))
 
 
@@ -76,6 +89,6 @@ def follow(kube: Kube, run: Object, goal: str, report: Report, give_up: threadin
 
 def _last_line(kube: Kube, run: Object) -> str:
     with suppress(KubeError):
-        if pod := kube.get(POD, status_of(run)["pods"][0]["pod"], run["metadata"]["namespace"]):
+        if pod := kube.get(POD, lead_of(status_of(run)["pods"])["pod"], run["metadata"]["namespace"]):
             return "".join(text_of(line) for line in kube.log(pod, Pod(pod).main_container, last=1))[:200]
     return ""

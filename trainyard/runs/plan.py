@@ -12,7 +12,7 @@ from trainyard.runs.declaration import Declaration
 class Action(Enum):
     KEEP = auto()
     ADJUST = auto()
-    """Only what may change under a run: its retries and deadline."""
+    """Only what may change under a run: its retries, its deadline, and whether it is suspended."""
     SUBMIT = auto()
     """A new attempt."""
 
@@ -46,9 +46,19 @@ def plan(declared: Declaration, live: Object | None, submitted_before: str | Non
             )
         return Plan(Action.SUBMIT, f"The declaration has changed: this starts {following}.")
     note = ""
-    if spec["codeDigest"] != declared.code_digest:
+    if spec["codeDigest"] != declared.code_digest and not declared.code_is_shipped:
         if status_of(live)["state"] == State.FAILED:
             return Plan(Action.SUBMIT, f"It failed, and its code has changed: this starts {following}.")
         note = f"The code differs from the snapshot that {name} has. `trainyard rerun {name} -s {stack}` takes it up."
+    if spec.get("suspend", False) != declared.suspend:
+        return Plan(Action.ADJUST, f"{_suspension_note(declared, live)} {note}".strip())
     is_same = (spec["retries"], spec["deadlineSeconds"]) == (declared.retries, declared.deadline_seconds)
     return Plan(Action.KEEP if is_same else Action.ADJUST, note)
+
+
+def _suspension_note(declared: Declaration, live: Object) -> str:
+    if not is_training(live):
+        return ""
+    if declared.suspend:
+        return f"{declared.name} is training: this ends its pods. It goes on from its output when it is resumed."
+    return f"{declared.name} is resumed, with the output that it has."

@@ -1,35 +1,54 @@
 """Writes a run, its code and its secrets to the cluster."""
 
 import base64
+import hashlib
 from collections.abc import Mapping
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Any
 
 from trainyard.errors import TrainyardError
-from trainyard.frameworks.pod import CODE_FILE, secret_name
+from trainyard.frameworks.files import CODE_FILE
+from trainyard.frameworks.setting import logins_name, secret_name
 from trainyard.kube.client import Kube, KubeError
 from trainyard.kube.kinds import CONFIG_MAP, RUN, SECRET, Object, owner_reference
-from trainyard.run_api import RUN_LABEL, Spec
+from trainyard.run_api import RUN_LABEL
 from trainyard.runs.declaration import Declaration, code_object
+from trainyard.runs.store import require_store, store_code
 from trainyard.spec.code import snapshot
 from trainyard.spec.project import Project
+from trainyard.store_api import ADDRESS_KEY, STORED_CODE_LABEL, code_address
+
+# A ConfigMap holds 1 MiB. More goes to the controller's store.
+_MOST_INLINE_BYTES = 900 * 1024
 
 
-def submit(kube: Kube, declared: Declaration, live: Object | None, secrets: Mapping[str, str]) -> Object:
+@dataclass(frozen=True)
+class Secrets:
+    """In clear text. What is empty is left as the cluster has it."""
+
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+    logins: str = field(default="", repr=False)
+    """As Docker's config.json."""
+
+
+def submit(kube: Kube, declared: Declaration, live: Object | None, secrets: Secrets) -> Object:
     """Starts a new attempt. Refused with a conflict if `live` is no longer what the cluster has."""
     _check_job(kube, declared)
-    spec: Spec = {
+    spec: dict[str, Any] = {
         "owner": declared.owner,
         "attempt": live["spec"]["attempt"] + 1 if live else 1,
         "fingerprint": declared.fingerprint,
         "codeDigest": declared.code_digest,
+        "codeFolder": declared.code_folder,
         "job": declared.job,
         "after": declared.after,
-        "retries": declared.retries,
-        "deadlineSeconds": declared.deadline_seconds,
+        **_adjustable(declared),
+        **declared.options,
+        **({"output": declared.output} if declared.output else {}),
     }
-    if declared.output:
-        spec["output"] = declared.output
     # They must be there before the pods, and can name their owner only once it exists.
-    companions = [kube.apply(each) for each in [*_code(declared), *_secrets(declared, secrets)]]
+    companions = [*_ship_code(kube, declared), *map(kube.apply, _secrets(declared, secrets))]
     run = (
         kube.replace(live | {"spec": spec})
         if live
@@ -42,46 +61,71 @@ def submit(kube: Kube, declared: Declaration, live: Object | None, secrets: Mapp
     return run
 
 
-def adjust(kube: Kube, declared: Declaration, live: Object, secrets: Mapping[str, str]) -> Object:
+def adjust(kube: Kube, declared: Declaration, live: Object, secrets: Secrets) -> Object:
     """Pods that have started keep the secrets that they started with."""
+    if declared.suspend:
+        require_store(kube, declared.name)
     for each in _secrets(declared, secrets):
         _give_to(kube, live, kube.apply(each))
-    return kube.merge(live, {"spec": {"retries": declared.retries, "deadlineSeconds": declared.deadline_seconds}})
+    return kube.merge(live, {"spec": _adjustable(declared)})
+
+
+def _adjustable(declared: Declaration) -> dict[str, Any]:
+    return {"retries": declared.retries, "deadlineSeconds": declared.deadline_seconds, "suspend": declared.suspend}
 
 
 def _check_job(kube: Kube, declared: Declaration) -> None:
     """A misspelt key in `pod:` would otherwise cost the last attempt its place."""
+    job = declared.job
     try:
         kube.require(RUN)
-        kube.create(
-            declared.job | {"metadata": {"name": "trainyard-check", "namespace": declared.namespace}}, dry_run=True
-        )
+        kube.create(job | {"metadata": job["metadata"] | {"name": "trainyard-check"}}, dry_run=True)
     except KubeError as error:
-        if error.code == 404:
+        if error.code == HTTPStatus.NOT_FOUND:
             raise TrainyardError(
                 f"The cluster lacks the namespace {declared.namespace}, or was not built by trainyard ({error}). "
                 "Check `namespace` and `kubeconfig` under `trainyard:cluster`."
             ) from None
+        if "failed calling webhook" in str(error):
+            advice = "See `kubectl get deployment,pods -n kubeflow`."
+            raise KubeError(f"The training-operator does not answer. {advice} ({error})", error.code) from None
         if error.may_pass:
             raise
         raise TrainyardError(f"The cluster refuses the job of {declared.name}: {error}") from None
+    if declared.suspend or declared.options or job["kind"] != "PyTorchJob" or "elasticPolicy" in job["spec"]:
+        require_store(kube, declared.name)
 
 
 def _give_to(kube: Kube, run: Object, companion: Object) -> None:
     kube.merge(companion, {"metadata": {"ownerReferences": [owner_reference(run)]}})
 
 
-def _code(declared: Declaration) -> list[Object]:
+def _ship_code(kube: Kube, declared: Declaration) -> list[Object]:
     if not declared.code_digest:
         return []
-    code = snapshot(Project.current().root / declared.code_folder)
+    code = snapshot((Project.current().root / declared.code_folder).resolve())
     if code.digest != declared.code_digest:
         raise TrainyardError(f"The files in {declared.code_folder} changed while this command ran. Run it again.")
-    name, data = code_object(declared.name, code.digest), {CODE_FILE: base64.b64encode(code.packed).decode()}
-    return [CONFIG_MAP.new(name, declared.namespace, metadata={"labels": {RUN_LABEL: declared.name}}, binaryData=data)]
+    labels = {RUN_LABEL: declared.name}
+    holder = CONFIG_MAP.new(code_object(declared.name, code.digest), declared.namespace, metadata={"labels": labels})
+    if len(code.packed) <= _MOST_INLINE_BYTES:
+        return [kube.apply(holder | {"binaryData": {CODE_FILE: base64.b64encode(code.packed).decode()}})]
+    require_store(kube, declared.name)
+    labels[STORED_CODE_LABEL] = "true"
+    holder = kube.apply(holder | {"data": {ADDRESS_KEY: code_address(hashlib.sha256(code.packed).hexdigest())}})
+    store_code(kube, code.packed)
+    return [holder]
 
 
-def _secrets(declared: Declaration, secrets: Mapping[str, str]) -> list[Object]:
-    data = {key: base64.b64encode(value.encode()).decode() for key, value in secrets.items()}
-    metadata = {"labels": {RUN_LABEL: declared.name}}
-    return [SECRET.new(secret_name(declared.name), declared.namespace, metadata=metadata, data=data)] if data else []
+def _secrets(declared: Declaration, secrets: Secrets) -> list[Object]:
+    def secret(name: str, kind: str, values: Mapping[str, str]) -> Object:
+        data = {key: base64.b64encode(value.encode()).decode() for key, value in values.items()}
+        return SECRET.new(
+            name, declared.namespace, metadata={"labels": {RUN_LABEL: declared.name}}, type=kind, data=data
+        )
+
+    found = [secret(secret_name(declared.name), "Opaque", secrets.variables)] if secrets.variables else []
+    if secrets.logins:
+        logins = {".dockerconfigjson": secrets.logins}
+        found.append(secret(logins_name(declared.name), "kubernetes.io/dockerconfigjson", logins))
+    return found

@@ -5,7 +5,7 @@ from typing import Any
 from trainyard.diagnose.gpus import gpus_text
 from trainyard.kube.kinds import Object
 from trainyard.run_api import Placement, State, status_of
-from trainyard.spec.cluster import files_folder
+from trainyard.spec.volumes import files_folder
 
 LOST = "Lost"
 """The state of a run that was submitted, but that the cluster no longer has."""
@@ -19,11 +19,14 @@ def summary(run: Object) -> dict[str, Any]:
         "attempt": status["attempt"],
         "retry": status.get("retry"),
         "message": status.get("message"),
+        "cause": status.get("cause"),
+        "heldUntil": status.get("heldUntil"),
         "started": status.get("startedAt"),
         "finished": status.get("finishedAt"),
         "pods": [{key: value for key, value in pod.items() if key != "uid"} for pod in status.get("pods", [])],
         "output": output and {**output, "hostPath": f"{files_folder(output['volume'])}/{output['folder']}"},
         "results": status.get("results"),
+        "metrics": status.get("metrics"),
     }
     return {key: value for key, value in facts.items() if value}
 
@@ -39,9 +42,15 @@ def account(run: Object) -> str:
     lines = [f"{name}: {status['state']} (attempt {status['attempt']})" + (f": {message}" if message else "")]
     if status["state"] == State.FAILED:
         lines += [f"  | {line}" for line in status.get("lastLines", [])]
-    if pods := status.get("pods"):
+    if "lastFailure" in status and status["state"] == State.RUNNING:
+        lines.append(f"  retry {status['retry']}, since {status['lastFailure']}")
+    if "heldUntil" in status:
+        lines.append(f"  its pods stay for `trainyard shell` until {status['heldUntil']}, or `trainyard stop`")
+    if pods := [pod for pod in status.get("pods", []) if pod.get("role") != "launcher"]:
         lines.append(f"  hosts: {', '.join(map(_place_text, pods))}")
     if output and "startedAt" in status:
         lines.append(f"  output: {output['folder']} on the volume {output['volume']}")
+    if metrics := status.get("metrics"):
+        lines.append(f"  latest: {', '.join(f'{key} {value}' for key, value in metrics.items())}")
     lines += [f"  {key}: {value}" for key, value in status.get("results", {}).items()]
     return "\n".join(lines)

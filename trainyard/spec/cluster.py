@@ -1,6 +1,6 @@
 """The platform half of a stack file: cluster settings, hosts and volumes."""
 
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import Field
 
@@ -9,17 +9,18 @@ from trainyard.spec.values import (
     Count,
     Flag,
     HostName,
-    HostPath,
     KernelSetting,
     Line,
     Name,
     Port,
-    PositiveCount,
     Section,
     Subnet,
     Url,
     UserName,
 )
+from trainyard.spec.volumes import Volume
+
+_Kind = TypeVar("_Kind")
 
 
 class Ssh(Section):
@@ -105,46 +106,15 @@ class Host(Section):
     """NVIDIA GPUs in the host."""
 
 
-class Volume(Section):
-    kind: Literal["moosefs"]
-    master: Name
-    """The host that keeps the file system's metadata."""
-    chunkservers: list[Name] = Field(default_factory=list)
-    """The hosts that keep the data. Default: the master."""
-    goal: PositiveCount | None = Field(default=None, le=9)
-    """Copies of each file. Default: 2, or 1 with one chunk server."""
-    path: HostPath | None = None
-    """Where those hosts keep it. Default: `/var/lib/trainyard/volumes/NAME`."""
-    port: Port = 9419
-    """The first of four ports. Volumes that share a host need different ones."""
-
-    @property
-    def data_hosts(self) -> list[str]:
-        return sorted(set(self.chunkservers or [self.master]))
-
-    @property
-    def copies(self) -> int:
-        return self.goal or min(2, len(self.data_hosts))
-
-    def storage_folder(self, name: str) -> str:
-        return self.path or f"/var/lib/trainyard/volumes/{name}"
-
-
-def mount_point(volume: str) -> str:
-    return f"/mnt/trainyard/{volume}"
-
-
-def files_folder(volume: str) -> str:
-    """What pods see of a volume. It lies inside the mount, so a missing mount stops the pod."""
-    return f"{mount_point(volume)}/files"
-
-
 class Site(Section):
     """All that the hosts are prepared from."""
 
     cluster: Cluster = Field(default_factory=Cluster)
     hosts: dict[Name, Host] = Field(default_factory=dict)
     volumes: dict[Name, Volume] = Field(default_factory=dict)
+
+    def volumes_of(self, kind: type[_Kind]) -> dict[str, _Kind]:
+        return {name: volume for name, volume in sorted(self.volumes.items()) if isinstance(volume, kind)}
 
     def hosts_with(self, role: str) -> list[str]:
         return sorted(name for name, host in self.hosts.items() if role in host.roles)

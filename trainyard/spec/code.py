@@ -4,19 +4,21 @@ import functools
 import gzip
 import hashlib
 import io
+import itertools
 import os
 import tarfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pathspec import GitIgnoreSpec
 
 from trainyard.errors import TrainyardError
 
-# It travels in a ConfigMap, which holds 1 MiB.
-MOST_PACKED_BYTES = 900 * 1024
-_MOST_UNPACKED_BYTES = 50 * MOST_PACKED_BYTES
+MOST_BYTES = 200 * 2**20
+MOST_FILES = 50_000
 # Whatever a .gitignore says. The last two hold credentials and Pulumi's state.
 _NEVER_SHIPPED = (".git", "__pycache__", ".venv", ".trainyard", ".pulumi")
 
@@ -30,23 +32,62 @@ class Snapshot:
     packed: bytes
 
 
+class _Hashing(io.RawIOBase):
+    """Hashes what is written to it, and may pass it on."""
+
+    def __init__(self, onward: gzip.GzipFile | None) -> None:
+        self.hash, self.onward = hashlib.sha256(), onward
+
+    def write(self, data: Any) -> int:
+        self.hash.update(data)
+        return self.onward.write(data) if self.onward else len(data)
+
+
 @functools.cache
-def snapshot(folder: Path) -> Snapshot:
+def files_to_ship(folder: Path) -> list[Path]:
+    """Relative to the folder."""
+    if not folder.is_dir():
+        raise TrainyardError(f"{folder} is not a folder. Paths are relative to the project's root.")
     folder = folder.resolve()
+    advice = "List data in a .gitignore, and keep it on a volume."
+    with _reading():
+        files = itertools.islice(_files(folder, _rules_above(folder)), MOST_FILES + 1)
+        sizes = {file.relative_to(folder): file.lstat().st_size for file in files}
+    if len(sizes) > MOST_FILES:
+        raise TrainyardError(f"{folder} has over {MOST_FILES:,} files. {advice}")
+    if sum(sizes.values()) > MOST_BYTES:
+        largest = max(sizes, key=sizes.__getitem__)
+        raise TrainyardError(f"{folder} is over {MOST_BYTES >> 20} MiB. Its largest file is {largest}. {advice}")
+    return list(sizes)
+
+
+@functools.cache
+def code_digest(folder: Path) -> str:
+    return _archive(folder, None)
+
+
+@functools.lru_cache(maxsize=2)
+def snapshot(folder: Path) -> Snapshot:
     buffer = io.BytesIO()
+    with gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=3, mtime=0) as packing:
+        digest = _archive(folder, packing)
+    return Snapshot(digest, buffer.getvalue())
+
+
+def _archive(folder: Path, packing: gzip.GzipFile | None) -> str:
+    stream = _Hashing(packing)
+    with _reading(), tarfile.open(fileobj=stream, mode="w|", format=tarfile.GNU_FORMAT) as archive:
+        for file in files_to_ship(folder):
+            _add(archive, folder / file, folder)
+    return stream.hash.hexdigest()[:12]
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
     try:
-        files = list(_files(folder, _rules_above(folder)))
-        if sum(file.lstat().st_size for file in files) > _MOST_UNPACKED_BYTES:
-            raise _too_large(folder, files)
-        with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as archive:
-            for file in files:
-                _add(archive, file, folder)
+        yield
     except OSError as error:
         raise TrainyardError(f"{error.filename} cannot be read: {error.strerror}.") from None
-    packed = gzip.compress(buffer.getvalue(), compresslevel=6, mtime=0)
-    if len(packed) > MOST_PACKED_BYTES:
-        raise _too_large(folder, files)
-    return Snapshot(hashlib.sha256(buffer.getvalue()).hexdigest()[:12], packed)
 
 
 def _add(archive: tarfile.TarFile, file: Path, folder: Path) -> None:
@@ -88,11 +129,3 @@ def _files(folder: Path, rules: _Rules) -> Iterator[Path]:
             yield path
         elif path.is_dir():
             yield from _files(path, rules)
-
-
-def _too_large(folder: Path, files: list[Path]) -> TrainyardError:
-    largest = max(files, key=lambda file: file.lstat().st_size)
-    return TrainyardError(
-        f"{folder} is over {MOST_PACKED_BYTES // 1024} KiB when compressed. Its largest file is "
-        f"{largest.relative_to(folder)}. List data in a .gitignore, and keep it on a volume."
-    )

@@ -16,7 +16,7 @@ MOST_BYTES = 8 * 2**20
 MOST_VALUES = 500_000
 MOST_DEPTH = 40
 
-_PASSED_ON_AS_TEXT = {"args", "command", "env"}
+_PASSED_ON_AS_TEXT = {"args", "command", "env", "matrix"}
 _Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -34,13 +34,13 @@ class Document:
         return Problem(self.name, line or next(above, 1), key_text(shown), message)
 
 
-def read_document(file: Path) -> Document:
+def read_document(file: Path, builder: "type[Builder] | None" = None) -> Document:
     """Raises for a file that cannot be read on; lesser problems are collected in the result."""
     relative = os.path.relpath(file)
     document = Document(str(file) if relative.startswith("../..") else relative)
     text = _read_text(file, document)
     try:
-        _Builder(document, yaml.parse(text, Loader=_Parser)).build()
+        (builder or Builder)(document, yaml.parse(text, Loader=_Parser)).build()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         message = (
@@ -75,7 +75,7 @@ def _line(event: yaml.Event) -> int:
     return event.start_mark.line + 1 if event.start_mark else 1
 
 
-class _Builder:
+class Builder:
     """Works from parser events, so that limits hold before anything large is built."""
 
     def __init__(self, document: Document, events: Iterator[yaml.Event]) -> None:

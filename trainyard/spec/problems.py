@@ -1,13 +1,14 @@
 """What is wrong with a stack file, and where."""
 
 import difflib
+import re
 import types
 import typing
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Tag, ValidationError
 from pydantic_core import ErrorDetails
 
 from trainyard.errors import TrainyardError
@@ -18,10 +19,10 @@ Finding = tuple[KeyPath, str]
 
 # Part of the stack file's contract, but not built yet. They are refused rather than ignored.
 _KEYS_TO_COME = {"teams", "endpoint", "proxy", "maven", "federation"}
-_VALUES_TO_COME = {
-    *("nfs", "hdfs", "cephfs", "hostpath", "claim", "yarn", "once", "batch", "oneflow", "paddle"),
-    *("mindspore", "tensorflow", "jax", "xgboost", "mpi", "spark", "angel"),
-}
+_VALUES_TO_COME = {"nfs", "hdfs", "cephfs", "claim", "yarn", "oneflow", "mindspore", "spark", "angel"}
+NOT_A_SECRET = "cannot be a secret: only values under `env`, and passwords, can. Set it without --secret."
+# Steps in pydantic's locations that are no keys: the tags of a union's branches, and its mark on a key.
+_BRANCH = re.compile(r"<\w+>|\[key\]")
 _EXPECTED = {
     "int_type": "a whole number, without quotes",
     "bool_type": "true or false, without quotes",
@@ -48,6 +49,13 @@ class StackError(TrainyardError):
         super().__init__("\n".join(map(str, self.problems)))
 
 
+class FindingsError(Exception):
+    """Ends the reading of one run. Paths are below the run's own key."""
+
+    def __init__(self, *findings: Finding) -> None:
+        self.findings = findings
+
+
 def key_text(path: KeyPath) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
 
@@ -62,8 +70,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 def findings_of(error: ValidationError, model: type[BaseModel]) -> Iterator[Finding]:
     for detail in error.errors(include_url=False):
-        path = tuple(step for step in detail["loc"] if step not in ("[key]", "<list>", "<text>", "<secret>"))
-        yield path, _message(detail, model, path)
+        path = tuple(step for step in detail["loc"] if not _BRANCH.fullmatch(str(step)))
+        yield path, _message(detail, model, detail["loc"])
 
 
 def _message(detail: ErrorDetails, model: type[BaseModel], path: KeyPath) -> str:
@@ -75,7 +83,7 @@ def _message(detail: ErrorDetails, model: type[BaseModel], path: KeyPath) -> str
     if kind == "missing":
         return "is required. Add it."
     if isinstance(given, dict) and list(given) == ["secure"]:
-        return "cannot be a secret: only values under a run's `env` can. Set it without --secret."
+        return NOT_A_SECRET
     if kind == "value_error":
         return f"{context['error']}."
     if kind == "literal_error":
@@ -87,11 +95,17 @@ def _message(detail: ErrorDetails, model: type[BaseModel], path: KeyPath) -> str
 
 
 def _keys_at(annotation: Any, path: KeyPath) -> list[str]:
-    """The keys of the section that lies at `path` below a model."""
-    if typing.get_origin(annotation) in (typing.Union, types.UnionType):
-        return _keys_at(typing.get_args(annotation)[0], path)
+    """The keys of the section that lies at one of pydantic's locations below a model."""
+    origin, parts = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is typing.Annotated:
+        return _keys_at(parts[0], path)
+    if origin in (typing.Union, types.UnionType):
+        tagged = (part for part in parts if path and Tag(str(path[0])) in typing.get_args(part))
+        return _keys_at(branch, path[1:]) if (branch := next(tagged, None)) else _keys_at(parts[0], path)
+    if origin in (dict, list):
+        return _keys_at(parts[-1], path[1:])
     if not path:
         return list(annotation.model_fields)
-    if typing.get_origin(annotation) in (dict, list):
-        return _keys_at(typing.get_args(annotation)[-1], path[1:])
+    if path[0] == "steps":  # a step has the keys of a run
+        return _keys_at(annotation, path[2:])
     return _keys_at(annotation.model_fields[path[0]].annotation, path[1:])

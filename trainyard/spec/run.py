@@ -1,11 +1,15 @@
 """A training run, as a stack file or a job module declares it."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, JsonValue, Tag
 
+from trainyard.spec.run_options import Elastic, Nccl, Rdma
+from trainyard.spec.secret import Secret, is_secret
 from trainyard.spec.values import (
     AbsolutePath,
+    AnyPort,
+    ContainerName,
     Cores,
     Count,
     Duration,
@@ -15,109 +19,150 @@ from trainyard.spec.values import (
     Line,
     Name,
     PositiveCount,
+    ResumeSource,
     Section,
     Size,
     Text,
     VariableName,
 )
 
-
-class Secret(Section):
-    """What `pulumi config set --secret` leaves in the file. The clear text never enters the model."""
-
-    secure: str
-
+Framework = Literal["batch", "pytorch", "paddle", "tensorflow", "jax", "xgboost", "mpi"]
+RoleName = Literal["chief", "master", "worker", "ps", "evaluator", "launcher"]
+Launch = Literal["per-gpu", "per-node", "once", "none"]
 
 # The tags name the branch in pydantic's error locations, from which `problems` drops them.
-Command = Annotated[
-    Annotated[list[Text], Tag("<list>")] | Annotated[Text, Tag("<text>")],
-    Discriminator(lambda value: "<list>" if isinstance(value, list) else "<text>"),
-]
+_LIST_OR_TEXT = Discriminator(lambda value: "<list>" if isinstance(value, list) else "<text>")
+Command = Annotated[Annotated[list[Text], Tag("<list>")] | Annotated[Text, Tag("<text>")], _LIST_OR_TEXT]
+Requirements = Annotated[Annotated[list[Line], Tag("<list>")] | Annotated[Line, Tag("<text>")], _LIST_OR_TEXT]
 Variable = Annotated[
     Annotated[Secret, Tag("<secret>")] | Annotated[Text, Tag("<text>")],
     Discriminator(lambda value: "<secret>" if is_secret(value) else "<text>"),
 ]
 
 
-def is_secret(value: object) -> bool:
-    return isinstance(value, Secret) or (isinstance(value, dict) and list(value) == ["secure"])
+class PodSettings(Section):
+    """What a run sets for all its pods, and a role for its own."""
 
-
-class Role(Section):
-    """What the pods of one role may have of their own."""
-
+    image: ImageName | None = None
+    """A folder in `images/`, or an image reference with a tag, a digest or a slash in it."""
+    command: Command | None = None
+    """A list of words, or one string for a shell."""
+    args: list[Text] | None = None
+    """With `launch: none`: the container's arguments."""
     cpu: Cores | None = None
     """Cores reserved for each pod."""
     memory: Size | None = None
     """Memory reserved for each pod, and its limit."""
     env: dict[VariableName, Variable] = Field(default_factory=dict)
     """Environment variables. A value may be a Pulumi secret."""
+    container: ContainerName | None = None
+    """The main container's name, where the kind of job leaves it free: in `batch` and `mpi`."""
+    restart: Literal["Never", "OnFailure", "Always", "ExitCode"] | None = None
+    """Has the operator restart single pods. `retries` restarts all ranks together."""
     pod: dict[str, JsonValue] = Field(default_factory=dict)
     """An overlay on the pod template. Lists of named items merge by name, and `null` removes a key."""
 
 
-class RunSpec(Role):
+class Role(PodSettings):
+    nodes: Count | None = None
+    """Pods of this role."""
+    gpus: Count | None = None
+    """GPUs for each of them."""
+
+
+class RunSpec(PodSettings):
     job: FolderName | None = None
     """A module in `jobs/`. The other keys override its settings."""
     params: dict[str, JsonValue] = Field(default_factory=dict)
     """Arguments of the job module's `declare` function."""
-    framework: Literal["pytorch"] = "pytorch"
-    image: ImageName | None = None
-    """A folder in `images/`, or an image reference with a tag, a digest or a slash in it."""
+    steps: dict[Name, Self] = Field(default_factory=dict)
+    """Overrides for single steps of a job module that declares several."""
+    matrix: dict[VariableName, list[Text]] = Field(default_factory=dict)
+    """One run for each combination. A value stands in for `${matrix.KEY}`, and is the variable KEY."""
+    framework: Framework = "pytorch"
+    requirements: Requirements | None = None
+    """pip requirements to build into the image: a file, or a list."""
     code: Line | None = None
     """A folder that is shipped with the run and made its working folder."""
     workdir: AbsolutePath | None = None
     """The working folder, if not that of `code` or of the image."""
     setup: Text | None = None
     """A shell command, run once in each pod before `command`."""
-    command: Command | None = None
-    """A list of words, or one string for a shell."""
-    launch: Literal["per-gpu", "per-node", "none"] | None = None
+    launch: Launch | None = None
     """Default: `per-gpu` for `python SCRIPT`, else `per-node`."""
     nodes: PositiveCount = 1
-    """Pods."""
+    """Pods that train."""
     gpus: Count = 0
     """GPUs for each pod."""
     processes: PositiveCount | None = None
     """Ranks in each pod. Default: one for each GPU, or one."""
+    elastic: Elastic | None = None
+    """PyTorch goes on when pods come and go."""
     spread: Flag = False
     """Put no two pods of the run on one host."""
+    host_network: Flag = False
+    """Pods use their host's network."""
+    nccl: Nccl | None = None
+    rdma: Rdma | None = None
+    ports: list[AnyPort] = Field(default_factory=list)
+    """What `trainyard forward` forwards."""
     volumes: dict[Name, AbsolutePath] = Field(default_factory=dict)
     """Volume name: mount path."""
     output: Name | None = None
     """The volume that holds `$TRAINYARD_OUTPUT`: kept across retries, new for each attempt."""
+    resume_from: ResumeSource | None = None
+    """A run, or a folder on the `output` volume. The output starts as a copy of it."""
+    inputs: dict[VariableName, Name] = Field(default_factory=dict)
+    """Variable: the run whose output folder it names. This run comes after those."""
     after: list[Name] = Field(default_factory=list)
     """Start only when these runs have succeeded."""
     retries: Count = 0
     """How often all ranks are started again after a failure."""
     deadline: Duration | None = None
     """The most running time that an attempt gets, retries included."""
+    grace: Duration | None = None
+    """The time between SIGTERM and SIGKILL. Default: 30s."""
+    hold_on_failure: Duration | None = None
+    """How long the pods stay after the last failure, for `trainyard shell`. At most a day."""
+    suspend: Flag = False
+    """Ends the pods, and keeps the attempt and its output for when this is taken out."""
     wait: Literal["submitted", "started", "finished"] = "started"
     """What `pulumi up` waits for."""
-    roles: dict[Literal["master", "worker"], Role] = Field(default_factory=dict)
-    """Overrides for the first pod (`master`) or the others (`worker`)."""
+    roles: dict[RoleName, Role] = Field(default_factory=dict)
+    """Overrides for the pods of one role."""
+    manifest: dict[str, JsonValue] = Field(default_factory=dict)
+    """An overlay on the whole job object, as `pod` is on its pod templates."""
+    defaults: Flag = True
+    """`false` gives the job only what is written, and the run's own name."""
 
     def written(self) -> dict[str, Any]:
         """The keys that were given, as JSON data."""
         return self.model_dump(mode="json", exclude_unset=True)
 
-    def for_role(self, role: Literal["master", "worker"]) -> Role:
-        """The run's settings under the role's own. The two `pod` overlays apply in turn, so stay apart."""
-        own = self.roles.get(role, Role())
-        return Role(cpu=own.cpu or self.cpu, memory=own.memory or self.memory, env=self.env | own.env)
-
-    def secret_paths(self) -> list[tuple[str, ...]]:
-        """Where the run's secrets stand, as keys below the run's own."""
-        sections: dict[tuple[str, ...], Role] = {(): self}
-        sections |= {("roles", name): role for name, role in self.roles.items()}
-        return sorted(
-            (*path, "env", name)
-            for path, section in sections.items()
-            for name, value in section.env.items()
-            if isinstance(value, Secret)
-        )
+    @property
+    def earlier(self) -> list[str]:
+        """The runs that must have succeeded."""
+        return sorted({*self.after, *self.inputs.values()})
 
     @property
-    def built_image(self) -> str | None:
-        """The folder in `images/` that the run names, unless it names an image from elsewhere."""
-        return self.image if self.image and not set(self.image) & set("/:@") else None
+    def images(self) -> list[str]:
+        return sorted({each.image for each in (self, *self.roles.values()) if each.image})
+
+    def secrets(self) -> dict[str, Secret]:
+        """By their keys in the run's Kubernetes Secret."""
+        sections: list[tuple[str | None, PodSettings]] = [(None, self), *self.roles.items()]
+        return {
+            secret_key(role, name): value
+            for role, section in sections
+            for name, value in section.env.items()
+            if isinstance(value, Secret)
+        }
+
+
+def secret_key(role: str | None, variable: str) -> str:
+    return f"roles.{role}.env.{variable}" if role else f"env.{variable}"
+
+
+def is_built(image: str) -> bool:
+    """Whether it names a folder in `images/`, and not an image from elsewhere."""
+    return not set(image) & set("/:@")

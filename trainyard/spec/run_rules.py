@@ -1,43 +1,135 @@
-"""Rules that span several keys of a run, or a run and the rest of the stack."""
+"""Rules that span several keys of one run. Paths are below the run's own key."""
 
-import graphlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 
 from trainyard.errors import TrainyardError
-from trainyard.spec.cluster import Site
-from trainyard.spec.code import snapshot
+from trainyard.spec.code import files_to_ship
 from trainyard.spec.job_modules import ResolvedRun
-from trainyard.spec.problems import Finding, suggestion
+from trainyard.spec.launch import WITH_RANKS_PER_GPU, launch_of, processes_of, split_installation
+from trainyard.spec.problems import NOT_A_SECRET, Finding, KeyPath, suggestion
 from trainyard.spec.project import Project
-from trainyard.spec.run import RunSpec
+from trainyard.spec.requirements import requirements_text
+from trainyard.spec.roles import ROLES, for_role, kind_of, pod_counts
+from trainyard.spec.run import PodSettings, RunSpec, is_built
+from trainyard.spec.secret import secrets_in
+from trainyard.spec.values import seconds_of
 
 OWN_FOLDER = "/trainyard"
-"""In a pod: holds the code."""
+"""In a pod: holds the code and the launcher's files."""
+_LONGEST_HOLD = "1d"
+_LONGEST_LABEL = 63
 
 
 def run_findings(run: ResolvedRun, project: Project) -> Iterator[Finding]:
-    """What can be told from the run alone. Paths are below the run's own key."""
     spec = run.spec
-    if spec.image is None:
-        yield ("image",), "is required. Name a folder in images/, or give an image reference."
-    elif spec.built_image and not _has_containerfile(project, spec.built_image):
-        hint = suggestion(spec.image, project.names("images", "Containerfile"))
-        yield (("image",), f"there is no images/{spec.image}/Containerfile. {hint} An outside image needs a tag.")
-    if not spec.command and (spec.launch != "none" or spec.setup):
-        yield ("command",), "is required. Add it, or set `launch: none` to run the image's own."
-    if run.code_folder and not run.code_folder.is_dir():
-        yield ("code",), f"{run.code_folder} is not a folder. Paths are relative to the project's root."
-    elif run.code_folder:
-        try:
-            snapshot(run.code_folder)
-        except TrainyardError as error:
-            yield ("code",), str(error)
+    yield from _files(run, project)
+    yield from _roles(spec)
+    yield from _pods(spec)
+    yield from _launch(spec)
     yield from _mounts(spec)
+    if spec.matrix or spec.steps:
+        yield (), "`matrix` and `steps` belong to an entry of the stack file. In Python, declare runs in a loop."
+    if spec.resume_from and not spec.output:
+        yield ("resume_from",), "needs `output`: the volume that holds the earlier output, and gets its copy."
+    if spec.hold_on_failure and seconds_of(spec.hold_on_failure) > seconds_of(_LONGEST_HOLD):
+        yield ("hold_on_failure",), f"keeps GPUs from others, so the limit is {_LONGEST_HOLD}. Lower it."
+    if spec.hold_on_failure and (
+        spec.elastic or any(each.restart not in (None, "Never") for each in _sections(spec).values())
+    ):
+        yield (
+            ("hold_on_failure",),
+            "would keep a failed pod from being restarted. Remove it, or `elastic` and `restart`.",
+        )
+    yield from ((("manifest", *path), NOT_A_SECRET) for path, _ in secrets_in(spec.manifest))
+    suffix = max((len(f"-{role}-{count - 1}") for role, count in pod_counts(spec).items()), default=0)
+    if not spec.defaults and kind_of(spec) != "batch" and len(run.name) > (room := _LONGEST_LABEL - suffix):
+        yield (), f"with `defaults: false` the job has this name, and its Services leave it {room} characters."
+
+
+def run_advice(spec: RunSpec) -> Iterator[Finding]:
+    """What works, but is seldom meant."""
+    may_want_ranks = spec.defaults and spec.framework in WITH_RANKS_PER_GPU and processes_of(spec) > 1
+    if spec.launch is None and may_want_ranks and split_installation(spec.command):
+        message = (
+            f"is a shell command, so it is not started for each of a pod's {processes_of(spec)} ranks. "
+            "For that, set `launch: per-gpu`, or move the installation to `setup`."
+        )
+        yield ("command",), message
+
+
+def _sections(spec: RunSpec) -> dict[KeyPath, PodSettings]:
+    roles: dict[KeyPath, PodSettings] = {("roles", name): role for name, role in spec.roles.items()}
+    return {(): spec} | roles
+
+
+def _files(run: ResolvedRun, project: Project) -> Iterator[Finding]:
+    for path, section in _sections(run.spec).items():
+        if section.image and is_built(section.image) and not _has_containerfile(project, section.image):
+            hint = suggestion(section.image, project.names("images", "Containerfile"))
+            message = f"there is no images/{section.image}/Containerfile. {hint} An outside image needs a tag."
+            yield (*path, "image"), message
+    try:
+        if run.code_folder:
+            files_to_ship(run.code_folder)
+    except TrainyardError as error:
+        yield ("code",), str(error)
+    try:
+        if run.spec.requirements:
+            requirements_text(run.spec.requirements, project)
+    except TrainyardError as error:
+        yield ("requirements",), str(error)
 
 
 def _has_containerfile(project: Project, image: str) -> bool:
     folder = project.find("images", image)
     return folder is not None and (folder / "Containerfile").is_file()
+
+
+def _roles(spec: RunSpec) -> Iterator[Finding]:
+    kind, counts = kind_of(spec), pod_counts(spec)
+    for name in spec.roles.keys() - set(ROLES[kind]):
+        yield ("roles", name), f"this kind of job has no such role. There are: {', '.join(ROLES[kind])}."
+    if not counts:
+        yield ("roles",), "leave the run no pod. Raise `nodes`."
+    for name, count in counts.items():
+        if count > 1 and name in ("chief", "master", "launcher") and kind != "paddle":
+            yield ("roles", name, "nodes"), f"a job has one {name}. Lower it."
+    if "chief" in counts and "master" in counts:
+        yield ("roles", "master"), "is an older name for `chief`. Keep one of the two."
+    if spec.elastic and (kind != "pytorch" or "master" in counts):
+        yield ("elastic",), "is for PyTorch runs with no `master` role, and not with `launch: once`. Remove it."
+    elif spec.elastic and spec.elastic.min_nodes > counts.get("worker", 0):
+        yield ("elastic", "min_nodes"), "is more than the run has. Lower it, or raise `nodes`."
+
+
+def _pods(spec: RunSpec) -> Iterator[Finding]:
+    kind, is_as_written = kind_of(spec), launch_of(spec) == "none"
+    for role in pod_counts(spec):
+        own = for_role(spec, role)
+        # What has the defaults off may give its image in an overlay, with any name.
+        if own.image is None and (spec.defaults or spec.requirements or not (own.pod or role in spec.roles)):
+            yield ("image",), "is required. Name a folder in images/, or give an image reference."
+        if not own.command and (not is_as_written or spec.setup or spec.hold_on_failure):
+            yield ("command",), "is required. Add it, or set `launch: none` to run the image's own."
+    for path, section in _sections(spec).items():
+        if section.args is not None and (not is_as_written or spec.setup or spec.hold_on_failure):
+            yield (*path, "args"), "is for `launch: none`, with no `setup` or `hold_on_failure`. Add them to `command`."
+        if section.container and kind not in ("batch", "mpi"):
+            yield (*path, "container"), f"the operator needs it to be named {kind}. Remove this."
+        if kind == "batch" and section.restart in ("Always", "ExitCode"):
+            yield (*path, "restart"), "a batch Job takes Never or OnFailure."
+        yield from (((*path, "pod", *below), NOT_A_SECRET) for below, _ in secrets_in(section.pod))
+
+
+def _launch(spec: RunSpec) -> Iterator[Finding]:
+    if spec.framework not in WITH_RANKS_PER_GPU and spec.launch != "once":
+        reason = f"in {spec.framework} one process drives all of a pod's GPUs. Remove this."
+        if spec.launch == "per-gpu":
+            yield ("launch",), reason
+        elif (spec.processes or 1) > 1:
+            yield ("processes",), reason
+    if not spec.defaults and launch_of(spec) != "none":
+        yield ("launch",), "is one of the defaults that `defaults: false` turns off. Remove one of the two."
 
 
 def _mounts(spec: RunSpec) -> Iterator[Finding]:
@@ -49,32 +141,3 @@ def _mounts(spec: RunSpec) -> Iterator[Finding]:
             yield (("volumes", volume), "names that start with `trainyard-` are in use in every pod. Rename it.")
         elif owners.setdefault(path, volume) != volume:
             yield ("volumes", volume), f"{path} is also where {owners[path]} is mounted. Choose another path."
-
-
-def fit_findings(spec: RunSpec, site: Site) -> Iterator[Finding]:
-    """Whether the declared hosts and volumes can carry the run."""
-    named = [(("volumes", name), name) for name in spec.volumes]
-    for path, name in [*named, *([(("output",), spec.output)] if spec.output else [])]:
-        if name not in site.volumes:
-            yield path, f"there is no volume {name!r}. {suggestion(name, site.volumes)}"
-    gpus = [host.gpus for host in site.hosts.values() if "worker" in host.roles]
-    if not gpus:
-        yield (), "no host can run it. Give one the role `worker`."
-    elif spec.gpus > max(gpus):
-        yield ("gpus",), f"asks for {spec.gpus} GPUs a node, and no worker has over {max(gpus)}. Lower it."
-    elif spec.spread and spec.nodes > (hosts := sum(count >= spec.gpus for count in gpus)):
-        yield ("nodes",), f"with `spread`, {spec.nodes} pods need as many hosts, and {hosts} fit. Lower it."
-    elif spec.gpus and spec.nodes > (pods := sum(count // spec.gpus for count in gpus)):
-        yield ("nodes",), f"the workers' GPUs fit {pods} pods of {spec.gpus}, not {spec.nodes}. Lower it."
-
-
-def order_findings(runs: Mapping[str, ResolvedRun], declared: Collection[str]) -> Iterator[Finding]:
-    for name, run in runs.items():
-        for index, earlier in enumerate(run.spec.after):
-            if earlier not in declared:
-                yield (("runs", name, "after", index), f"there is no run {earlier!r}. {suggestion(earlier, declared)}")
-    try:
-        graphlib.TopologicalSorter({name: run.spec.after for name, run in runs.items()}).prepare()
-    except graphlib.CycleError as error:
-        cycle = error.args[1][::-1]
-        yield (("runs", cycle[0], "after"), f"these wait for each other: {' after '.join(cycle)}. Remove a link.")

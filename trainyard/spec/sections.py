@@ -12,7 +12,7 @@ from trainyard.spec.project import Project
 PREFIX = "trainyard:"
 # Pulumi passes all config in one environment variable, and Linux allows one 128 KiB.
 MOST_CONFIG_BYTES = 131_000
-_TOP_KEYS = ("config", "encryptionsalt", "secretsprovider", "encryptedkey", "environment")
+TOP_KEYS = ("config", "encryptionsalt", "secretsprovider", "encryptedkey", "environment")
 _NAMED_SECTIONS = ("hosts", "volumes", "runs")
 
 
@@ -39,8 +39,8 @@ class Sections:
 
     def _config(self) -> dict[str, Any]:
         top = self.main.data if isinstance(self.main.data, dict) else {}
-        for key in top.keys() - _TOP_KEYS:
-            advice = "Indent it under `config:`." if key.startswith(PREFIX) else suggestion(key, _TOP_KEYS)
+        for key in top.keys() - TOP_KEYS:
+            advice = "Indent it under `config:`." if key.startswith(PREFIX) else suggestion(key, TOP_KEYS)
             self.problems.append(self.main.problem((key,), f"unknown key, which Pulumi deletes. {advice}"))
         config = top.get("config")
         if not isinstance(config, dict) or not config:

@@ -6,6 +6,7 @@ from ipaddress import IPv4Address, IPv4Network
 
 from trainyard.spec.cluster import Site
 from trainyard.spec.problems import Finding, suggestion
+from trainyard.spec.volumes import HostPathVolume, MooseFsVolume
 
 MOST_LAB_HOSTS = 100
 _RESERVED_NAMES = ("all", "localhost", "ungrouped", "control", "workers")  # in Ansible's inventory
@@ -69,7 +70,10 @@ def _subnets(site: Site) -> Iterator[Finding]:
 
 
 def _volume_hosts(site: Site) -> Iterator[Finding]:
-    for name, volume in site.volumes.items():
+    for name, folder in site.volumes_of(HostPathVolume).items():
+        for host in set(folder.hosts) - set(workers := site.hosts_with("worker")):
+            yield ("volumes", name, "hosts"), f"there is no worker {host!r}. {suggestion(host, workers)}"
+    for name, volume in site.volumes_of(MooseFsVolume).items():
         named = [("master", volume.master), *(("chunkservers", host) for host in volume.chunkservers)]
         for key, host in named:
             if host not in site.hosts:
@@ -80,7 +84,7 @@ def _volume_hosts(site: Site) -> Iterator[Finding]:
 
 
 def _volume_clashes(site: Site) -> Iterator[Finding]:
-    for (first, one), (name, other) in itertools.combinations(sorted(site.volumes.items()), 2):
+    for (first, one), (name, other) in itertools.combinations(site.volumes_of(MooseFsVolume).items(), 2):
         if not {one.master, *one.data_hosts} & {other.master, *other.data_hosts}:
             continue
         if abs(one.port - other.port) < _MOOSEFS_PORTS:

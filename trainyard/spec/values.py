@@ -14,7 +14,7 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True)
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
     """Numbers and booleans stand for their text: the reader lets through none whose text could change."""
     if isinstance(value, bool):
         return str(value).lower()
@@ -75,17 +75,33 @@ def _without_parent_steps(path: str) -> str:
     return path.rstrip("/") or "/"
 
 
-Text = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | int | float | bool)]
+_NAME = r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?"
+_NAME_ADVICE = "cannot be a name. Use up to 63 lower-case letters, digits and inner dashes, starting with a letter"
+
+
+def name_problem(name: str) -> str | None:
+    return None if re.fullmatch(_NAME, name) else f"{name!r} {_NAME_ADVICE}."
+
+
+Text = Annotated[str, BeforeValidator(as_text, json_schema_input_type=str | int | float | bool)]
 Flag = StrictBool
 Count = Annotated[StrictInt, Field(ge=0, le=10_000)]
 PositiveCount = Annotated[StrictInt, Field(ge=1, le=10_000)]
+AnyPort = Annotated[StrictInt, Field(ge=1, le=65_535)]
 Port = Annotated[StrictInt, Field(ge=1, le=65_530)]
+"""Leaves room for the few that follow it."""
 
-Name = Annotated[
+Name = Annotated[Text, _matching(_NAME, _NAME_ADVICE)]
+ContainerName = Annotated[Text, _matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "cannot name a container")]
+ResourceName = Annotated[Text, _matching(r"[-\w.]+/[-\w.]+", "does not name a device resource, such as rdma/hca")]
+RegistryHost = Annotated[
+    Text, _matching(r"[-\w.]+(:\d+)?", "is not a registry's host. Leave out https:// and any path")
+]
+ResumeSource = Annotated[
     Text,
     _matching(
-        r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?",
-        "cannot be a name. Use up to 63 lower-case letters, digits and inner dashes, starting with a letter",
+        r"[a-z][-a-z0-9]*|([-\w][-\w.]*/)+([-\w][-\w.]*)?",
+        "is neither a run nor a folder on the output volume, such as runs/bert/1-20260101-120000",
     ),
 ]
 FolderName = Annotated[Text, _matching(r"\w[-\w.]*", "is not the name of a folder. Leave out any path")]

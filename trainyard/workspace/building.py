@@ -6,7 +6,8 @@ from pathlib import Path
 from trainyard.addons.selection import addons_of
 from trainyard.artifacts import catalog
 from trainyard.artifacts.recipe import Recipe, cache_folder, ensure_built
-from trainyard.runs.declaration import run_images
+from trainyard.artifacts.run_images import run_image
+from trainyard.runs.declaration import sources_of
 from trainyard.spec.stack import Stack
 from trainyard.system.progress import Report
 
@@ -17,7 +18,7 @@ def recipes_of(stack: Stack) -> list[Recipe]:
         *([catalog.LAB_ROOT, catalog.SIMULATED_NVML] if site.cluster.lab else []),
         *([*catalog.HOST_ARCHIVES.values(), catalog.OPERATOR_MANIFESTS] if site.hosts else []),
         *(image for addon in addons_of(site) for image in addon.images),
-        *run_images(stack).values(),
+        *(run_image(stack.project, source) for source in sources_of(stack)),
     ]
 
 

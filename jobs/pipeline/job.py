@@ -1,0 +1,63 @@
+"""From a table to an uploaded model: sample, convert, shuffle, train, and zip and upload. It needs an `output`."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
+
+from trainyard.spec import RunSpec
+
+Share = Annotated[float, Field(gt=0, le=1)]
+
+
+class Step(BaseModel, extra="forbid", frozen=True):
+    def options(self) -> list[str]:
+        return [f"--{key.replace('_', '-')}={value}" for key, value in self.model_dump(exclude_none=True).items()]
+
+
+class Sample(Step):
+    source: str | None = None
+    """A CSV file as the pod sees it: numbers, with the label last. Default: scikit-learn's digits."""
+    share: Share = 1
+    seed: int = 0
+
+
+class Shuffle(Step):
+    held_out: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    seed: int = 0
+
+
+class Train(Step):
+    epochs: PositiveInt = 15
+    learning_rate: PositiveFloat = 0.1
+
+
+class Upload(Step):
+    url: Annotated[str, Field(pattern=r"^(s3|https?)://[^/@]+/[^?]*[^/?]$")]
+    """s3://BUCKET/KEY, or an address that takes a PUT. Credentials go in the step's `env`."""
+    endpoint: Annotated[str, Field(pattern=r"^https?://[^@]+$")] | None = None
+    """Of an S3 service that is not Amazon's."""
+
+
+_SAMPLE, _SHUFFLE, _TRAIN = Sample(), Shuffle(), Train()
+
+
+def declare(
+    upload: Upload, sample: Sample = _SAMPLE, shuffle: Shuffle = _SHUFFLE, train: Train = _TRAIN
+) -> dict[str, RunSpec]:
+    def batch(script: str, options: list[str], source: str | None, image: str = "pytorch") -> RunSpec:
+        inputs = {"INPUT": source} if source else {}
+        return RunSpec(framework="batch", image=image, code="code", command=["python", script, *options], inputs=inputs)
+
+    return {
+        "sample": batch("sample.py", sample.options(), None),
+        "convert": batch("convert.py", [], "sample"),
+        "shuffle": batch("shuffle.py", shuffle.options(), "convert"),
+        "train": RunSpec(
+            image="pytorch",
+            code="../pytorch_ddp/code",
+            command=f'python train.py --data="$INPUT" {" ".join(train.options())}',
+            inputs={"INPUT": "shuffle"},
+            gpus=1,
+        ),
+        "upload": batch("upload.py", upload.options(), "train", image="upload"),
+    }

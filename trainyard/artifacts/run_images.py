@@ -1,0 +1,84 @@
+"""The images that runs have built: from a folder in `images/`, with pip requirements on top, or both."""
+
+import ast
+import functools
+import ssl
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from trainyard.artifacts.catalog import folder_image
+from trainyard.artifacts.image import Image
+from trainyard.spec.cluster import Mirrors
+from trainyard.spec.project import Project
+from trainyard.spec.registries import registry_of
+from trainyard.spec.requirements import requirements_text
+from trainyard.spec.run import RunSpec, is_built
+from trainyard.system.commands import run
+from trainyard.system.files import digest_of
+
+_PIP_SETTINGS = ("index-url", "extra-index-url", "trusted-host", "proxy", "cert")
+
+
+@dataclass(frozen=True, order=True)
+class ImageSource:
+    """Its fields are a resource's inputs."""
+
+    name: str
+    """As the run has it."""
+    requirements: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"requirements-{digest_of([self.name, self.requirements])[:8]}" if self.requirements else self.name
+
+
+@dataclass(frozen=True)
+class _WithRequirements(Image):
+    requirements: str = ""
+
+    def build(self, out: Path, mirrors: Mirrors) -> None:
+        settings = _pip_settings() | ({"index-url": mirrors.pip} if mirrors.pip else {})
+        certificates = settings.pop("cert", None) or ssl.get_default_verify_paths().cafile
+        settings |= {"cert": "/run/pip/certificates.pem"} if certificates else {}
+        settings |= {"disable-pip-version-check": "true", "root-user-action": "ignore"}
+        files = {
+            "settings": "".join(["[global]\n", *(f"{key} = {value}\n" for key, value in settings.items())]),
+            "certificates": Path(certificates).read_text() if certificates else "",
+            "requirements": self.requirements,
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            for name, text in files.items():
+                Path(folder, name).write_text(text, encoding="utf-8")
+            self.build_with(out, [f"--secret=id={name},src={folder}/{name}" for name in files])
+
+
+def _pip_settings() -> dict[str, str]:
+    """How this machine reaches its index. The environment, listed as `:env:`, overrides pip's files."""
+    lines = sorted(run(sys.executable, "-m", "pip", "config", "list").splitlines(), reverse=True)
+    pairs = (line.partition(".")[2].partition("=") for line in lines if line.startswith((":env:", "global", "install")))
+    return {key: " ".join(ast.literal_eval(value).split()) for key, _, value in pairs if key in _PIP_SETTINGS}
+
+
+def image_sources(spec: RunSpec, project: Project) -> list[ImageSource]:
+    """`requirements` go into the run's own image, and not into one that a role names."""
+    wanted = requirements_text(spec.requirements, project) if spec.requirements else ""
+    sources = (ImageSource(name, wanted if name == spec.image else "") for name in spec.images)
+    return [source for source in sources if source.requirements or is_built(source.name)]
+
+
+@functools.cache
+def run_image(project: Project, source: ImageSource) -> Image:
+    base = folder_image(project, source.name) if is_built(source.name) else None
+    if base and not source.requirements:
+        return base
+    context = Path(__file__).with_name("with_requirements")
+    arguments = {} if base else {"BASE": _qualified(source.name)}
+    return _WithRequirements("requirements-image", context, base, {}, arguments, source.requirements)
+
+
+def _qualified(reference: str) -> str:
+    """Unlike a node, buildah takes no registry for granted."""
+    host = registry_of(reference)
+    return reference if reference.startswith(f"{host}/") else f"{host}/{reference}"

@@ -1,0 +1,17 @@
+from typing import Annotated
+
+import typer
+
+from trainyard.cli.common import Rank, RunName, StackName, chosen_target
+
+
+def shell(
+    run: RunName,
+    command: Annotated[list[str] | None, typer.Argument(help="After `--`: what to run in place of a shell.")] = None,
+    stack: StackName = None,
+    rank: Rank = None,
+) -> None:
+    """Open a shell in one of a run's pods."""
+    from trainyard.runs.reaching import open_shell
+
+    raise typer.Exit(open_shell(chosen_target(stack), run, rank, command or []))

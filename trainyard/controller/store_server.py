@@ -1,0 +1,74 @@
+"""The store over HTTP: for pods, and through the API server for people."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterator
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from trainyard.controller.store import Store
+from trainyard.errors import TrainyardError
+
+_CODE = re.compile(r"/code/([0-9a-f]{64})")
+_LOGS = re.compile(r"/logs/[-0-9a-z]+/\d+(/\w[-\w.]*)?", re.ASCII)
+
+
+class StoreServer(ThreadingHTTPServer):
+    request_queue_size = 512  # all pods of a run ask at once
+
+    def __init__(self, address: tuple[str, int], store: Store) -> None:
+        super().__init__(address, _Handler, bind_and_activate=False)
+        self.store = store
+        self.socket.bind(address)  # `server_bind` would also look the address up in DNS
+        self.server_activate()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: StoreServer
+    timeout = 60
+
+    def do_GET(self) -> None:
+        if self.path == "/":
+            return self._answer(HTTPStatus.OK, "")
+        file = self.server.store.file(self.path)
+        if not (_CODE.fullmatch(self.path) or _LOGS.fullmatch(self.path)) or not file.exists():
+            return self._answer(HTTPStatus.NOT_FOUND, "The store has no such file.")
+        if file.is_dir():
+            return self._answer(HTTPStatus.OK, json.dumps(sorted(each.name for each in file.iterdir())))
+        with file.open("rb") as stream:  # it may grow meanwhile, so its end is that of the connection
+            self.send_response(HTTPStatus.OK)
+            self.end_headers()
+            if self.command == "GET":
+                shutil.copyfileobj(stream, self.wfile)
+        return None
+
+    do_HEAD = do_GET  # noqa: N815 (the server looks for this name)
+
+    def do_PUT(self) -> None:
+        code, size = _CODE.fullmatch(self.path), self.headers.get("Content-Length", "")
+        if code is None or not size.isdecimal():
+            return self._answer(HTTPStatus.BAD_REQUEST, "Only code of a stated length can be stored.")
+        chunks = self._chunks(int(size))
+        try:
+            self.server.store.add_code(code[1], int(size), chunks)
+        except (TrainyardError, OSError) as error:
+            for _ in chunks:  # a sender that is cut off would not read the answer
+                pass
+            return self._answer(HTTPStatus.FORBIDDEN, str(error))
+        return self._answer(HTTPStatus.OK, "")
+
+    def log_message(self, *_: object) -> None:
+        """Addresses are what gives access, so they stay out of the log."""
+
+    def _chunks(self, size: int) -> Iterator[bytes]:
+        while size and (chunk := self.rfile.read(min(size, 2**20))):
+            size -= len(chunk)
+            yield chunk
+
+    def _answer(self, status: HTTPStatus, text: str) -> None:
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(text.encode())))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(text.encode())

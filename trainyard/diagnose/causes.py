@@ -1,0 +1,62 @@
+"""The kinds of trouble that a run can have, and the fix for each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Cause(StrEnum):
+    """The values stand in `Run` objects and in the output of `why --json`."""
+
+    STARTING = "starting"
+    ORDER = "order"
+    GPUS = "gpus"
+    ROOM = "room"
+    TOO_LARGE = "too-large"
+    PLACEMENT = "placement"
+    IMAGE = "image"
+    VOLUME = "volume"
+    SETTINGS = "settings"
+    MEMORY = "memory"
+    EXIT = "exit"
+    NEVER_JOINED = "never-joined"
+    NODE_LOST = "node-lost"
+    REMOVED = "removed"
+    DEADLINE = "deadline"
+    STOPPED = "stopped"
+    SUSPENDED = "suspended"
+    OPERATOR = "operator"
+    CONTROLLER = "controller"
+
+
+@dataclass(frozen=True)
+class Trouble:
+    cause: Cause
+    message: str
+    lasting: bool = False
+    """Waiting will not remove it."""
+    last_lines: Sequence[str] = ()
+
+
+_RERUN = "`trainyard rerun {run}`"
+FIXES = {
+    Cause.STARTING: "None is needed yet. Ask again in a moment.",
+    Cause.ORDER: "It starts by itself when that run is through.",
+    Cause.GPUS: "It starts by itself when they are free. To start now, end a run that holds them, or lower `gpus`.",
+    Cause.ROOM: "It starts by itself when there is room. To start now, end another run, or ask for less.",
+    Cause.TOO_LARGE: "Lower `nodes`, `gpus`, `cpu` or `memory`, or add hosts.",
+    Cause.PLACEMENT: "Correct the selector or add a toleration under `pod`, or change the hosts' labels or taints.",
+    Cause.IMAGE: "Correct `image`. For a private registry, add a login under `trainyard:registries`.",
+    Cause.VOLUME: "Correct the name under `volumes`, `output` or `pod`, or bring the volume up on that host.",
+    Cause.SETTINGS: "Correct the declaration, or create what it names. Then run `pulumi up`.",
+    Cause.MEMORY: "Raise `memory`, which also counts /dev/shm, or use smaller batches. Then run `pulumi up`.",
+    Cause.EXIT: f"Mend the code, then {_RERUN}. With `hold_on_failure`, the pods stay for `trainyard shell`.",
+    Cause.NEVER_JOINED: "See what that rank does before it joins: `trainyard logs {run}`. Every rank must join.",
+    Cause.NODE_LOST: f"Bring the host back, or go on without it: {_RERUN}. With `retries`, a run does that by itself.",
+    Cause.REMOVED: f"Find out who removed it, then {_RERUN}. With `retries`, a run outlives an eviction.",
+    Cause.DEADLINE: f"Raise `deadline`, then {_RERUN}. `resume_from` goes on from its checkpoint.",
+    Cause.STOPPED: f"{_RERUN} starts a new attempt.",
+    Cause.SUSPENDED: "Take `suspend` out of the stack file, and run `pulumi up`.",
+    Cause.OPERATOR: "See `kubectl get deployment,pods -n kubeflow`. The run goes on when the operator is back.",
+    Cause.CONTROLLER: "See `kubectl get deployment,pods -n trainyard-system`. Pods that run go on training meanwhile.",
+}

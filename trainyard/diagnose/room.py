@@ -1,0 +1,72 @@
+"""Whether a job could run on the cluster if it had that to itself."""
+
+from collections import Counter
+from decimal import Decimal
+from typing import Any
+
+from lightkube.utils.quantity import parse_quantity
+
+from trainyard.diagnose.causes import Cause, Trouble
+from trainyard.diagnose.nodes import Nodes, objection
+from trainyard.job_kinds import least_pods, pod_sets
+from trainyard.run_api import GPU, RUN_LABEL
+
+Amounts = dict[str, Decimal]
+_Shape = tuple[tuple[tuple[str, Decimal], ...], tuple[str, ...], bool]
+"""Of pods that are alike: what each asks for, the nodes that take it, and whether it wants a node to itself."""
+
+
+def too_large(job: dict[str, Any], nodes: Nodes) -> Trouble | None:
+    """Such a job is not created: the pods that fit would hold their GPUs, and wait for the others for ever."""
+    shapes = Counter[_Shape]()
+    for pods in pod_sets(job):
+        spec = pods.template["spec"]
+        # With no such node no pod is placed, and the scheduler's verdict names the cause.
+        if allowed := tuple(name for name, node in sorted(nodes.items()) if not objection(node, spec)):
+            shapes[tuple(sorted(_requests(spec).items())), allowed, _wants_own_node(spec)] += pods.count
+    for (asked, allowed, is_alone), count in shapes.items():
+        fitting = [min(_fitting(dict(asked), nodes[name]), 1 if is_alone else count) for name in allowed]
+        if sum(fitting) < (wanted := min(count, least_pods(job))):
+            each = ", ".join(_amount_text(*item) for item in asked) or "no reserved resources"
+            message = (
+                f"it is too large for the cluster: it needs {wanted} pod{'s' * (wanted > 1)} with {each}"
+                f"{', on different hosts' if is_alone else ''}. Even when idle, the hosts fit {sum(fitting)}."
+            )
+            return Trouble(Cause.TOO_LARGE, message, lasting=True)
+    return None
+
+
+def _amounts(quantities: dict[str, Any]) -> Amounts:
+    return {name: parse_quantity(str(text)) or Decimal(0) for name, text in quantities.items()}
+
+
+def _requests(pod_spec: dict[str, Any]) -> Amounts:
+    total: Amounts = {}
+    for container in pod_spec["containers"]:
+        resources = container.get("resources", {})
+        for name, amount in _amounts(resources.get("limits", {}) | resources.get("requests", {})).items():
+            total[name] = total.get(name, Decimal(0)) + amount
+    return {name: amount for name, amount in total.items() if amount}
+
+
+def _wants_own_node(pod_spec: dict[str, Any]) -> bool:
+    apart = pod_spec.get("affinity", {}).get("podAntiAffinity", {})
+    terms = apart.get("requiredDuringSchedulingIgnoredDuringExecution", [])
+    has_ports = any(container.get("ports") for container in pod_spec["containers"])
+    is_spread = any(RUN_LABEL in term.get("labelSelector", {}).get("matchLabels", {}) for term in terms)
+    return is_spread or bool(pod_spec.get("hostNetwork") and has_ports)
+
+
+def _fitting(asked: Amounts, node: dict[str, Any]) -> int:
+    status = node.get("status", {})
+    # Devices by capacity, since none is allocatable while their plugin restarts.
+    devices = {name: count for name, count in status.get("capacity", {}).items() if "/" in name}
+    offered = _amounts(status.get("allocatable", {}) | devices)
+    return int(min(offered.get(name, Decimal(0)) // amount for name, amount in ({"pods": Decimal(1)} | asked).items()))
+
+
+def _amount_text(name: str, amount: Decimal) -> str:
+    if name in ("memory", "ephemeral-storage"):
+        return f"{float(amount) / 2**30:.3g} GiB of {name}"
+    noun = {GPU: "GPU", "cpu": "core"}.get(name)
+    return f"{float(amount):g} {noun + 's' * (amount != 1) if noun else name}"

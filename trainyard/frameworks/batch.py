@@ -1,0 +1,28 @@
+"""A plain Job. With several pods each knows its rank, and they do not talk to each other."""
+
+from typing import Any
+
+from trainyard.frameworks.commands import started, words_of
+from trainyard.frameworks.pod import Start, pod_template
+from trainyard.frameworks.setting import Setting
+from trainyard.run_api import BATCH_INDEX_LABEL
+from trainyard.spec.roles import for_role, pod_counts
+from trainyard.spec.run import RunSpec
+
+
+def batch_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
+    own, pods = for_role(spec, "worker"), pod_counts(spec)["worker"]
+    words = started(own, words_of(own.command))
+    if spec.defaults:
+        rank = {"RANK": f"metadata.labels['{BATCH_INDEX_LABEL}']"}
+        start = Start(words, {"WORLD_SIZE": str(pods), "PYTHONUNBUFFERED": "1"}, rank)
+    else:
+        start = Start(words)
+    template = pod_template(own, setting, "worker", start)
+    template["spec"].setdefault("restartPolicy", own.restart or "Never")
+    fields: dict[str, Any] = {}
+    if spec.defaults:
+        fields["backoffLimit"] = 3 * pods if own.restart == "OnFailure" else 0
+    if spec.defaults or pods > 1:
+        fields |= {"completionMode": "Indexed", "completions": pods, "parallelism": pods}
+    return fields | {"template": template}

@@ -1,0 +1,48 @@
+"""MPI, and `launch: once`: a launcher's pod starts the ranks in workers that idle."""
+
+from typing import Any
+
+from trainyard.frameworks.commands import after_setup, started, words_of
+from trainyard.frameworks.operator_job import operator_spec
+from trainyard.frameworks.pod import Start, host_port
+from trainyard.frameworks.setting import Setting
+from trainyard.launcher import under
+from trainyard.spec.launch import launch_of, processes_of
+from trainyard.spec.roles import for_role
+from trainyard.spec.run import RoleName, RunSpec
+
+_HOSTFILE = "/etc/mpi/hostfile"  # the operator's
+# OMPI_MCA_ is for Open MPI 4, and PRTE_MCA_ for 5.
+_LAUNCHER_VARIABLES = {
+    "TRAINYARD_HOSTFILE": _HOSTFILE,
+    "PRTE_MCA_prte_default_hostfile": _HOSTFILE,
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    # Workers have no way into each other.
+    "OMPI_MCA_plm_rsh_no_tree_spawn": "1",
+    "PRTE_MCA_plm_ssh_no_tree_spawn": "1",
+    # Every pod on a host would bind its ranks to the same first cores.
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
+    "PDSH_RCMD_TYPE": "ssh",
+}
+
+
+def mpi_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
+    slots = 1 if launch_of(spec) == "per-node" else processes_of(for_role(spec, "worker"))
+    fields = {"slotsPerWorker": slots} if spec.defaults or spec.processes else {}
+    return fields | operator_spec(spec, setting, lambda own, role: _start(own, role, setting))
+
+
+def _start(spec: RunSpec, role: RoleName, setting: Setting) -> Start:
+    words, launch = words_of(spec.command), launch_of(spec)
+    if launch == "none":
+        has_own = role == "launcher" or not spec.defaults or (role in spec.roles and spec.roles[role].command)
+        return Start(started(spec, words) if has_own else [])  # the operator lets a worker with no command sleep
+    shared = {"MASTER_PORT": str(host_port(setting)), "PYTHONUNBUFFERED": "1"}
+    if role == "worker":
+        address = {"TRAINYARD_ADDRESS": "status.podIP"}
+        return Start(after_setup(spec.setup, under("idle")), shared, address, has_tools=True)
+    if launch != "once":  # it fills every slot of the hostfile
+        words = ["mpirun", *under("mpi_rank", *words)]
+    return Start(started(spec, under("once", *words)), shared | _LAUNCHER_VARIABLES, has_tools=True)

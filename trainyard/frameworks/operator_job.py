@@ -1,0 +1,41 @@
+"""What the training-operator's kinds of job have in common."""
+
+from collections.abc import Callable
+from typing import Any
+
+from trainyard.frameworks.commands import started, with_installation_as_setup, words_of
+from trainyard.frameworks.pod import Start, pod_template
+from trainyard.frameworks.setting import Setting
+from trainyard.job_kinds import JOB_KINDS
+from trainyard.spec.roles import for_role, kind_of, pod_counts
+from trainyard.spec.run import RoleName, RunSpec
+
+
+def operator_spec(spec: RunSpec, setting: Setting, start: Callable[[RunSpec, RoleName], Start]) -> dict[str, Any]:
+    # One rank cannot rejoin the others, unless it is elastic. The controller restarts them all.
+    default_restart = ("OnFailure" if spec.elastic else "Never") if spec.defaults else None
+    replicas: dict[str, dict[str, Any]] = {}
+    for role, count in pod_counts(spec).items():
+        own = with_installation_as_setup(for_role(spec, role))
+        restart = own.restart or default_restart
+        replicas[replica_type(role)] = {
+            "replicas": count,
+            **({"restartPolicy": restart} if restart else {}),
+            "template": pod_template(own, setting, role, start(own, role)),
+        }
+    policy: dict[str, Any] = {"cleanPodPolicy": "None"}  # the controller saves the logs first
+    if any(each.get("restartPolicy") != "Never" for each in replicas.values()):
+        # With no limit, the operator restarts a failing container for ever. It counts over all pods.
+        restarts = spec.elastic.restarts if spec.elastic else 3
+        policy["backoffLimit"] = restarts * sum(each["replicas"] for each in replicas.values())
+    return ({"runPolicy": policy} if spec.defaults else {}) | {JOB_KINDS[kind_of(spec)].replicas_key: replicas}
+
+
+def replica_type(role: str) -> str:
+    return "PS" if role == "ps" else role.capitalize()
+
+
+def per_node_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
+    """TensorFlow, JAX and XGBoost: one process in each pod, which finds the others by the operator's variables."""
+    port_name = JOB_KINDS[spec.framework].port_name
+    return operator_spec(spec, setting, lambda own, _: Start(started(own, words_of(own.command)), port_name=port_name))

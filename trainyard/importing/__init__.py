@@ -1,0 +1,1 @@
+"""Job manifests -> a stack file whose runs render as the same jobs."""

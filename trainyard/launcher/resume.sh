@@ -1,0 +1,24 @@
+# In the init container: makes the output a copy of TRAINYARD_RESUME_FROM, unless another pod or try has.
+# That is a folder, or ends in /* for the latest attempt of a run that wrote anything.
+parent=${TRAINYARD_OUTPUT%/*}
+mkdir -p "$parent"
+exec 9>> "$parent/.lock"
+flock 9
+if [ ! -d "$TRAINYARD_OUTPUT" ]; then
+    source=$TRAINYARD_RESUME_FROM
+    if [ "${source##*/}" = '*' ]; then
+        attempts=${source%/*}
+        latest=$(find "$attempts" -mindepth 1 -maxdepth 1 -name '[0-9]*-*' ! -empty -printf '%f\n' | sort -t- -k2 | tail -1)
+        source=${latest:+$attempts/$latest}
+    fi
+    if [ -d "$source" ]; then
+        echo "going on from $source"
+        rm -rf "$parent/.copy"
+        cp -R --reflink=auto --preserve=timestamps,links "$source/." "$parent/.copy"
+        chmod -R a+rwX "$parent/.copy"
+        mv "$parent/.copy" "$TRAINYARD_OUTPUT"
+    elif [ "$TRAINYARD_RESUME_FROM" != "$parent/*" ]; then
+        echo "resume_from: there is no output at $TRAINYARD_RESUME_FROM" >&2
+        exit 1
+    fi
+fi

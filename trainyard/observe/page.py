@@ -1,0 +1,51 @@
+"""`map --html`: one page that needs nothing else. It has no script, and all users' text in it is escaped."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import jinja2
+
+from trainyard.diagnose.reports import Curve, curves
+from trainyard.errors import TrainyardError
+from trainyard.kube.client import KubeError
+from trainyard.observe import charts
+from trainyard.observe.layout import Layout
+from trainyard.run_api import status_of
+from trainyard.runs.store import stored_lines
+from trainyard.runs.target import Target
+from trainyard.store_api import METRICS_FILE
+
+# Okabe and Ito's, which stay apart with any colour vision.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f7f7f")
+_DASHES = ("none", "6 3", "2 3")
+
+
+def write_page(target: Target, layout: Layout, file: Path) -> None:
+    metrics = {}
+    for name, run in layout.runs.items():
+        with suppress(KubeError):  # with the controller down, the page still shows the hosts
+            metrics[name] = stored_lines(target.kube, run, run["spec"]["attempt"], METRICS_FILE)
+    try:
+        file.write_text(page(target.connection.stack or target.owner, layout, metrics), encoding="utf-8")
+    except OSError as error:
+        raise TrainyardError(f"Cannot write {file}: {error.strerror}.") from None
+
+
+def page(title: str, layout: Layout, metric_lines: dict[str, list[str]]) -> str:
+    by_metric: dict[tuple[str, str], dict[str, Curve]] = {}
+    for name, lines in metric_lines.items():
+        for key, curve in curves(lines).items():
+            by_metric.setdefault(key, {})[name] = curve
+    losses_first = sorted(by_metric, key=lambda key: ("loss" not in key[0], key))
+    templates = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    return templates.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8")).render(
+        title=title,
+        written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        layout=layout,
+        statuses={name: status_of(run) for name, run in layout.runs.items()},
+        colours={name: _COLOURS[index % len(_COLOURS)] for index, name in enumerate(layout.runs)},
+        dashes={name: _DASHES[index // len(_COLOURS) % len(_DASHES)] for index, name in enumerate(layout.runs)},
+        charts=[charts.chart(*key, by_metric[key]) for key in losses_first],
+        frame=charts,
+    )

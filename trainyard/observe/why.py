@@ -1,0 +1,131 @@
+"""`why`: the one root cause of a run's state, and the fix. It adds what the controller cannot know or say."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from trainyard.diagnose.causes import FIXES, Cause, Trouble
+from trainyard.diagnose.first_failure import title
+from trainyard.diagnose.joining import joined_addresses
+from trainyard.diagnose.nodes import is_lost
+from trainyard.job_kinds import least_pods
+from trainyard.kube.client import KubeError
+from trainyard.kube.kinds import DEPLOYMENT, NODE, Object
+from trainyard.observe.status import gpu_holders
+from trainyard.run_api import CONTROLLER_NAME, RUN_LABEL, SYSTEM_NAMESPACE, State, has_ended, status_of
+from trainyard.runs.following import hindrance
+from trainyard.runs.reaching import pods_of, printed_in
+from trainyard.runs.target import Target
+
+# Ranks take a while to import their framework.
+_JOINING_SECONDS = 15
+_HOLDERS_NAMED = 8
+
+
+@dataclass(frozen=True)
+class Answer:
+    run: str
+    state: str
+    cause: str | None
+    message: str
+    fix: str | None = None
+    last_lines: Sequence[str] = ()
+
+    def __str__(self) -> str:
+        lines = [f"{self.run}: {self.state}: {self.message}", *(f"  | {line}" for line in self.last_lines)]
+        return "\n".join(lines + ([f"Fix: {self.fix}"] if self.fix else []))
+
+
+def answer(target: Target, run: Object) -> Answer:
+    name, status = run["metadata"]["name"], status_of(run)
+    state = str(status["state"])
+    if state == State.SUCCEEDED:
+        return Answer(name, state, None, status.get("message") or "nothing went wrong.")
+    hindered = hindrance(target.kube, run)
+    if hindered and hindered.culprit and hindered.culprit is not run:
+        root = answer(target, hindered.culprit)
+        return replace(root, run=name, state=state, message=f"{hindered.message[:-1]}: {root.message}")
+    trouble = _trouble(target, run)
+    if trouble is None:
+        retried = f" This is retry {status['retry']}, since {status['lastFailure']}" if "lastFailure" in status else ""
+        return Answer(name, state, None, f"nothing is known to be wrong.{retried}")
+    fix = FIXES[trouble.cause].format(run=f"{name} -s {target.connection.stack}" if target.connection.stack else name)
+    return Answer(name, state, trouble.cause, trouble.message, fix, trouble.last_lines)
+
+
+def _trouble(target: Target, run: Object) -> Trouble | None:
+    checks: list[Callable[[Target, Object], Trouble | None]]
+    checks = [] if has_ended(run) else [_controller_down, _node_lost, _operator_down, _gpus_held, _not_joined]
+    for check in checks:
+        with suppress(KubeError):  # a researcher may be allowed to see one namespace only
+            if found := check(target, run):
+                return found
+    status = status_of(run)
+    if status["state"] == State.RUNNING:
+        return None
+    # Release 0.1.0 wrote no cause.
+    assumed = {State.FAILED: Cause.EXIT, State.STOPPED: Cause.STOPPED}.get(State(status["state"]), Cause.STARTING)
+    cause = Cause(status["cause"]) if status.get("cause") in list(Cause) else assumed
+    message = status.get("message") or "the controller has not looked at it yet."
+    return Trouble(cause, message, last_lines=status.get("lastLines", []))
+
+
+def _is_down(target: Target, name: str, namespace: str) -> bool:
+    return not (target.kube.get(DEPLOYMENT, name, namespace) or {}).get("status", {}).get("availableReplicas")
+
+
+def _controller_down(target: Target, _run: Object) -> Trouble | None:
+    if not _is_down(target, CONTROLLER_NAME, SYSTEM_NAMESPACE):
+        return None
+    return Trouble(Cause.CONTROLLER, "trainyard's controller is down, so no run starts, retries or is seen to end.")
+
+
+def _operator_down(target: Target, run: Object) -> Trouble | None:
+    status, job = status_of(run), run["spec"]["job"]
+    needs_it = job["kind"] != "Job" and status["state"] == State.PENDING and status.get("cause") != Cause.TOO_LARGE
+    if needs_it and len(pods_of(target, run)) < least_pods(job) and _is_down(target, "training-operator", "kubeflow"):
+        return Trouble(Cause.OPERATOR, "the training-operator is down, so its pods are not created.")
+    return None
+
+
+def _node_lost(target: Target, run: Object) -> Trouble | None:
+    pods = [pod for pod in pods_of(target, run) if pod.node and not pod.has_ended]
+    lost = {name for name in {pod.node for pod in pods} if is_lost(target.kube.get(NODE, name))}
+    if pod := next((pod for pod in pods if pod.node in lost), None):
+        message = f"{pod.node} has stopped answering, and has {pod.name}. Kubernetes gives a host 5 minutes to return."
+        return Trouble(Cause.NODE_LOST, message)
+    return None
+
+
+def _gpus_held(target: Target, run: Object) -> Trouble | None:
+    if (status := status_of(run)).get("cause") != Cause.GPUS:
+        return None
+    held = Counter[tuple[str, str]]()
+    for pod in gpu_holders(target.kube):
+        holder = f"the run {pod.labels[RUN_LABEL]}" if RUN_LABEL in pod.labels else f"the pod {pod.name}"
+        namespace = pod.data["metadata"]["namespace"]
+        held[holder if namespace == target.namespace else f"{holder} in {namespace}", pod.node] += pod.gpus
+    named = [f"{holder} holds {count} on {node}" for (holder, node), count in held.most_common(_HOLDERS_NAMED)]
+    others = [f"and {len(held) - len(named)} more"] if len(held) > len(named) else []
+    return Trouble(Cause.GPUS, f"{status['message']} In use: {'; '.join(named + others) or 'none any more'}.")
+
+
+def _not_joined(target: Target, run: Object) -> Trouble | None:
+    """PyTorch waits half an hour for a missing rank, and says nothing meanwhile."""
+    since = status_of(run).get("runningSince")
+    seconds = (datetime.now(UTC) - datetime.fromisoformat(since)).total_seconds() if since else 0
+    pods = pods_of(target, run) if seconds > _JOINING_SECONDS and run["spec"]["job"]["kind"] == "PyTorchJob" else []
+    if len(pods) < 2 or pods[0].role != "master":
+        return None
+    variables = {each["name"]: each.get("value", "") for each in pods[0].data["spec"]["containers"][0]["env"]}
+    sockets = printed_in(target, pods[0], "sh", "-c", "cat /proc/net/tcp /proc/net/tcp6; true") or ""
+    joined = joined_addresses(sockets, int(variables.get("MASTER_PORT", 0)))
+    missing = [pod for pod in pods[1:] if joined is not None and pod.status.get("podIP") not in joined]
+    if missing:
+        more = f" Nor have {len(missing) - 1} more." if missing[1:] else ""
+        return Trouble(
+            Cause.NEVER_JOINED, f"{title(missing[0])} has not joined the master after {seconds:.0f} s.{more}"
+        )
+    return None

@@ -1,0 +1,33 @@
+"""Credentials for private registries."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from trainyard.spec.secret import Secret, is_secret
+from trainyard.spec.values import Line, Section
+
+DOCKER_HUB = "docker.io"
+
+
+def _encrypted(value: object) -> object:
+    if not is_secret(value):
+        raise ValueError("must be a secret. Set it with `pulumi config set --secret --path`, and remove it from here")
+    return value
+
+
+class Login(Section):
+    user: Line
+    password: Annotated[Secret, BeforeValidator(_encrypted)]
+    """A password or token, as a Pulumi secret."""
+
+
+def registry_of(reference: str) -> str:
+    """As container runtimes tell it: a first part with no dot or port is a name on Docker Hub."""
+    first, slash, _ = reference.partition("/")
+    return first if slash and (set(first) & set(".:") or first == "localhost") else DOCKER_HUB
+
+
+def logins_for(references: list[str], logins: Mapping[str, Login]) -> dict[str, Login]:
+    return {host: logins[host] for host in sorted(set(map(registry_of, references))) if host in logins}

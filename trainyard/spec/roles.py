@@ -1,0 +1,49 @@
+"""Which pods a run has."""
+
+from trainyard.spec.run import Framework, PodSettings, Role, RoleName, RunSpec
+
+# In the order of their node ranks.
+ROLES: dict[Framework, tuple[RoleName, ...]] = {
+    "batch": ("worker",),
+    "pytorch": ("master", "worker"),
+    "paddle": ("worker", "master"),
+    "tensorflow": ("chief", "master", "worker", "ps", "evaluator"),
+    "jax": ("worker",),
+    "xgboost": ("master", "worker"),
+    "mpi": ("worker", "launcher"),
+}
+_OVERRIDDEN = (*(key for key in PodSettings.model_fields if key not in ("env", "pod")), "gpus")
+
+
+def kind_of(spec: RunSpec) -> Framework:
+    """Whose kind of job the run gets. Only MPI's has a launcher with a way into the other pods."""
+    return "mpi" if spec.launch == "once" else spec.framework
+
+
+def pod_counts(spec: RunSpec) -> dict[RoleName, int]:
+    """Of the roles that have pods."""
+    kind = kind_of(spec)
+    counts = {role: int(role in spec.roles or role == "launcher") for role in ROLES[kind]}
+    master_is_a_node = kind in ("pytorch", "xgboost")
+    if master_is_a_node:
+        counts["master"] = 0 if spec.elastic else 1
+    given = {name: role.nodes for name, role in spec.roles.items() if role.nodes is not None and name in counts}
+    counts["worker"] = spec.nodes - ((counts | given)["master"] if master_is_a_node else 0)
+    return {role: count for role, count in (counts | given).items() if count > 0}
+
+
+def only_serves(kind: Framework, role: RoleName) -> bool:
+    """Launchers and parameter servers take none of the run's GPUs. Paddle calls its servers masters."""
+    return role in ("launcher", "ps") or (kind, role) == ("paddle", "master")
+
+
+def for_role(spec: RunSpec, role: RoleName) -> RunSpec:
+    """The run's settings under the role's own. The two `pod` overlays apply in turn, so stay apart."""
+    changes: dict[str, object] = {"gpus": 0, "rdma": None} if only_serves(kind_of(spec), role) else {}
+    if role == "launcher":
+        changes |= {"cpu": None, "memory": None}
+    own: Role | None = spec.roles.get(role)
+    if own:
+        changes |= {key: value for key in _OVERRIDDEN if (value := getattr(own, key)) is not None}
+        changes["env"] = spec.env | own.env
+    return spec.model_copy(update=changes) if changes else spec

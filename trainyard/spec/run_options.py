@@ -1,0 +1,47 @@
+"""The sections of a run that have keys of their own."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from trainyard.spec.values import Count, Flag, Line, PositiveCount, ResourceName, Section
+
+
+class Elastic(Section):
+    min_nodes: PositiveCount = 1
+    """Training starts, and goes on, with this many of the run's `nodes`."""
+    restarts: Count = 3
+    """How often the ranks regroup after a failure before the run fails."""
+
+
+class Nccl(Section):
+    """A key that is left out leaves the choice to NCCL."""
+
+    interface: Line | None = Field(default=None, serialization_alias="NCCL_SOCKET_IFNAME")
+    """The network interfaces to use, such as `bond0` or `^docker`."""
+    debug: Literal["VERSION", "WARN", "INFO", "TRACE"] | None = Field(default=None, serialization_alias="NCCL_DEBUG")
+    disable_ib: Flag | None = Field(default=None, serialization_alias="NCCL_IB_DISABLE")
+    """Use sockets, and not InfiniBand or RoCE."""
+    disable_p2p: Flag | None = Field(default=None, serialization_alias="NCCL_P2P_DISABLE")
+    """No direct transfers between the GPUs of one host."""
+    adapters: Line | None = Field(default=None, serialization_alias="NCCL_IB_HCA")
+    """The RDMA adapters to use, such as `mlx5_0,mlx5_1`."""
+    gid_index: Count | None = Field(default=None, le=255, serialization_alias="NCCL_IB_GID_INDEX")
+    traffic_class: Count | None = Field(default=None, le=255, serialization_alias="NCCL_IB_TC")
+    gpu_direct: Literal["LOC", "PIX", "PXB", "PHB", "SYS"] | None = Field(
+        default=None, serialization_alias="NCCL_NET_GDR_LEVEL"
+    )
+    """The greatest distance between GPU and adapter at which GPUDirect RDMA is used."""
+
+    def variables(self) -> dict[str, str]:
+        given = self.model_dump(by_alias=True, exclude_none=True)
+        return {name: str(int(value) if isinstance(value, bool) else value) for name, value in given.items()}
+
+
+class Rdma(Section):
+    resource: ResourceName
+    """What the cluster's RDMA device plugin offers, such as `rdma/hca`."""
+    count: PositiveCount = 1
+    """Of that resource, for each pod."""
+    networks: list[Line] = Field(default_factory=list)
+    """Multus networks to attach."""

@@ -1,0 +1,25 @@
+"""Values that Pulumi keeps encrypted in the stack file."""
+
+from collections.abc import Iterator
+
+from trainyard.spec.problems import KeyPath
+from trainyard.spec.values import Section
+
+
+class Secret(Section):
+    """What `pulumi config set --secret` leaves in the file. The clear text never enters the model."""
+
+    secure: str
+
+
+def is_secret(value: object) -> bool:
+    return isinstance(value, Secret) or (isinstance(value, dict) and list(value) == ["secure"])
+
+
+def secrets_in(data: object, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
+    """The place and the cipher text of all that Pulumi takes for a secret."""
+    if isinstance(data, dict) and is_secret(data) and isinstance(data["secure"], str):
+        yield path, data["secure"]
+    elif isinstance(data, dict | list):
+        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from secrets_in(value, (*path, key))
