@@ -1,4 +1,4 @@
-"""Each module is one scenario: its tests share a project and a lab, and run in order."""
+"""Each module or folder is one scenario: its tests share a project and a lab, and run in order."""
 
 import os
 from collections.abc import Iterator

@@ -1,0 +1,3 @@
+#!/bin/sh
+echo "starting mpirun"
+mpirun python least_squares.py

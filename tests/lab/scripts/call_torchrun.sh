@@ -1,0 +1,3 @@
+#!/bin/sh
+echo "starting torchrun"
+torchrun count_ranks.py
