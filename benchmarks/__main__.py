@@ -4,9 +4,9 @@ import argparse
 import json
 from dataclasses import asdict
 
-from benchmarks import spine
+from benchmarks import runs, spine
 
-BENCHMARKS = {"spine": spine.measure}
+BENCHMARKS = {"spine": spine.measure, "runs": runs.measure}
 
 
 def main() -> None:

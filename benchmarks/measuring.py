@@ -2,17 +2,19 @@
 
 import statistics
 import subprocess
+import sys
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
-from tests.workspace import Workspace
+from tests.workspace import Workspace, build_wheel
+from trainyard.lab.record import require_root
 
 _SAMPLE_SECONDS = 0.5
 _LONGEST_SECONDS = 1800
@@ -23,12 +25,13 @@ class Goal:
     name: str
     value: float
     target: float
-    """The most that is allowed."""
     raw: dict[str, object]
+    at_least: bool = False
+    """Otherwise the target is the most that is allowed."""
 
     @property
     def met(self) -> bool:
-        return self.value <= self.target
+        return self.value >= self.target if self.at_least else self.value <= self.target
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,18 @@ class Sample:
     seconds: float
     peak_mb: float
     """Resident memory of the command and all its descendants, with shared pages counted for each."""
+
+
+@contextmanager
+def new_project() -> Iterator[Workspace]:
+    """Installed from a wheel, as a user's is. Its lab goes with it."""
+    require_root()
+    with tempfile.TemporaryDirectory(prefix="trainyard-bench-") as name, redirect_stdout(sys.stderr):
+        workspace = Workspace.installed_from(str(build_wheel(Path(name))), Path(name))
+        try:
+            yield workspace
+        finally:
+            workspace.attempt("trainyard", "lab", "down", "-s", "lab")
 
 
 def sample(workspace: Workspace, *words: str | Path) -> Sample:
@@ -75,12 +90,19 @@ def median(samples: Sequence[Sample]) -> float:
     return statistics.median(each.seconds for each in samples)
 
 
-def comparison(name: str, ours: Sequence[Sample], baseline: Sequence[Sample], target: float) -> Goal:
-    raw: dict[str, object] = {
+def side_by_side(ours: Sequence[Sample], baseline: Sequence[Sample]) -> dict[str, object]:
+    return {
         "trainyard_seconds": [round(each.seconds, 2) for each in ours],
         "baseline_seconds": [round(each.seconds, 2) for each in baseline],
         "difference_of_medians_seconds": round(median(ours) - median(baseline), 2),
         "trainyard_peak_mb": round(max(each.peak_mb for each in ours)),
         "baseline_peak_mb": round(max(each.peak_mb for each in baseline)),
     }
-    return Goal(name, round(median(ours) / median(baseline), 3), target, raw)
+
+
+def comparison(name: str, ours: Sequence[Sample], baseline: Sequence[Sample], target: float) -> Goal:
+    return Goal(name, round(median(ours) / median(baseline), 3), target, side_by_side(ours, baseline))
+
+
+def duration(name: str, samples: Sequence[Sample], target: float) -> Goal:
+    return Goal(name, round(median(samples), 3), target, {"seconds": [round(each.seconds, 3) for each in samples]})

@@ -14,10 +14,11 @@ from trainyard.addons.training_operator import generated_objects
 from trainyard.artifacts import catalog
 from trainyard.artifacts.host_archives import ImageArchive
 from trainyard.artifacts.recipe import ensure_built
-from trainyard.frameworks.pod import CODE_FILE
+from trainyard.artifacts.run_images import run_image
+from trainyard.frameworks.files import CODE_FILE
 from trainyard.kube.kinds import CONFIG_MAP, NAMESPACE
 from trainyard.observe.rendering import objects_of
-from trainyard.runs.declaration import code_object, run_images
+from trainyard.runs.declaration import code_object, sources_of
 from trainyard.spec.cluster import Mirrors
 from trainyard.spec.code import snapshot
 from trainyard.spec.stack import load_stack
@@ -29,7 +30,7 @@ def prepare(workspace: Workspace) -> list[str | Path]:
     shutil.copytree(Path(__file__).parent / "by-hand", folder)
     stack = load_stack(workspace.stack_file())
 
-    shared = [catalog.FLANNEL, catalog.DEVICE_PLUGIN, *run_images(stack).values()]
+    shared = [catalog.FLANNEL, catalog.DEVICE_PLUGIN, *(run_image(stack.project, each) for each in sources_of(stack))]
     images = {catalog.HELPER_REFERENCE: catalog.DEBIAN} | {catalog.reference(image): image for image in shared}
     archives = catalog.HOST_ARCHIVES | {
         "training_images": ImageArchive("baseline-training-images", images),

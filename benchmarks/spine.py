@@ -1,29 +1,19 @@
 """From blank hosts to a finished run, an `up` with no change, and `check`."""
 
 import shutil
-import sys
-import tempfile
-from contextlib import redirect_stdout
 from pathlib import Path
 
 from benchmarks import one_object, shell_baseline
-from benchmarks.measuring import Goal, Sample, comparison, median, sample
-from tests.workspace import Workspace, build_wheel
-from trainyard.lab.record import require_root
+from benchmarks.measuring import Goal, Sample, comparison, duration, new_project, sample
+from tests.workspace import Workspace
 
 _UP = ("pulumi", "up", "--yes", "--skip-preview")
 _SHORT_ROUNDS = 9
 
 
 def measure(rounds: int) -> list[Goal]:
-    require_root()
-    with tempfile.TemporaryDirectory(prefix="trainyard-bench-") as name, redirect_stdout(sys.stderr):
-        folder = Path(name)
-        workspace = Workspace.installed_from(str(build_wheel(folder)), folder)
-        try:
-            return _measure(workspace, rounds)
-        finally:
-            workspace.attempt("trainyard", "lab", "down")
+    with new_project() as workspace:
+        return _measure(workspace, rounds)
 
 
 def _measure(workspace: Workspace, rounds: int) -> list[Goal]:
@@ -55,6 +45,6 @@ def _measure(workspace: Workspace, rounds: int) -> list[Goal]:
     return [
         comparison("blank hosts to finished run, over a shell script", ours, by_hand, 1.5),
         comparison("up with no change, over a stack of one Kubernetes object", unchanged, one, 2),
-        Goal("check, seconds", round(median(checks), 3), 0.5, {"seconds": [round(each.seconds, 3) for each in checks]}),
+        duration("check, seconds", checks, 0.5),
         Goal("peak memory of Pulumi, provider and Ansible, MB", max(peaks), 1500, {"peak_mb": peaks}),
     ]

@@ -1,0 +1,46 @@
+"""Two ranks in pods on two hosts, beside the same processes on loopback. The lab runs during both."""
+
+import os
+import shutil
+import socket
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from benchmarks.measuring import Goal
+from tests.workspace import Workspace
+from trainyard.artifacts.catalog import folder_image
+from trainyard.spec.project import Project
+
+_SCRIPT = Path(__file__).with_name("train.py")
+# Pods of the last round are cleared away meanwhile.
+_SETTLING_SECONDS = 5
+
+
+def measure(workspace: Workspace, rounds: int) -> Goal:
+    shutil.copy(_SCRIPT, workspace.root / "code")
+    in_pods, bare = [], []
+    for number in range(rounds):
+        run = {"image": "pytorch", "code": "code", "command": ["python", _SCRIPT.name], "nodes": 2, "spread": True}
+        workspace.declare("runs", "mine", rate=run | {"env": {"ROUND": number}, "wait": "finished"})
+        workspace.up()
+        in_pods.append(workspace.runs("mine")["rate"]["results"]["rate"])
+        time.sleep(_SETTLING_SECONDS)
+        bare.append(_bare(Project(workspace.root)))
+    ratio = statistics.median(in_pods) / statistics.median(bare)
+    raw: dict[str, object] = {"samples_a_second_in_pods": in_pods, "samples_a_second_bare": bare}
+    return Goal("training throughput in pods, over the same processes bare", round(ratio, 3), 0.97, raw, at_least=True)
+
+
+def _bare(project: Project) -> float:
+    python = folder_image(project, "pytorch").inputs["conda"].folder / "env/bin/python"
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1]), "WORLD_SIZE": "2"}
+    variables = os.environ | meeting | {"GLOO_SOCKET_IFNAME": "lo", "PYTHONDONTWRITEBYTECODE": "1"}
+    with subprocess.Popen([python, _SCRIPT], env=variables | {"RANK": "1"}) as second:
+        try:
+            printed = subprocess.check_output([python, _SCRIPT], env=variables | {"RANK": "0"}, text=True, timeout=600)
+        finally:
+            second.kill()
+    return float(printed.rpartition("rate=")[2])
