@@ -12,7 +12,7 @@ from typing import Any
 
 from trainyard.artifacts.recipe import BUILD_SECONDS, Recipe, require_root
 from trainyard.spec.cluster import Mirrors
-from trainyard.system.commands import run
+from trainyard.system.commands import CommandError, run
 
 _login_files: ContextVar[tuple[str, ...]] = ContextVar("login_files", default=())
 
@@ -28,6 +28,21 @@ def logged_in(logins: str) -> Iterator[None]:
             yield
         finally:
             _login_files.reset(before)
+
+
+def _buildah(work: Path) -> list[str]:
+    """With a store of its own, which leaves the user's images alone."""
+
+    def using(driver: str) -> list[str]:
+        return ["buildah", f"--storage-driver={driver}", f"--root={work}/{driver}", f"--runroot={work}/{driver}-run"]
+
+    # In a mount namespace, so that a killed build leaves nothing mounted.
+    overlay = ["unshare", "--mount", *using("overlay")]
+    try:
+        run(*overlay, "images")
+    except CommandError:
+        return using("vfs")  # copies every layer whole, but works on any file system
+    return overlay
 
 
 @dataclass(frozen=True)
@@ -74,9 +89,7 @@ class Image(Recipe):
         require_root("Building an image")
         work = out / "work"
         work.mkdir()
-        # A store of its own, on the driver that mounts nothing: it works on any file system,
-        # and leaves the user's own images alone.
-        buildah = ["buildah", "--storage-driver=vfs", f"--root={work}/store", f"--runroot={work}/run"]
+        buildah = _buildah(work)
         arguments = dict(self.arguments)
         if self.base:  # through a link, since buildah wants the path to be a valid image name
             (work / "base").symlink_to(self.base.layout)
