@@ -10,6 +10,8 @@ stop() {
 }
 
 trap stop TERM
+# Open MPI's daemon dies unless it finds the launcher's `ssh` here too, though it never calls it.
+ln -sf /bin/false /trainyard/tools/ssh
 # In one step, since the launcher takes the file for a sign that this pod is ready.
 export -p > /trainyard/tools/unfinished
 mv /trainyard/tools/unfinished /trainyard/tools/environment

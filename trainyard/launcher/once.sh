@@ -12,7 +12,7 @@ while [ $# -gt 0 ]; do
     esac
     shift
 done
-exec /opt/kube/kubectl exec -i "$host" -- sh -c ". /trainyard/tools/environment; export MASTER_ADDR=$MASTER_ADDR; $*"
+exec /opt/kube/kubectl exec --quiet -i "$host" -- sh -c ". /trainyard/tools/environment; export MASTER_ADDR=$MASTER_ADDR; $*"
 END
 chmod +x $tools/ssh
 export PATH="$tools:$PATH" OMPI_MCA_plm_rsh_agent=$tools/ssh PRTE_MCA_plm_ssh_agent=$tools/ssh

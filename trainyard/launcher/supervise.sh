@@ -17,7 +17,7 @@ others_run() {
 stop() {
     trap '' TERM
     # A launcher's ranks are told in their own pods. mpirun would give them one second.
-    while [ -e /etc/mpi/hostfile ] && grep -qsx kubectl /proc/[0-9]*/comm; do sleep 0.2; done
+    while [ -e /etc/mpi/hostfile ] && grep -qsxE 'kubectl|mpirun|mpiexec|orterun|prterun' /proc/[0-9]*/comm; do sleep 0.2; done
     kill -TERM 0
     while others_run; do sleep 0.2; done
     exit 143
