@@ -28,6 +28,14 @@ def test_what_a_shell_started_gets_sigterm_and_is_waited_for(shell: str, tmp_pat
         assert (process.wait(10), (tmp_path / "log").read_text(), process.stdout.read()) == (143, "ready\nsaved\n", "")
 
 
+def test_a_rank_in_a_group_of_its_own_is_waited_for_when_its_parent_is_gone(tmp_path: Path) -> None:
+    like_torchrun = f'setsid sh -c "$0" > {tmp_path}/log & trap "kill $!; exit" TERM; wait'
+    with start(under("supervise", "0", "sh", "-c", like_torchrun, SAVES_SLOWLY)) as process:
+        eventually(lambda: (tmp_path / "log").exists() and (tmp_path / "log").read_text(), seconds=10)
+        process.send_signal(signal.SIGTERM)
+        assert (process.wait(10), (tmp_path / "log").read_text()) == (143, "ready\nsaved\n")
+
+
 @pytest.mark.parametrize(("hold", "status", "printed"), [("0", 3, ""), ("1", 0, ""), ("1", 3, "trainyard-held 3\n")])
 def test_only_a_failure_is_held_and_its_status_is_kept(hold: str, status: int, printed: str) -> None:
     with start(under("supervise", hold, "sh", "-c", f"exit {status}")) as process:

@@ -1,11 +1,15 @@
 # In a worker's pod under `launch: once`. What the launcher starts here gets the variables that `setup` left.
+# ranks -l lists those that are shells, and ranks -L the others.
 ranks() {
-    grep -lsE 'OMPI_COMM_WORLD_RANK=|PMI_RANK=|LOCAL_RANK=' /proc/[0-9]*/environ | cut -d/ -f3
+    names=$(grep -lsE 'OMPI_COMM_WORLD_RANK=|PMI_RANK=|LOCAL_RANK=' /proc/[0-9]*/environ | sed s/environ/comm/)
+    [ -z "$names" ] || grep -sxE "$1" '(ba|da|z)?sh' $names | cut -d/ -f3
 }
 
 stop() {
-    kill -TERM $(ranks) 2> /dev/null
-    while [ -n "$(ranks)" ]; do sleep 0.2; done
+    # Were a rank's shell to end, mpirun would give all the others one second.
+    kill -STOP $(ranks -l) 2> /dev/null
+    kill -TERM $(ranks -L) 2> /dev/null
+    while [ -n "$(ranks -L)" ]; do sleep 0.2; done
     exit 143
 }
 

@@ -5,6 +5,8 @@ hold=$1
 shift
 
 others_run() {
+    # By their environment too, since torchrun gives each rank a process group of its own.
+    grep -qsF "TRAINYARD_SUPERVISOR=<$$>" /proc/[0-9]*/environ && return 0
     for file in /proc/[0-9]*/stat; do
         read -r line < "$file" || continue
         # After the name come the state, the parent and the process group.
@@ -24,7 +26,7 @@ stop() {
 }
 
 trap stop TERM
-"$@" &
+TRAINYARD_SUPERVISOR="<$$>" "$@" &
 wait $!
 status=$?
 if [ $status != 0 ] && [ "$hold" != 0 ]; then

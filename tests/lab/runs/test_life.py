@@ -173,15 +173,16 @@ def test_a_suspended_run_frees_its_gpus_after_its_grace_period_and_goes_on_when_
 def test_a_new_run_resumes_from_what_a_stopped_one_saved_at_its_end(me: Researcher, framework: str) -> None:
     script = "python save_on_sigterm.py 3"
     first = {"framework": framework, "image": "mpi", "code": "code", "output": "data"}
-    first["command"] = f"mpirun {script}" if framework == "mpi" else f"{script} && echo never"
-    me.start_over(**{framework: first, "second": first | {"resume_from": framework}})
+    first["command"] = f"{'mpirun sh -c' if framework == 'mpi' else 'eval'} '{script} && echo never'"
+    second = f"after-{framework}"
+    me.start_over(**{framework: first, second: first | {"resume_from": framework}})
     me.up()
     eventually(lambda: "began at 0" in me.logs(framework))
-    assert f"resumes from {framework}" in me.why("second", "order")["message"]
+    assert f"resumes from {framework}" in me.why(second, "order")["message"]
     me.trainyard("stop", framework)
-    eventually(lambda: "began at 1" in me.logs("second"))
+    eventually(lambda: "began at 1" in me.logs(second))
     assert "never" not in me.logs(framework)
-    assert me.state_of("second")["output"]["folder"].startswith("runs/second/")
+    assert me.state_of(second)["output"]["folder"].startswith(f"runs/{second}/")
 
 
 def test_logs_and_the_cause_outlive_the_pods_and_the_controller(me: Researcher) -> None:
