@@ -19,13 +19,13 @@ def free_port() -> int:
 def test_a_sweep_adds_a_value_without_training_the_others_again(me: Researcher) -> None:
     sweep = {"job": "pytorch_ddp", "params": {"learning_rate": "${matrix.lr}"}, "output": "data", "wait": "finished"}
     best = {"framework": "batch", "image": "debian", "command": "true", "after": ["sweep"], "wait": "finished"}
-    me.start_over(sweep=sweep | {"matrix": {"lr": ["3e-3"]}}, best=best)
+    me.start_over(sweep=sweep | {"matrix": {"lr": [0.003]}}, best=best)
     me.up()
-    me.write_runs(sweep=sweep | {"matrix": {"lr": ["3e-3", 0.1]}})
+    me.write_runs(sweep=sweep | {"matrix": {"lr": [0.003, 0.1]}})
     me.up()
     runs = me.runs("mine")
-    assert {name: run["attempt"] for name, run in runs.items()} == {"sweep-lr-3e-3": 1, "sweep-lr-0p1": 1, "best": 2}
-    assert runs["sweep-lr-3e-3"]["results"]["accuracy"] < 0.9 < runs["sweep-lr-0p1"]["results"]["accuracy"]
+    assert {name: run["attempt"] for name, run in runs.items()} == {"sweep-lr-0p003": 1, "sweep-lr-0p1": 1, "best": 2}
+    assert runs["sweep-lr-0p003"]["results"]["accuracy"] < 0.9 < runs["sweep-lr-0p1"]["results"]["accuracy"]
     outputs = json.loads(me.run("pulumi", "stack", "output", "runs", "--json"))
     assert outputs["sweep-lr-0p1"]["results"] == runs["sweep-lr-0p1"]["results"]
 
