@@ -158,8 +158,8 @@ class Life:
         elif workload.job:
             surroundings = self.means.surroundings
             events = surroundings.warnings(self.record.run["metadata"]["namespace"])
-            obstacle = worst_obstacle(workload.pods, surroundings.nodes(), events)
-            if obstacle := obstacle or creation_obstacle(workload.job, events):
+            found = worst_obstacle(workload.pods, surroundings.nodes(), events), creation_obstacle(workload.job, events)
+            if obstacle := max(filter(None, found), key=lambda each: each.lasting, default=None):
                 self.record.say(obstacle)
 
     def _placement(self, pod: Pod) -> Placement:

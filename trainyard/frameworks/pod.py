@@ -76,7 +76,8 @@ def _defaults(spec: RunSpec, role: RoleName) -> dict[str, Any]:
 
 
 def _container(spec: RunSpec, setting: Setting, role: RoleName, start: Start) -> dict[str, Any]:
-    ports: list[dict[str, Any]] = [{"containerPort": port} for port in dict.fromkeys(spec.ports)]
+    # The operator puts them in the pod's Service, which is refused if one has no name.
+    ports = [{"name": f"port-{port}", "containerPort": port} for port in dict.fromkeys(spec.ports)]
     if spec.host_network and start.port_name:
         ports.append({"name": start.port_name, "containerPort": host_port(setting)})
     return without_empty(
