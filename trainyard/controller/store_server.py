@@ -1,8 +1,8 @@
 """The store over HTTP: for pods, and through the API server for people."""
 
 import json
+import os
 import re
-import shutil
 from collections.abc import Iterator
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -36,11 +36,13 @@ class _Handler(BaseHTTPRequestHandler):
             return self._answer(HTTPStatus.NOT_FOUND, "The store has no such file.")
         if file.is_dir():
             return self._answer(HTTPStatus.OK, json.dumps(sorted(each.name for each in file.iterdir())))
-        with file.open("rb") as stream:  # it may grow meanwhile, so its end is that of the connection
+        with file.open("rb") as stream:
+            size = os.fstat(stream.fileno()).st_size  # a log may grow meanwhile
             self.send_response(HTTPStatus.OK)
+            self.send_header("Content-Length", str(size))  # without it, the pods' client reads nothing
             self.end_headers()
-            if self.command == "GET":
-                shutil.copyfileobj(stream, self.wfile)
+            if self.command == "GET" and size:
+                self.connection.sendfile(stream, count=size)
         return None
 
     do_HEAD = do_GET  # noqa: N815 (the server looks for this name)
