@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from trainyard.errors import TrainyardError
+from trainyard.frameworks.setting import logins_name
+from trainyard.job_kinds import pod_sets
 from trainyard.kube.kinds import Object
 from trainyard.run_api import State, is_training, status_of
 from trainyard.runs.declaration import Declaration
@@ -45,6 +47,8 @@ def plan(declared: Declaration, live: Object | None, submitted_before: str | Non
                 f"Undo the change, or end the training first with `trainyard stop {name} -s {stack}`."
             )
         return Plan(Action.SUBMIT, f"The declaration has changed: this starts {following}.")
+    if _lacks_new_login(declared, live):
+        return Plan(Action.SUBMIT, f"It has not started, and now has a login for its image: this starts {following}.")
     note = ""
     if spec["codeDigest"] != declared.code_digest and not declared.code_is_shipped:
         if status_of(live)["state"] == State.FAILED:
@@ -54,6 +58,15 @@ def plan(declared: Declaration, live: Object | None, submitted_before: str | Non
         return Plan(Action.ADJUST, f"{_suspension_note(declared, live)} {note}".strip())
     is_same = (spec["retries"], spec["deadlineSeconds"]) == (declared.retries, declared.deadline_seconds)
     return Plan(Action.KEEP if is_same else Action.ADJUST, note)
+
+
+def _lacks_new_login(declared: Declaration, live: Object) -> bool:
+    def has_login(job: Object) -> bool:
+        secrets = (each.template["spec"].get("imagePullSecrets", []) for each in pod_sets(job))
+        return any({"name": logins_name(declared.name)} in each for each in secrets)
+
+    is_pending = status_of(live)["state"] == State.PENDING and not is_training(live)
+    return is_pending and has_login(declared.job) and not has_login(live["spec"]["job"])
 
 
 def _suspension_note(declared: Declaration, live: Object) -> str:
