@@ -81,7 +81,7 @@ def test_the_pipeline_uploads_a_model_and_a_changed_step_reruns_only_itself_and_
     shutil.copytree(CHECKOUT / "tests/lab/images", me.root / "images", dirs_exist_ok=True)
     serve = (
         "mkdir -p /srv/models; rclone serve webdav /srv --addr :8081 --user me --pass $KEY &"
-        " exec rclone serve s3 /srv --addr :8080 --auth-key me,$KEY"
+        " exec rclone serve s3 /srv --addr :8080 --auth-key team,$KEY"
     )
     me.start_over(server={"framework": "batch", "image": "storage", "command": serve})
     me.set_secret("trainyard:runs.server.env.KEY", KEY)
@@ -89,7 +89,7 @@ def test_the_pipeline_uploads_a_model_and_a_changed_step_reruns_only_itself_and_
     address = me.kubectl("get", "pod", me.pod_of("server", 0))["status"]["podIP"]
 
     def pipeline(secret: tuple[str, str], **params: Any) -> dict[str, Any]:
-        steps = {"train": {"nodes": 2}, "upload": {"env": {"AWS_ACCESS_KEY_ID": "me"}}}
+        steps = {"train": {"nodes": 2}, "upload": {"env": {"AWS_ACCESS_KEY_ID": "team"}}}
         me.write_runs(
             digits={"job": "pipeline", "params": params, "output": "data", "wait": "finished", "steps": steps}
         )
