@@ -7,7 +7,7 @@ from tests.workspace import Workspace
 from trainyard.artifacts.catalog import GO
 from trainyard.artifacts.golang import GoProgram
 from trainyard.artifacts.recipe import ensure_built
-from trainyard.spec.cluster import Mirrors
+from trainyard.spec.cluster import Sources
 
 _HERE = Path(__file__).parent
 _PROVIDER = GoProgram("kubernetes-provider", _HERE / "kubernetes-provider", GO, {"pulumi-resource-kubernetes": "."})
@@ -17,7 +17,7 @@ def prepare(workspace: Workspace) -> Path:
     """The project shares the workspace's CLI, virtual environment and backend."""
     project = workspace.root.parent / "one-object"
     shutil.copytree(_HERE / "one-object", project)
-    (project / "provider").symlink_to(ensure_built(_PROVIDER, Mirrors(), print) / "bin")
+    (project / "provider").symlink_to(ensure_built(_PROVIDER, Sources(), print) / "bin")
     (project / ".venv").symlink_to(workspace.root / ".venv")
     workspace.run("pip", "install", "--quiet", "--no-deps", "--require-hashes", "-r", project / "sdk.txt")
     workspace.run("pulumi", "stack", "init", "one", "--cwd", project)

@@ -19,7 +19,7 @@ from trainyard.frameworks.files import CODE_FILE
 from trainyard.kube.kinds import CONFIG_MAP, NAMESPACE
 from trainyard.observe.rendering import objects_of
 from trainyard.runs.declaration import code_object, sources_of
-from trainyard.spec.cluster import Mirrors
+from trainyard.spec.cluster import Sources
 from trainyard.spec.code import snapshot
 from trainyard.spec.stack import load_stack
 
@@ -32,12 +32,12 @@ def prepare(workspace: Workspace) -> list[str | Path]:
 
     shared = [catalog.FLANNEL, catalog.DEVICE_PLUGIN, *(run_image(stack.project, each) for each in sources_of(stack))]
     images = {catalog.HELPER_REFERENCE: catalog.DEBIAN} | {catalog.reference(image): image for image in shared}
-    archives = catalog.HOST_ARCHIVES | {
+    archives = catalog.archives_of(stack.site) | {
         "training_images": ImageArchive("baseline-training-images", images),
         "operator_image": ImageArchive("baseline-operator", {catalog.reference(catalog.OPERATOR): catalog.OPERATOR}),
     }
     for name, archive in archives.items():
-        ensure_built(archive, Mirrors(), print)
+        ensure_built(archive, Sources(), print)
         (folder / name).symlink_to(archive.file)
 
     # It submits the job itself, and so does without the Run controller.

@@ -11,6 +11,9 @@ from typing import Any, NotRequired, TypedDict
 from trainyard.job_kinds import pod_sets
 
 DOMAIN = "trainyard.internal"
+REGISTRY = f"registry.{DOMAIN}"
+"""Never looked up: containerd maps it to the cluster's registry, so references survive a new address."""
+REPOSITORY = f"{REGISTRY}/trainyard"
 API_VERSION = f"{DOMAIN}/v1"
 RUN_LABEL = f"{DOMAIN}/run"
 ATTEMPT_ANNOTATION = f"{DOMAIN}/attempt"
@@ -73,6 +76,25 @@ class Spec(TypedDict):
     """The job is named as the run is, since its own text may name its pods."""
     codeFolder: NotRequired[str]
     """Relative to the owner's project."""
+
+
+SITE_VARIABLE = "TRAINYARD_SITE_SETTINGS"
+"""In the controller's environment: `SiteSettings` as JSON."""
+
+
+class SiteSettings(TypedDict, total=False):
+    """What the cluster adds to every job. A researcher's stack need not know of it."""
+
+    variables: dict[str, str]
+    hostFiles: dict[str, str]
+    """A path in the pod: the host's file to show there."""
+    repository: str
+    """Where trainyard's images are, on a cluster that it did not build."""
+
+
+def rehomed(value: dict[str, Any], repository: str) -> dict[str, Any]:
+    moved: dict[str, Any] = json.loads(json.dumps(value).replace(f"{REPOSITORY}/", f"{repository}/"))
+    return moved
 
 
 class Placement(TypedDict):

@@ -1,4 +1,4 @@
-/* Simulated GPUs for the lab: the part of NVML that NVIDIA's device plugin calls.
+/* Simulated GPUs for the lab: the part of NVML that NVIDIA's device plugin and container toolkit call.
  *
  * The plugin and the kubelet then advertise and allocate these devices for real. Nothing can be computed
  * on them. A file beside the library, `simulated-gpus`, holds the host's name and the number of devices.
@@ -44,7 +44,10 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, Device *out) {
 }
 int nvmlDeviceGetName(Device device, char *out, unsigned size) { snprintf(out, size, "Simulated GPU"); return SUCCESS; }
 int nvmlDeviceGetUUID(Device device, char *out, unsigned size) {
-    snprintf(out, size, "GPU-simulated-%.40s-%u", host, (unsigned)device - 1);
+    /* NVIDIA's toolkit takes only well-formed ones. No real one begins with these zeros. */
+    unsigned hash = 0;
+    for (const char *letter = host; *letter; ++letter) hash = hash * 131 + *letter;
+    snprintf(out, size, "GPU-00000000-0000-0000-0000-%08x%04x", hash, (unsigned)device - 1);
     return SUCCESS;
 }
 int nvmlDeviceGetHandleByUUID(const char *uuid, Device *out) {

@@ -14,7 +14,7 @@ from trainyard.artifacts.debian import DebianRoot
 from trainyard.artifacts.recipe import cache_folder, ensure_built
 from trainyard.lab.record import labs_folder
 from trainyard.lab.teardown import stop
-from trainyard.spec.cluster import Mirrors
+from trainyard.spec.cluster import Sources
 
 GUEST = DebianRoot(
     "guest-root",
@@ -80,7 +80,7 @@ def test_a_lab_under_cgroup_v2(project: Workspace, tmp_path: Path) -> None:
     stop(lab := machine.lab_of(project))
     project.write("run-pod", RUN_POD)
 
-    root = ensure_built(GUEST, Mirrors(), print) / "root"
+    root = ensure_built(GUEST, Sources(), print) / "root"
     folders = [project.root, lab.folder, catalog.LAB_ROOT.folder, catalog.SIMULATED_NVML.folder]
     (tmp_path / "upper").mkdir()
     (tmp_path / "upper/demo").write_text(SCRIPT.format(project=project.root, cache=cache_folder(), labs=labs_folder()))

@@ -120,7 +120,7 @@ def test_careless_edits_are_refused_at_preview(project: Workspace, lab: Lab) -> 
     sound = file.read_text()
     salt = next(line for line in sound.splitlines() if line.startswith("encryptionsalt"))
     for text, expected in [
-        (sound.replace("gpu2:", "gpu3:"), "gpu2 cannot be removed"),
+        (sound.replace(lab.host_address("node3"), str(lab.address(99))), "gpu2 cannot leave its address"),
         (f"{salt}\nconfig:\n  trainyard:runs: {{}}\n", "its file now has no hosts"),
         (f"{salt}\n", "missing or empty"),
     ]:

@@ -59,7 +59,7 @@ def test_ranks_on_different_nodes_held_gpus_and_ended_with_equal_weights(project
     weights = set()
     for pod in pods:
         log = project.run("kubectl", "logs", pod["metadata"]["name"])
-        assert f"of 2 computes on cpu, holding GPU-simulated-{pod['spec']['nodeName']}-" in log
+        assert re.search(r"of 2 computes on cpu, holding /dev/nvidia[01]\n", log)
         weights.add(re.findall(r"weights (\w{16})", log)[0])
     assert len(weights) == 1
 

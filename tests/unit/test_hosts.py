@@ -1,11 +1,14 @@
 """Which hosts a change concerns, which changes are refused, and what is said when Ansible fails."""
 
+import tomllib
+
 import pytest
 
 from tests.unit.conftest import HOSTS, Load
-from trainyard.hosts.digests import host_digests
+from trainyard.fleet.refusals import refusals
+from trainyard.hosts.digests import fleet_digests
 from trainyard.hosts.events import EventReader
-from trainyard.provider.fleet import refusals
+from trainyard.hosts.runtimes import runtime_settings
 
 
 @pytest.mark.parametrize(
@@ -15,17 +18,23 @@ from trainyard.provider.fleet import refusals
         (HOSTS.replace("192.0.2.3, gpus: 8", "192.0.2.3, gpus: 4"), ["gpu2"]),
         (HOSTS.replace("trainyard:volumes", "  gpu3: {address: 192.0.2.4}\ntrainyard:volumes"), ["gpu3"]),
         (f"{HOSTS}trainyard:cluster: {{ntp: [clock]}}", ["gpu1", "gpu2", "head"]),
+        (f"{HOSTS}trainyard:cluster: {{etcd: {{keep: 3}}}}", ["head"]),
+        (f"{HOSTS}trainyard:cluster: {{interrupt: [gpu1], mirrors: {{pip: 'http://index'}}}}", []),
+        (HOSTS.replace("192.0.2.3,", "192.0.2.3, labels: {a: b}, maintenance: true,"), []),
     ],
 )
 def test_a_change_concerns_only_its_hosts(load: Load, config: str, changed: list[str]) -> None:
-    before, after = (host_digests(stack.site, stack.project) for stack in (load(HOSTS), load(config)))
+    before, after = (fleet_digests(stack.site, stack.project)["hosts"] for stack in (load(HOSTS), load(config)))
     assert sorted(name for name in after if before.get(name) != after[name]) == changed
 
 
 @pytest.mark.parametrize(
     ("old", "new", "refused"),
     [
-        ("gpu2", "gpu3", "gpu2 cannot be removed"),
+        ("gpu2", "gpu3", None),
+        ("head", "other", "head must stay a control host"),
+        ("192.0.2.3,", "192.0.2.3, data_root: /data,", "another `data_root`"),
+        ("trainyard:hosts", "trainyard:cluster: {kubernetes: 1.33}\ntrainyard:hosts", "cannot go back from 1.34"),
         ("192.0.2.3", "192.0.2.9", "gpu2 cannot leave its address"),
         ("master: head", "master: head, path: /srv/other", "would look empty"),
         ("master: head", "master: head, chunkservers: [gpu1]", "has data on head"),
@@ -34,7 +43,7 @@ def test_a_change_concerns_only_its_hosts(load: Load, config: str, changed: list
 )
 def test_changes_that_would_lose_hosts_or_data_are_refused(load: Load, old: str, new: str, refused: str | None) -> None:
     found = refusals(load(HOSTS).site, load(HOSTS.replace(old, new)).site)
-    assert [refused in each for each in found if refused] == [True] if refused else found == []
+    assert refused in found[0] if refused else found == []
 
 
 @pytest.mark.parametrize(
@@ -50,3 +59,23 @@ def test_a_failed_task_is_host_task_and_message(result: dict[str, object], shown
     reader = EventReader(lambda message: None)
     reader({"event": "runner_on_failed", "event_data": {"host": "gpu1", "task": "Install", "res": result}})
     assert reader.explanation() == f"gpu1: Install: {shown}"
+
+
+def test_a_skipped_minor_version_is_refused(load: Load) -> None:
+    new = load(HOSTS).site
+    old = new.model_copy(update={"cluster": new.cluster.model_copy(update={"kubernetes": "1.32"})})
+    assert refusals(old, new) == ["Kubernetes must go from 1.32 to 1.33 first"]
+
+
+def test_runtimes_of_either_config_version_are_written_again_as_they_were() -> None:
+    old = """
+        version = 2
+        [plugins."io.containerd.grpc.v1.cri".containerd.runtimes."kata.fc"]
+        runtime_type = "io.containerd.kata.v2"
+        pod_annotations = ["io.katacontainers.*"]
+        options = {ConfigPath = '/etc/"kata"\\é.toml', Debug = true}
+    """
+    [lines] = runtime_settings(old).values()
+    written = tomllib.loads("\n".join(lines))
+    assert written == tomllib.loads(old)["plugins"]["io.containerd.grpc.v1.cri"]["containerd"]
+    assert runtime_settings("not [toml") == {}

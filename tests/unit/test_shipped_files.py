@@ -6,19 +6,25 @@ import pytest
 
 from tests.workspace import CHECKOUT
 from trainyard.artifacts.catalog import VERSIONS
-from trainyard.spec.cluster import Cluster, Containerd, Host, Kubelet, KubeProxy, Mirrors, Ssh, User
+from trainyard.spec import cluster
+from trainyard.spec.host import Host, Nvidia
 from trainyard.spec.job_modules import SHIPPED_JOBS
 from trainyard.spec.registries import Login
 from trainyard.spec.run import RunSpec
 from trainyard.spec.run_options import Elastic, Nccl, Rdma
+from trainyard.spec.ssh import Ssh
 from trainyard.spec.stack import load_stack
-from trainyard.spec.volumes import HostPathVolume, MooseFsVolume
+from trainyard.spec.values import Section
+from trainyard.spec.volumes import ClaimVolume, HostPathVolume, MooseFsVolume
 
 PINS = {
     "containerd": "github.com/containerd/containerd/v2 v",
     "coredns": "github.com/coredns/coredns v",
     "device-plugin": "github.com/NVIDIA/k8s-device-plugin v",
     "etcd": "go.etcd.io/etcd/server/v3 v",
+    "etcd-tools": "go.etcd.io/etcd/etcdctl/v3 v",
+    "kubernetes-1.33": "kubernetes-server-",
+    "nvidia-toolkit": "github.com/NVIDIA/nvidia-container-toolkit v",
     "flannel": "github.com/flannel-io/flannel v",
     "kubernetes": "kubernetes-server-",
     "pulumi": "github.com/pulumi/pulumi/pkg/v3 v",
@@ -28,7 +34,7 @@ PINS = {
 
 @pytest.mark.parametrize("name", VERSIONS)
 def test_the_table_of_versions_agrees_with_the_lock_files(name: str) -> None:
-    lock = CHECKOUT / "images" / name / ("conda.lock" if name == "kubernetes" else "go.mod")
+    lock = CHECKOUT / "images" / name / ("conda.lock" if name.startswith("kubernetes") else "go.mod")
     assert re.search(rf"{re.escape(PINS[name] + VERSIONS[name])}\b", lock.read_text())
 
 
@@ -55,14 +61,12 @@ def test_every_example_is_sound(tmp_path: Path) -> None:
 @pytest.mark.parametrize(
     "section",
     [
-        Cluster,
+        *(cluster.Cluster, cluster.Mirrors, cluster.User, cluster.Kubelet, cluster.Containerd, cluster.KubeProxy),
+        *(cluster.Proxy, cluster.Firewall, cluster.Etcd, cluster.Certificates, cluster.Monitoring, cluster.Addons),
         Ssh,
-        Mirrors,
-        User,
-        Kubelet,
-        Containerd,
-        KubeProxy,
         Host,
+        Nvidia,
+        ClaimVolume,
         MooseFsVolume,
         HostPathVolume,
         RunSpec,
@@ -72,6 +76,6 @@ def test_every_example_is_sound(tmp_path: Path) -> None:
         Login,
     ],
 )
-def test_the_manual_has_every_key(section: type[Cluster]) -> None:
+def test_the_manual_has_every_key(section: type[Section]) -> None:
     manual = (CHECKOUT / "docs/stack-file.md").read_text()
     assert [key for key in section.model_fields if not re.search(rf"[`.]{key}[`.]", manual)] == []

@@ -76,7 +76,7 @@ def test_a_wrong_run_is_named(load: Load, runs: str, expected: str) -> None:
         ("192.0.2.3", "192.0.2.2", "also the address of gpu1"),
         ("192.0.2.3", "10.244.0.3", "lies in the pod_subnet"),
         ("address: 192.0.2.3, ", "", "is required"),
-        ("gpu2", "all", "Ansible gives the name"),
+        ("gpu2", "localhost", "Ansible gives the name"),
         ("master: head", "master: haed", "Did you mean `head`"),
         ("master: head", "master: head, goal: 2", "need as many chunk servers"),
         ("master: head", 'master: head, path: "/srv/a; rm"', "cannot hold a volume"),

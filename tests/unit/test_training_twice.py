@@ -7,12 +7,14 @@ import pytest
 
 from tests.unit.conftest import Load
 from trainyard.errors import TrainyardError
+from trainyard.frameworks.setting import logins_name
 from trainyard.runs.declaration import Declaration, declarations
 from trainyard.runs.fingerprint import fingerprint
 from trainyard.runs.plan import Action, plan
 
 FIRST = "image: a/b, command: x, memory: 1GB, env: {KEY: {secure: one}}"
-DECLARED = Declaration("a", "trainyard", "trainyard/test", "v1:same", {}, [], 0, 0, code_digest="same")
+JOB = {"kind": "Job", "spec": {"template": {"spec": {"restartPolicy": "Never"}}}}
+DECLARED = Declaration("a", "trainyard", "trainyard/test", "v1:same", JOB, [], 0, 0, code_digest="same")
 
 
 def fingerprints(load: Load, first: str) -> list[str]:
@@ -106,3 +108,13 @@ def test_a_change_under_training_is_refused() -> None:
 def test_another_stacks_run_is_not_adopted() -> None:
     with pytest.raises(TrainyardError, match="belongs to the stack other"):
         plan(DECLARED, live("Succeeded", owner="trainyard/other"), None, "test")
+
+
+@pytest.mark.parametrize(
+    ("state", "action"), [("Pending", Action.SUBMIT), ("Running", Action.KEEP), ("Stopped", Action.KEEP)]
+)
+def test_a_new_login_starts_only_a_run_that_could_not_start(state: str, action: Action) -> None:
+    pod = {"restartPolicy": "Never", "imagePullSecrets": [{"name": logins_name("a")}]}
+    declared = replace(DECLARED, job=JOB | {"spec": {"template": {"spec": pod}}})
+    assert plan(declared, live(state, job=JOB), "v1:same", "test").action is action
+    assert plan(declared, live(state, job=declared.job), "v1:same", "test").action is Action.KEEP

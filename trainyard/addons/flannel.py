@@ -2,7 +2,7 @@
 
 import json
 
-from trainyard.addons.parts import Addon, account, host_path, own_field, rule, workload
+from trainyard.addons.parts import Addon, account, daemon_set, host_path, own_field, rule
 from trainyard.artifacts.catalog import FLANNEL, reference
 from trainyard.kube import kinds
 from trainyard.spec.cluster import Site
@@ -51,6 +51,6 @@ def flannel(site: Site) -> Addon:
         kinds.CLUSTER_ROLE.new(_NAME, rules=rules),
         *account(_NAME, _NAMESPACE, _NAME),
         kinds.CONFIG_MAP.new(_NAME, _NAMESPACE, data={"net-conf.json": json.dumps(network)}),
-        workload(kinds.DAEMON_SET, _NAME, _NAMESPACE, pod),
+        daemon_set(_NAME, _NAMESPACE, pod),
     ]
     return Addon(_NAME, [FLANNEL], objects)

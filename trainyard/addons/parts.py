@@ -1,20 +1,16 @@
 """What add-ons are put together from."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from trainyard.artifacts.image import Image
 from trainyard.kube import kinds
 from trainyard.kube.kinds import Object
+from trainyard.spec.cluster import Site
 
 NAME_LABEL = "app.kubernetes.io/name"
 _CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
-# There they outlive any worker, and take nothing from training.
-ON_CONTROL_HOST: Object = {
-    "nodeSelector": {_CONTROL_PLANE: ""},
-    "tolerations": [{"key": _CONTROL_PLANE, "operator": "Exists"}],
-    "priorityClassName": "system-cluster-critical",
-}
 UNPRIVILEGED: Object = {
     "allowPrivilegeEscalation": False,
     "capabilities": {"drop": ["ALL"]},
@@ -34,6 +30,27 @@ class Addon:
     """What each host must offer before the add-on counts as ready."""
 
 
+def on_control_host(site: Site) -> Object:
+    """There a pod outlives any worker, and takes nothing from training. Of several, it keeps to the first."""
+    if not site.hosts:  # a cloud's cluster shows none
+        return {}
+    pod: Object = {
+        "nodeSelector": {_CONTROL_PLANE: ""},
+        "tolerations": [{"key": _CONTROL_PLANE, "operator": "Exists"}],
+        "priorityClassName": "system-cluster-critical",
+    }
+    control = site.hosts_with("control")
+    tainted = {re.split("[=:]", taint)[0] for name in control for taint in site.hosts[name].taints}
+    pod["tolerations"] += [{"key": key, "operator": "Exists"} for key in sorted(tainted)]
+    if len(control) > 1:
+        first = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": control[:1]}]}
+        preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": first}]}
+        pod["affinity"] = {"nodeAffinity": preferred}
+        soon = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 10}  # and not after five minutes
+        pod["tolerations"] += [soon | {"key": f"node.kubernetes.io/{state}"} for state in ("not-ready", "unreachable")]
+    return pod
+
+
 def rule(group: str, resources: str, verbs: str) -> Object:
     return {"apiGroups": [group], "resources": resources.split(), "verbs": verbs.split()}
 
@@ -51,6 +68,17 @@ def workload(kind: kinds.Kind, name: str, namespace: str, pod: Object, **fields:
     labels = {NAME_LABEL: name}
     spec = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
     return kind.new(name, namespace, spec=spec | fields)
+
+
+def daemon_set(name: str, namespace: str, pod: Object) -> Object:
+    # Pod by pod, one dead host would hold up an update for good. Running pods do not notice ours restart.
+    return workload(
+        kinds.DAEMON_SET, name, namespace, pod, updateStrategy={"rollingUpdate": {"maxUnavailable": "100%"}}
+    )
+
+
+def storage_class(name: str | None) -> Object:
+    return {"storageClassName": name} if name else {}
 
 
 def own_field(variable: str, path: str) -> Object:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from trainyard.diagnose.gpus import are_simulated, gpus_text, offered_gpus
+from trainyard.diagnose.nodes import is_lost
 from trainyard.diagnose.obstacles import worst_obstacle
 from trainyard.diagnose.pods import Pod
 from trainyard.kube import kinds
@@ -10,6 +11,7 @@ from trainyard.kube.client import Kube
 from trainyard.kube.kinds import Kind, Object, condition, title_of
 
 AWAITED_KINDS = (kinds.DEFINITION, kinds.VOLUME_CLAIM, kinds.DEPLOYMENT, kinds.DAEMON_SET)
+_TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 
 
 def is_ready(live: Object) -> bool:
@@ -27,12 +29,36 @@ def is_ready(live: Object) -> bool:
     return all(status.get(count, 0) == wanted for count in counts)
 
 
+def _is_ready_in_service(daemons: Object, pods: list[Pod], away: set[str]) -> bool:
+    """A lost host, or one in maintenance, is not waited for."""
+    status, generation = daemons.get("status", {}), daemons["metadata"]["annotations"][_TEMPLATE_GENERATION]
+    if status.get("observedGeneration") != daemons["metadata"]["generation"]:
+        return False
+    excused = {pod.node or _meant_for(pod) for pod in pods} & away
+    current = (pod for pod in pods if pod.labels.get("pod-template-generation") == generation)
+    ready = {pod.node for pod in current if condition(pod.data, "Ready")}
+    return bool(len(ready | excused) >= status["desiredNumberScheduled"])
+
+
+def _meant_for(daemon: Pod) -> str:
+    required = daemon.data["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+    return str(required["nodeSelectorTerms"][0]["matchFields"][0]["values"][0])
+
+
+def _is_away(node: Object) -> bool:
+    return is_lost(node) or bool(node["spec"].get("unschedulable"))
+
+
 def object_obstacle(kube: Kube, value: Object) -> str | None:
     live = kube.current(value)
     if live and is_ready(live):
         return None
     labels = value["spec"].get("selector", {}).get("matchLabels")
     pods = [Pod(each) for each in kube.find(kinds.POD, value["metadata"]["namespace"], labels)] if labels else []
+    if live and Kind.of(live) == kinds.DAEMON_SET:
+        away = {node["metadata"]["name"] for node in kube.find(kinds.NODE) if _is_away(node)}
+        if away and _is_ready_in_service(live, pods, away):
+            return None
     for pod in pods:
         if any(container["restartCount"] for container in pod.containers):
             return f"{pod.name} keeps failing. See `kubectl logs -p -n {value['metadata']['namespace']} {pod.name}`"
@@ -43,6 +69,6 @@ def object_obstacle(kube: Kube, value: Object) -> str | None:
 def gpu_obstacle(kube: Kube, declared: Mapping[str, int]) -> str | None:
     nodes = {node["metadata"]["name"]: node for node in kube.find(kinds.NODE)} if declared else {}
     for name, count in declared.items():
-        if (offered := offered_gpus(node := nodes.get(name, {}))) < count:
+        if (offered := offered_gpus(node := nodes.get(name, {}))) < count and not (node and is_lost(node)):
             return f"{name} offers {offered} of its {gpus_text(count, are_simulated(node))}"
     return None

@@ -1,11 +1,24 @@
 """trainyard's own controller, and the `Run` kind that it serves."""
 
-from trainyard.addons.parts import NAME_LABEL, ON_CONTROL_HOST, UNPRIVILEGED, Addon, account, host_path, rule, workload
+import json
+
+from trainyard.addons.parts import (
+    NAME_LABEL,
+    UNPRIVILEGED,
+    Addon,
+    account,
+    host_path,
+    on_control_host,
+    rule,
+    storage_class,
+    workload,
+)
+from trainyard.addons.proxy import proxy_settings
 from trainyard.artifacts.catalog import CONTROLLER, reference
 from trainyard.kube import kinds
 from trainyard.kube.kinds import Object
-from trainyard.run_api import CONTROLLER_NAME, DOMAIN, SYSTEM_NAMESPACE
-from trainyard.spec.cluster import Site
+from trainyard.run_api import CONTROLLER_NAME, DOMAIN, SITE_VARIABLE, SYSTEM_NAMESPACE
+from trainyard.spec.cluster import Addons, Site
 from trainyard.store_api import FOLDER, PORT
 
 _NAME, _NAMESPACE = CONTROLLER_NAME, SYSTEM_NAMESPACE
@@ -28,27 +41,42 @@ def run_controller(site: Site) -> Addon:
         "resources": {"requests": {"cpu": "20m", "memory": "64Mi"}},
         "readinessProbe": {"tcpSocket": {"port": PORT}, "periodSeconds": 1, "timeoutSeconds": 3},
     }
+    settings = proxy_settings(site)
+    if site.cluster.repository:
+        settings["repository"] = site.cluster.repository
+    if settings:
+        container["env"] = [{"name": SITE_VARIABLE, "value": json.dumps(settings)}]
     # The kubelet makes the folder for root.
     handover = with_store | {
         "name": "own-store",
         "command": ["install", "--directory", "--mode=700", f"--owner={UNPRIVILEGED['runAsUser']}", FOLDER],
         "securityContext": {"runAsUser": 0},
     }
-    pod = ON_CONTROL_HOST | {
+    pod = on_control_host(site) | {
         "serviceAccountName": _NAME,
         "initContainers": [handover],
         "containers": [container],
-        "volumes": [host_path("store", FOLDER)],
+        "volumes": [
+            host_path("store", FOLDER)
+            if site.hosts
+            else {"name": "store", "persistentVolumeClaim": {"claimName": _NAME}}
+        ],
     }
     objects = [
         _definition(),
         *(kinds.NAMESPACE.new(name) for name in sorted({_NAMESPACE, site.cluster.namespace})),
         kinds.CLUSTER_ROLE.new(_NAME, rules=rules),
         *account(_NAME, _NAMESPACE, _NAME),
+        *([_store_claim(site.cluster.addons)] if site.cluster.addons else []),
         kinds.SERVICE.new(_NAME, _NAMESPACE, spec={"selector": {NAME_LABEL: _NAME}, "ports": [{"port": PORT}]}),
-        workload(kinds.DEPLOYMENT, _NAME, _NAMESPACE, pod, strategy={"type": "Recreate"}),
+        workload(kinds.DEPLOYMENT, _NAME, _NAMESPACE, pod, replicas=1, strategy={"type": "Recreate"}),
     ]
     return Addon("run-controller", [CONTROLLER], objects)
+
+
+def _store_claim(addons: Addons) -> Object:
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "24Gi"}}}
+    return kinds.VOLUME_CLAIM.new(_NAME, _NAMESPACE, spec=spec | storage_class(addons.storage_class))
 
 
 def _definition() -> Object:

@@ -1,15 +1,33 @@
 """Which add-ons a site gets."""
 
+from dataclasses import replace
+
 from trainyard.addons.device_plugin import device_plugin
 from trainyard.addons.flannel import flannel
 from trainyard.addons.parts import Addon
 from trainyard.addons.run_controller import run_controller
 from trainyard.addons.training_operator import training_operator
+from trainyard.kube.kinds import RUNTIME_CLASS, Kind
+from trainyard.run_api import rehomed
 from trainyard.spec.cluster import Site
 
 
 def addons_of(site: Site) -> list[Addon]:
-    if not site.hosts:
+    if site.hosts:
+        has_gpus = any(host.gpus for host in site.hosts.values())
+        return [
+            flannel(site),
+            *([device_plugin(site)] if has_gpus else []),
+            training_operator(site),
+            run_controller(site),
+        ]
+    if (wanted := site.cluster.addons) is None:
         return []
-    has_gpus = any(host.gpus for host in site.hosts.values())
-    return [flannel(site), *([device_plugin(site)] if has_gpus else []), training_operator(), run_controller(site)]
+    addons = [*([device_plugin(site)] if wanted.gpus else []), training_operator(site), run_controller(site)]
+    return [_as_guest(addon, str(site.cluster.repository)) for addon in addons]
+
+
+def _as_guest(addon: Addon, repository: str) -> Addon:
+    """How its nodes run containers is the cluster's own affair."""
+    objects = [rehomed(value, repository) for value in addon.objects if Kind.of(value) != RUNTIME_CLASS]
+    return replace(addon, objects=objects)

@@ -2,7 +2,7 @@
 
 import json
 
-from trainyard.addons.parts import NAME_LABEL, ON_CONTROL_HOST, UNPRIVILEGED, Addon, account, own_field, workload
+from trainyard.addons.parts import NAME_LABEL, UNPRIVILEGED, Addon, account, on_control_host, own_field, workload
 from trainyard.artifacts.catalog import (
     DEBIAN,
     HELPER_REFERENCE,
@@ -13,6 +13,7 @@ from trainyard.artifacts.catalog import (
 )
 from trainyard.kube import kinds
 from trainyard.kube.kinds import Kind, Object
+from trainyard.spec.cluster import Site
 
 # The operator has these names built in.
 _NAME, _NAMESPACE = "training-operator", "kubeflow"
@@ -27,7 +28,7 @@ _WAIT_FOR_MASTER = {
 }
 
 
-def training_operator() -> Addon:
+def training_operator(site: Site) -> Addon:
     container = {
         "name": _NAME,
         "image": reference(OPERATOR),
@@ -40,7 +41,7 @@ def training_operator() -> Addon:
             {"name": "settings", "mountPath": "/etc/config"},
         ],
     }
-    pod = ON_CONTROL_HOST | {
+    pod = on_control_host(site) | {
         "serviceAccountName": _NAME,
         "containers": [container],
         "volumes": [
@@ -55,7 +56,7 @@ def training_operator() -> Addon:
         kinds.SECRET.new(_CERTIFICATES, _NAMESPACE),  # the operator fills it
         kinds.CONFIG_MAP.new(_NAME, _NAMESPACE, data={"initContainer.yaml": json.dumps([_WAIT_FOR_MASTER])}),
         kinds.SERVICE.new(_NAME, _NAMESPACE, spec=service),
-        workload(kinds.DEPLOYMENT, _NAME, _NAMESPACE, pod, strategy={"type": "Recreate"}),
+        workload(kinds.DEPLOYMENT, _NAME, _NAMESPACE, pod, replicas=1, strategy={"type": "Recreate"}),
     ]
     return Addon(_NAME, [OPERATOR, DEBIAN, KUBECTL_DELIVERY], objects, generated=OPERATOR_MANIFESTS.key)
 

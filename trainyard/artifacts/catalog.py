@@ -1,15 +1,18 @@
 """The one table of what trainyard builds. Hashes are in the lock files of `images/`."""
 
+import functools
 from pathlib import Path
 
 from trainyard.artifacts.conda import CondaEnvironment
-from trainyard.artifacts.debian import DebianRoot
+from trainyard.artifacts.debian import DebianRoot, TrixieRoot
 from trainyard.artifacts.golang import GoProgram, OperatorManifests
 from trainyard.artifacts.host_archives import ImageArchive, ProgramArchive
 from trainyard.artifacts.image import Image
 from trainyard.artifacts.recipe import Recipe
 from trainyard.artifacts.simple_recipes import PythonPackages, SharedLibrary, SourceFiles
 from trainyard.errors import TrainyardError
+from trainyard.run_api import REPOSITORY
+from trainyard.spec.cluster import Site
 from trainyard.spec.project import PACKAGE, SHIPPED, Project
 
 # A unit test holds these to the lock files.
@@ -18,15 +21,14 @@ VERSIONS = {
     "coredns": "1.14.7",
     "device-plugin": "0.20.2",
     "etcd": "3.6.17",
+    "etcd-tools": "3.6.17",
     "flannel": "0.27.4",
     "kubernetes": "1.34.3",
+    "kubernetes-1.33": "1.33.4",
+    "nvidia-toolkit": "1.20.2",
     "pulumi": "3.280.0",
     "training-operator": "1.9.4",
 }
-
-REGISTRY = "registry.trainyard.internal"
-"""Never looked up: containerd maps it to the cluster's registry, so references survive a new address."""
-REPOSITORY = f"{REGISTRY}/trainyard"
 
 _IMAGES = SHIPPED / "images"
 
@@ -73,6 +75,7 @@ TOOLS: list[Recipe] = [PULUMI, PULUMI_LANGUAGE_HOST, KUBERNETES]
 LAB_ROOT = DebianRoot(
     "lab-root", ("dbus", "iproute2", "openssh-server", "procps", "python3", "sudo", "systemd", "systemd-sysv")
 )
+LAB_ROOTS = {"debian-12": LAB_ROOT, "debian-13": TrixieRoot("lab-root-13", LAB_ROOT.packages)}
 SIMULATED_NVML = SharedLibrary("simulated-nvml", _IMAGES / "simulated-gpu/nvml.c", "libnvidia-ml.so.1")
 
 # Hosts
@@ -84,37 +87,56 @@ _CONTAINERD = _go(
     f"-X github.com/containerd/containerd/v2/version.Version=v{VERSIONS['containerd']}",
     tags="no_btrfs",
 )
-PAUSE_REFERENCE = f"{REPOSITORY}/pause:3.10.1"  # the tag that this kubeadm expects
-
-
-def _kubernetes_images(*programs: str) -> dict[str, Image]:
-    return {
-        f"{REPOSITORY}/{name}:v{VERSIONS['kubernetes']}": Image(
-            f"{name}-image", _IMAGES / "kubernetes", DEBIAN, {"kubernetes": KUBERNETES}, {"PROGRAM": name}
-        )
-        for name in programs
-    }
-
-
+_ETCD_TOOLS = _go("etcd-tools", {name: f"go.etcd.io/etcd/{name}/v3" for name in ("etcdctl", "etcdutl")})
+_TOOLKIT_MODULE = "github.com/NVIDIA/nvidia-container-toolkit"
+_NVIDIA_TOOLKIT = _go(
+    "nvidia-toolkit",
+    {name: f"{_TOOLKIT_MODULE}/cmd/{name}" for name in ("nvidia-container-runtime", "nvidia-ctk")},
+    f"-X {_TOOLKIT_MODULE}/internal/info.version={VERSIONS['nvidia-toolkit']}",
+    cgo=True,
+)
+PAUSE_REFERENCE = f"{REPOSITORY}/pause:3.10.1"  # the tag that the newest kubeadm expects
 _PAUSE = Image("pause-image", _IMAGES / "pause", inputs={"debian": DEBIAN_ROOT})
 _COREDNS = _image("coredns", program=_go("coredns", {"coredns": "."}))
 _ETCD = _image("etcd", program=_go("etcd", {"etcd": "go.etcd.io/etcd/server/v3"}))
-_NODE_IMAGES = {
-    PAUSE_REFERENCE: _PAUSE,
-    f"{REPOSITORY}/coredns:v{VERSIONS['coredns']}": _COREDNS,
-    **_kubernetes_images("kube-proxy"),
-}
-_CONTROL_PLANE_IMAGES = {
-    f"{REPOSITORY}/etcd:{VERSIONS['etcd']}": _ETCD,
-    **_kubernetes_images("kube-apiserver", "kube-controller-manager", "kube-scheduler"),
-}
+_KUBERNETES_FOLDERS = {"1.33": "kubernetes-1.33", "1.34": "kubernetes"}
+HostArchive = ProgramArchive | ImageArchive
 
-HOST_ARCHIVES: dict[str, ProgramArchive | ImageArchive] = {
-    "containerd": ProgramArchive("containerd-programs", _CONTAINERD, "bin", _CONTAINERD_PROGRAMS),
-    "kubernetes": ProgramArchive("kubernetes-programs", KUBERNETES, "env/bin", ("kubeadm", "kubectl", "kubelet")),
-    "worker_images": ImageArchive("worker-images", _NODE_IMAGES),
-    "control_images": ImageArchive("control-images", _NODE_IMAGES | _CONTROL_PLANE_IMAGES),
-}
+
+def kubernetes_version(minor: str) -> str:
+    return VERSIONS[_KUBERNETES_FOLDERS[minor]]
+
+
+def kubernetes_image(program: str, minor: str) -> Image:
+    packages = _conda(_IMAGES / _KUBERNETES_FOLDERS[minor])
+    return Image(f"{program}-image", _IMAGES / "kubernetes", DEBIAN, {"kubernetes": packages}, {"PROGRAM": program})
+
+
+@functools.cache
+def host_archives(minor: str, with_gpus: bool) -> dict[str, HostArchive]:
+    def images(*programs: str) -> dict[str, Image]:
+        return {f"{REPOSITORY}/{name}:v{kubernetes_version(minor)}": kubernetes_image(name, minor) for name in programs}
+
+    def programs(built: GoProgram) -> ProgramArchive:
+        return ProgramArchive(f"{built.name}-programs", built, "bin", tuple(built.programs))
+
+    packages = _conda(_IMAGES / _KUBERNETES_FOLDERS[minor])
+    node = {PAUSE_REFERENCE: _PAUSE, f"{REPOSITORY}/coredns:v{VERSIONS['coredns']}": _COREDNS, **images("kube-proxy")}
+    etcd = {f"{REPOSITORY}/etcd:{VERSIONS['etcd']}": _ETCD}
+    control = node | etcd | images("kube-apiserver", "kube-controller-manager", "kube-scheduler")
+    return {
+        "containerd": programs(_CONTAINERD),
+        "kubernetes": ProgramArchive("kubernetes-programs", packages, "env/bin", ("kubeadm", "kubectl", "kubelet")),
+        "worker_images": ImageArchive("worker-images", node),
+        "control_images": ImageArchive("control-images", control),
+        "etcd_tools": programs(_ETCD_TOOLS),
+        **({"nvidia_toolkit": programs(_NVIDIA_TOOLKIT)} if with_gpus else {}),
+    }
+
+
+def archives_of(site: Site) -> dict[str, HostArchive]:
+    return host_archives(site.cluster.kubernetes, any(host.gpus for host in site.hosts.values()))
+
 
 # Add-ons
 

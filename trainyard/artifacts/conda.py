@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from trainyard.artifacts.recipe import Recipe, cache_folder
 from trainyard.errors import TrainyardError
-from trainyard.spec.cluster import Mirrors
+from trainyard.spec.cluster import Sources
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord
@@ -30,7 +30,7 @@ class CondaEnvironment(Recipe):
     def sources(self) -> list[Path]:
         return [self.lock]
 
-    def build(self, out: Path, mirrors: Mirrors) -> None:
+    def build(self, out: Path, mirrors: Sources) -> None:
         import rattler
 
         channel = str(rattler.Channel(mirrors.conda or CHANNEL).base_url).rstrip("/")
@@ -59,7 +59,7 @@ def _record(channel: str, file: str, sha256: str) -> "RepoDataRecord":
     return rattler.RepoDataRecord(package, file_name, f"{channel}/{file}", channel)
 
 
-def write_lock(folder: Path, mirrors: Mirrors) -> Path:
+def write_lock(folder: Path, mirrors: Sources) -> Path:
     """Solves the folder's `conda.txt` for Linux on x86-64."""
     import rattler
 

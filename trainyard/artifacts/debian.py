@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from trainyard.artifacts.recipe import BUILD_SECONDS, Recipe, require_root
-from trainyard.spec.cluster import Mirrors
+from trainyard.spec.cluster import Sources
 from trainyard.system.commands import CommandError, run
 
 SUITE = "bookworm"
 _LEFT_OUT = ("/usr/share/man/*", "/usr/share/info/*", "/usr/share/locale/*", "/usr/share/doc/*")
 
 
-def archives(mirrors: Mirrors) -> tuple[str | None, str | None]:
+def archives(mirrors: Sources) -> tuple[str | None, str | None]:
     """The main and the security archive: the stack's mirrors, else those that this machine's apt uses."""
     if mirrors.apt:
         return mirrors.apt.rstrip("/"), mirrors.apt_security and mirrors.apt_security.rstrip("/")
@@ -30,12 +31,13 @@ class DebianRoot(Recipe):
     """Lies in `root/`. Debian keeps no old versions, so its signed index stands in for pinned hashes."""
 
     packages: tuple[str, ...]
+    suite: ClassVar[str] = SUITE
 
-    def build(self, out: Path, mirrors: Mirrors) -> None:
+    def build(self, out: Path, mirrors: Sources) -> None:
         require_root("Making a Debian file system")
         main, security = archives(mirrors)
-        sources = [f"deb {main} {SUITE} main", f"deb {main} {SUITE}-updates main"] if main else []
-        sources += [f"deb {security} {SUITE}-security main"] if main and security else []
+        sources = [f"deb {main} {self.suite} main", f"deb {main} {self.suite}-updates main"] if main else []
+        sources += [f"deb {security} {self.suite}-security main"] if main and security else []
         run(
             # In a mount namespace of its own, so that a killed build leaves nothing mounted.
             *("unshare", "--mount", "mmdebstrap", "--mode=root", "--variant=apt"),
@@ -43,8 +45,13 @@ class DebianRoot(Recipe):
             *(f"--dpkgopt=path-exclude={pattern}" for pattern in _LEFT_OUT),
             "--dpkgopt=path-include=/usr/share/doc/*/copyright",
             '--customize-hook=: > "$1/etc/resolv.conf"; : > "$1/etc/hostname"',
-            SUITE,
+            self.suite,
             out / "root",
             *sources,
             timeout=BUILD_SECONDS,
         )
+
+
+@dataclass(frozen=True)
+class TrixieRoot(DebianRoot):
+    suite = "trixie"

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from trainyard.artifacts.recipe import BUILD_SECONDS, Recipe, cache_folder
-from trainyard.spec.cluster import Mirrors
+from trainyard.spec.cluster import Sources
 from trainyard.system.commands import run
 
 
@@ -24,7 +24,7 @@ class GoModule(Recipe):
     def sources(self) -> list[Path]:
         return [self.module / "go.mod", self.module / "go.sum", *sorted(self.module.glob("*.go"))]
 
-    def environment(self, mirrors: Mirrors) -> dict[str, str]:
+    def environment(self, mirrors: Sources) -> dict[str, str]:
         cache = cache_folder() / "go"
         return {
             "PATH": f"{self.bootstrap.folder}/env/go/bin{os.pathsep}{os.environ['PATH']}",
@@ -54,7 +54,7 @@ class GoProgram(GoModule):
     link_flags: str = ""
     cgo: bool = False
 
-    def build(self, out: Path, mirrors: Mirrors) -> None:
+    def build(self, out: Path, mirrors: Sources) -> None:
         env = self.environment(mirrors) | {"CGO_ENABLED": str(int(self.cgo))}
         flags = [f"-tags={self.tags}", f"-ldflags=-s -w {self.link_flags}"]
         for name, package in self.programs.items():
@@ -67,7 +67,7 @@ class OperatorManifests(GoModule):
 
     packages: str
 
-    def build(self, out: Path, mirrors: Mirrors) -> None:
+    def build(self, out: Path, mirrors: Sources) -> None:
         generators = ["crd:generateEmbeddedObjectMeta=true,maxDescLen=0", f"rbac:roleName={self.name}", "webhook"]
         words = ["tool", "controller-gen", *generators, f"paths={self.packages}", f"output:dir={out}"]
         self.go(*words, env=self.environment(mirrors))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from trainyard.artifacts.image import Image
 from trainyard.artifacts.recipe import BUILD_SECONDS, Recipe
-from trainyard.spec.cluster import Mirrors
+from trainyard.spec.cluster import Sources
 from trainyard.system.commands import run
 
 
@@ -27,7 +27,7 @@ class ProgramArchive(Recipe):
     def file(self) -> Path:
         return self.folder / "programs.tar.zst"
 
-    def build(self, out: Path, mirrors: Mirrors) -> None:
+    def build(self, out: Path, mirrors: Sources) -> None:
         run(
             *("tar", "--create", "--zstd", "--dereference", "--owner=0", "--group=0", "--mode=0755"),
             f"--file={out / self.file.name}",
@@ -51,7 +51,7 @@ class ImageArchive(Recipe):
     def file(self) -> Path:
         return self.folder / "images.tar"
 
-    def build(self, out: Path, mirrors: Mirrors) -> None:
+    def build(self, out: Path, mirrors: Sources) -> None:
         manifests = [
             image.descriptor() | {"annotations": {"io.containerd.image.name": reference}}
             for reference, image in self.images.items()

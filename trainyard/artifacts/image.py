@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from trainyard.artifacts.proxy import SYSTEM_BUNDLE, bundle_for
 from trainyard.artifacts.recipe import BUILD_SECONDS, Recipe, require_root
-from trainyard.spec.cluster import Mirrors
+from trainyard.spec.cluster import Sources
 from trainyard.system.commands import CommandError, run
 
 _login_files: ContextVar[tuple[str, ...]] = ContextVar("login_files", default=())
@@ -82,8 +83,10 @@ class Image(Recipe):
         manifest = json.loads(self.blob(self.descriptor()["digest"]).read_text())
         return [*manifest["layers"], manifest["config"]]
 
-    def build(self, out: Path, mirrors: Mirrors) -> None:
-        self.build_with(out, [])
+    def build(self, out: Path, mirrors: Sources) -> None:
+        # buildah hands the proxy's variables on by itself.
+        bundle = mirrors.proxy and bundle_for(mirrors.proxy)
+        self.build_with(out, [f"--volume={bundle}:{SYSTEM_BUNDLE}:ro"] if bundle else [])
 
     def build_with(self, out: Path, options: list[str]) -> None:
         require_root("Building an image")

@@ -9,8 +9,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from pathlib import Path
 
+from trainyard.artifacts.proxy import use_proxy
 from trainyard.errors import TrainyardError
-from trainyard.spec.cluster import Mirrors
+from trainyard.spec.cluster import Sources
 from trainyard.system.files import digest_of, digest_of_files
 from trainyard.system.progress import Report, reporting
 
@@ -29,7 +30,7 @@ class Recipe(ABC):
     name: str
 
     @abstractmethod
-    def build(self, out: Path, mirrors: Mirrors) -> None:
+    def build(self, out: Path, mirrors: Sources) -> None:
         """Fills the empty folder `out`. What `needs` lists is built already."""
 
     def needs(self) -> list["Recipe"]:
@@ -67,12 +68,14 @@ def require_root(activity: str) -> None:
         raise TrainyardError(f"{activity} needs root. Run this as root, or with sudo.")
 
 
-def ensure_built(recipe: Recipe, mirrors: Mirrors, report: Report) -> Path:
+def ensure_built(recipe: Recipe, mirrors: Sources, report: Report) -> Path:
     """The artifact's folder, built first if the cache lacks it. Safe in several processes at once."""
     if recipe.folder.is_dir():
         return recipe.folder
     from filelock import FileLock  # slow to import, and seldom needed
 
+    if mirrors.proxy:
+        use_proxy(mirrors.proxy)
     for need in recipe.needs():
         ensure_built(need, mirrors, report)
     # Root file systems hold set-uid programs, which other users of this machine must not reach.

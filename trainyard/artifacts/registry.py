@@ -1,19 +1,23 @@
 """Pushes a built image to a registry, by the OCI distribution protocol."""
 
+import base64
+import json
 import ssl
 import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 import httpx2
 
-from trainyard.artifacts.catalog import DEBIAN, HELPER_TAG, REGISTRY, REPOSITORY, reference
+from trainyard.artifacts.catalog import DEBIAN, HELPER_TAG, reference
 from trainyard.artifacts.image import Image
 from trainyard.artifacts.recipe import ensure_built
 from trainyard.errors import TrainyardError
-from trainyard.spec.cluster import Mirrors
+from trainyard.run_api import REPOSITORY
+from trainyard.spec.cluster import Sources
 from trainyard.system.progress import Report
 
 _REPORT_SECONDS = 3
@@ -27,14 +31,26 @@ class Registry:
     ca: str
     user: str
     password: str = field(repr=False)
+    path: str = REPOSITORY.partition("/")[2]
+
+    @classmethod
+    def at(cls, repository: str, logins: str) -> Self:
+        """An existing cluster's own. `logins` is Docker's config.json."""
+        host, _, path = repository.partition("/")
+        pair = json.loads(logins or "{}").get("auths", {}).get(host, {}).get("auth", "")
+        user, _, password = base64.b64decode(pair).decode().partition(":")
+        return cls(f"https://{host}", "", user, password, path)
 
     def _client(self) -> httpx2.Client:
-        trust = ssl.create_default_context(cadata=self.ca)
+        trust = ssl.create_default_context(cadata=self.ca or None)
         timeout = httpx2.Timeout(600, connect=10)
-        auth = (self.user, self.password)
-        return httpx2.Client(base_url=self.url, verify=trust, auth=auth, timeout=timeout, trust_env=False)
+        auth = (self.user, self.password) if self.user else None
+        return httpx2.Client(base_url=self.url, verify=trust, auth=auth, timeout=timeout, trust_env=not self.ca)
 
-    def publish(self, image: Image, mirrors: Mirrors, report: Report) -> None:
+    def _place(self, image: Image) -> str:
+        return f"/v2/{self.path}/{image.repository}"
+
+    def publish(self, image: Image, mirrors: Sources, report: Report) -> None:
         """An image that the registry has is neither built nor pushed again."""
         if not self.has(reference(image)):
             ensure_built(image, mirrors, report)
@@ -44,51 +60,46 @@ class Registry:
             self.push(image, report)
 
     def has(self, image_reference: str) -> bool:
-        repository, _, tag = image_reference.removeprefix(REGISTRY).rpartition(":")
+        repository, _, tag = image_reference.removeprefix(REPOSITORY).rpartition(":")
         accept = {"Accept": "application/vnd.oci.image.manifest.v1+json"}
         try:
             with self._client() as client:
-                answer = client.head(f"/v2{repository}/manifests/{tag}", headers=accept)
+                answer = client.head(f"/v2/{self.path}{repository}/manifests/{tag}", headers=accept)
                 return answer.status_code != httpx2.codes.NOT_FOUND and answer.raise_for_status().is_success
         except httpx2.HTTPError as error:
             raise TrainyardError(f"The registry at {self.url} does not answer: {error}") from None
 
-    def push(self, image: Image, report: Report) -> None:
+    def push(self, image: Image, report: Report, alias: str = "") -> None:
         descriptor = image.descriptor()
         try:
             with self._client() as client:
                 for part in image.parts():
-                    _push_blob(client, image, part["digest"], report)
+                    self._push_blob(client, image, part["digest"], report)
                 # The key comes last: `has` looks for it.
-                for tag in [HELPER_TAG, image.key] if image == DEBIAN else [image.key]:
+                for tag in filter(None, [HELPER_TAG if image == DEBIAN else alias, image.key]):
                     client.put(
-                        f"{_path(image)}/manifests/{tag}",
+                        f"{self._place(image)}/manifests/{tag}",
                         content=image.blob(descriptor["digest"]).read_bytes(),
                         headers={"Content-Type": descriptor["mediaType"]},
                     ).raise_for_status()
         except httpx2.HTTPError as error:
             raise TrainyardError(f"Could not push {image.repository} to {self.url}: {error}") from None
 
-
-def _path(image: Image) -> str:
-    return f"/v2{REPOSITORY.removeprefix(REGISTRY)}/{image.repository}"
-
-
-def _push_blob(client: httpx2.Client, image: Image, digest: str, report: Report) -> None:
-    if client.head(f"{_path(image)}/blobs/{digest}").is_success:
-        return
-    # The base's layers are linked from the base image, where the registry has that.
-    origin = {"mount": digest, "from": _path(image.base or DEBIAN).removeprefix("/v2/")}
-    started = client.post(f"{_path(image)}/blobs/uploads/", params=origin).raise_for_status()
-    if started.status_code == httpx2.codes.CREATED:
-        return
-    upload = started.headers["Location"]
-    blob = image.blob(digest)
-    client.put(
-        httpx2.URL(upload).copy_add_param("digest", digest),
-        content=_chunks(blob, f"pushing {image.repository}", report),
-        headers={"Content-Type": "application/octet-stream", "Content-Length": str(blob.stat().st_size)},
-    ).raise_for_status()
+    def _push_blob(self, client: httpx2.Client, image: Image, digest: str, report: Report) -> None:
+        if client.head(f"{self._place(image)}/blobs/{digest}").is_success:
+            return
+        # The base's layers are linked from the base image, where the registry has that.
+        origin = {"mount": digest, "from": self._place(image.base or DEBIAN).removeprefix("/v2/")}
+        started = client.post(f"{self._place(image)}/blobs/uploads/", params=origin).raise_for_status()
+        if started.status_code == httpx2.codes.CREATED:
+            return
+        upload = started.headers["Location"]
+        blob = image.blob(digest)
+        client.put(
+            httpx2.URL(upload).copy_add_param("digest", digest),
+            content=_chunks(blob, f"pushing {image.repository}", report),
+            headers={"Content-Type": "application/octet-stream", "Content-Length": str(blob.stat().st_size)},
+        ).raise_for_status()
 
 
 def _chunks(blob: Path, activity: str, report: Report) -> Iterator[bytes]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from trainyard.artifacts.catalog import folder_image
 from trainyard.artifacts.image import Image
-from trainyard.spec.cluster import Mirrors
+from trainyard.spec.cluster import Sources
 from trainyard.spec.project import Project
 from trainyard.spec.registries import registry_of
 from trainyard.spec.requirements import requirements_text
@@ -38,7 +38,7 @@ class ImageSource:
 class _WithRequirements(Image):
     requirements: str = ""
 
-    def build(self, out: Path, mirrors: Mirrors) -> None:
+    def build(self, out: Path, mirrors: Sources) -> None:
         settings = _pip_settings() | ({"index-url": mirrors.pip} if mirrors.pip else {})
         certificates = settings.pop("cert", None) or ssl.get_default_verify_paths().cafile
         settings |= {"cert": "/run/pip/certificates.pem"} if certificates else {}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trainyard.artifacts.recipe import BUILD_SECONDS, Recipe
-from trainyard.spec.cluster import Mirrors
+from trainyard.spec.cluster import Sources
 from trainyard.system.commands import run
 from trainyard.system.files import files_in
 
@@ -19,7 +19,7 @@ class PythonPackages(Recipe):
     def sources(self) -> list[Path]:
         return [self.requirements]
 
-    def build(self, out: Path, mirrors: Mirrors) -> None:
+    def build(self, out: Path, mirrors: Sources) -> None:
         run(
             *(sys.executable, "-m", "pip", "install", "--no-deps", "--require-hashes", "--only-binary=:all:"),
             *("--python-version=3.11", "--platform=manylinux2014_x86_64", "--platform=manylinux_2_28_x86_64"),
@@ -37,7 +37,7 @@ class SharedLibrary(Recipe):
     def sources(self) -> list[Path]:
         return [self.source]
 
-    def build(self, out: Path, mirrors: Mirrors) -> None:
+    def build(self, out: Path, mirrors: Sources) -> None:
         flags = ["-shared", "-fPIC", "-O2", "-Wall", "-Werror", f"-Wl,-soname,{self.soname}"]
         run("gcc", *flags, "-o", out / self.soname, self.source)
 
@@ -52,7 +52,7 @@ class SourceFiles(Recipe):
     def sources(self) -> list[Path]:
         return [self.base / entry for entry in self.entries]
 
-    def build(self, out: Path, mirrors: Mirrors) -> None:
+    def build(self, out: Path, mirrors: Sources) -> None:
         for file in (file for source in self.sources() for file in files_in(source)):
             target = out / file.relative_to(self.base)
             target.parent.mkdir(parents=True, exist_ok=True)

@@ -8,6 +8,7 @@ import typer
 from trainyard.cli import lab
 from trainyard.cli.build import build
 from trainyard.cli.check import check
+from trainyard.cli.doctor import doctor
 from trainyard.cli.forward import forward
 from trainyard.cli.import_ import import_manifest
 from trainyard.cli.init import init
@@ -33,7 +34,14 @@ app = typer.Typer(
 )
 _PANELS: dict[str, dict[str, Callable[..., None]]] = {
     "Stack files": {"check": check, "render": render, "import": import_manifest, "schema": schema},
-    "Observe": {"status": status, "logs": logs, "why": why, "map": map_runs, "tensorboard": tensorboard},
+    "Observe": {
+        "status": status,
+        "logs": logs,
+        "why": why,
+        "map": map_runs,
+        "tensorboard": tensorboard,
+        "doctor": doctor,
+    },
     "Act on a run": {"stop": stop, "rerun": rerun, "shell": shell, "forward": forward},
     "Project": {"init": init, "build": build},
 }

@@ -18,6 +18,6 @@ def build(
 
     loaded = chosen_stack(stack)
     if lock:
-        print(f"Wrote {write_lock(lock, loaded.site.cluster.mirrors)}")
+        print(f"Wrote {write_lock(lock, loaded.site.cluster.sources)}")
     else:
         print(f"All that {loaded.name} needs is in {build_all(loaded, report)}")

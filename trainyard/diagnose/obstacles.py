@@ -29,7 +29,9 @@ def creation_obstacle(job: dict[str, Any], events: Events) -> Trouble | None:
             return Trouble(Cause.ROOM, f"queued: the namespace's quota is used up. {said}")
         if "forbidden" in said or "is invalid" in said or "FailedValidation" in event.get("reason", ""):
             # An MPI launcher's account is made a moment before its pod.
-            return Trouble(Cause.SETTINGS, f"its pods or their Services are refused: {said}", lasting="-launcher" not in said)
+            return Trouble(
+                Cause.SETTINGS, f"its pods or their Services are refused: {said}", lasting="-launcher" not in said
+            )
     return None
 
 

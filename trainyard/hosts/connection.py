@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from trainyard.errors import TrainyardError
 from trainyard.hosts.access import Access
+from trainyard.hosts.tunnel import Tunnel
 from trainyard.lab.record import Lab, labs_folder
 from trainyard.spec.cluster import Site
 from trainyard.spec.project import Project
@@ -55,10 +56,15 @@ class Connection:
         )
 
     def kube(self) -> "Kube":
+        file = self._opened()
+        return _client(file, file.stat().st_mtime_ns, self._uses_proxy())
+
+    def _opened(self) -> Path:
         if obstacle := self.obstacle():
             raise TrainyardError(obstacle)
-        file = self._file()
-        return _client(file, file.stat().st_mtime_ns, self._uses_proxy())
+        if tunnel := Tunnel.beside(file := self._file()):
+            tunnel.open()
+        return file
 
     def kubectl_environment(self) -> dict[str, str]:
         return {"KUBECONFIG": str(self._file())} | ({} if self._uses_proxy() else {"NO_PROXY": "*", "no_proxy": "*"})
@@ -74,9 +80,7 @@ class Connection:
         """A stack of runs has one only if the registry's credentials lie beside its kubeconfig."""
         from trainyard.artifacts.registry import Registry
 
-        if obstacle := self.obstacle():
-            raise TrainyardError(obstacle)
-        file = self._file().with_name(Access.REGISTRY_FILE)
+        file = self._opened().with_name(Access.REGISTRY_FILE)
         return Registry(**json.loads(file.read_text())) if file.is_file() else None
 
     def _file(self) -> Path:

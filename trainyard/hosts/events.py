@@ -15,6 +15,8 @@ class EventReader:
     def __init__(self, report: Report) -> None:
         self.report = report
         self.failures: list[str] = []
+        self.changes: dict[str, list[str]] = {}
+        """For each host, the tasks that changed it or failed."""
         self.other_output: list[str] = []
         """All there is to show when Ansible fails outside a task."""
         self._task, self._task_started, self._report_after = "starting Ansible", time.monotonic(), _FIRST_REPORT_SECONDS
@@ -32,6 +34,9 @@ class EventReader:
             self._task, self._task_started, self._report_after = data["task"], time.monotonic(), _FIRST_REPORT_SECONDS
         elif kind in ("runner_on_failed", "runner_on_unreachable") and not data.get("ignore_errors"):
             self.failures.append(f"{data['host']}: {data['task']}: {_message(data.get('res') or {})}")
+            self.changes.setdefault(data["host"], []).append(data["task"])
+        elif kind == "runner_on_ok" and (data.get("res") or {}).get("changed"):
+            self.changes.setdefault(data["host"], []).append(data["task"])
         text = re.sub(r"\x1b\[[0-9;]*m", "", event.get("stdout", ""))
         for line in text.splitlines():
             if line.startswith(PROGRESS_PREFIX):

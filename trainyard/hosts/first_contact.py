@@ -21,9 +21,13 @@ _CAUSES = (
     ),
     ("sudo: (command )?not found", "{address} has no sudo. Install it there, or set `user: root` under `ssh`."),
     (
+        "(?i)incorrect (sudo )?password|Sorry, try again|Duplicate become password prompt",
+        "On {address}, sudo does not take the password for {user}. Correct `sudo_password` under `ssh`.",
+    ),
+    (
         "sudo password|password is required|not in the sudoers|may not run sudo|not allowed to",
-        "On {address}, {user} may not use sudo without a password. "
-        "Add `{login} ALL=(ALL) NOPASSWD: ALL` to a file in /etc/sudoers.d there, or set `user: root` under `ssh`.",
+        "On {address}, {user} may not use sudo without a password. Set `sudo_password` under `ssh` (for "
+        "`ansible-playbook`, pass -K), or add `{login} ALL=(ALL) NOPASSWD: ALL` to a file in /etc/sudoers.d there.",
     ),
     (
         "python3: (not found|No such file)|module interpreter",

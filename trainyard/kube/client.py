@@ -90,8 +90,8 @@ class Kube:
             "POST", Kind.of(value).path(value["metadata"].get("namespace")), json=value, params=parameters
         )
 
-    def apply(self, value: Object) -> Object:
-        parameters = {"fieldManager": "trainyard", "force": "true"}
+    def apply(self, value: Object, dry_run: bool = False) -> Object:
+        parameters = {"fieldManager": "trainyard", "force": "true"} | ({"dryRun": "All"} if dry_run else {})
         headers = {"Content-Type": "application/apply-patch+yaml"}
         return self._send("PATCH", path_of(value), json=value, params=parameters, headers=headers)
 

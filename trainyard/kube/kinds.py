@@ -20,8 +20,8 @@ class Kind:
 
     @property
     def plural(self) -> str:
-        """Every kind in use forms it with a plain `s`, which saves asking the server."""
-        return f"{self.name.lower()}s"
+        """Every kind in use forms it regularly, which saves asking the server."""
+        return self.name.lower() + ("es" if self.name.endswith("s") else "s")
 
     def path(self, namespace: str | None = None, name: str | None = None) -> str:
         root = "apis" if "/" in self.api_version else "api"
@@ -68,5 +68,6 @@ CLUSTER_ROLE = Kind("rbac.authorization.k8s.io/v1", "ClusterRole")
 CLUSTER_ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding")
 DEFINITION = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 WEBHOOKS = Kind("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration")
+RUNTIME_CLASS = Kind("node.k8s.io/v1", "RuntimeClass")
 JOBS = [Kind(kind.api_version, kind.name) for kind in JOB_KINDS.values()]
 RUN = Kind(API_VERSION, "Run")

@@ -1,14 +1,11 @@
 """A lab host's disk: its own layer over one shared, blank Debian system."""
 
-import shutil
 from pathlib import Path
 
-from trainyard.artifacts.catalog import LAB_ROOT, SIMULATED_NVML
 from trainyard.lab.record import USER, Lab
 from trainyard.system.commands import run
 
 INIT = "/sbin/lab-init"
-_LIBRARIES = "usr/lib/x86_64-linux-gnu"
 
 # These would act on the shared kernel or on this machine's terminals, or try to reach the internet.
 _MASKED_UNITS = (
@@ -34,12 +31,12 @@ _FILES = {
 }
 
 
-def mount(lab: Lab, name: str, folder: Path) -> None:
+def mount(lab: Lab, name: str, folder: Path, blank: Path) -> None:
     root, lower = folder / "root", folder / "lower"
     for part in ("root", "upper", "work"):
         (folder / part).mkdir(exist_ok=True)
     if not lower.is_symlink():  # an upgrade may bring a new blank system; this host keeps its own
-        lower.symlink_to(LAB_ROOT.folder / "root")
+        lower.symlink_to(blank)
     if not root.is_mount():
         # Relative, since overlay's options cannot hold a path with a comma or a colon in it.
         run("mount", "-t", "overlay", "-o", "lowerdir=lower,upperdir=upper,workdir=work", "overlay", root, cwd=folder)
@@ -71,14 +68,6 @@ def _install(lab: Lab, name: str, root: Path) -> None:
         run("chroot", root, "/usr/sbin/useradd", "--create-home", "--shell=/bin/bash", USER)
     _write(root, f"home/{USER}/.ssh/authorized_keys", lab.ssh_key.with_suffix(".pub").read_text())
     run("chroot", root, "/bin/chown", "-R", f"{USER}:", f"/home/{USER}")
-
-
-def fit_simulated_gpus(root: Path, name: str, count: int) -> None:
-    library = root / _LIBRARIES / SIMULATED_NVML.soname
-    if count and not library.exists():
-        shutil.copy(SIMULATED_NVML.folder / SIMULATED_NVML.soname, library)
-    if library.exists():
-        _write(root, f"{_LIBRARIES}/simulated-gpus", f"{name} {count}\n")
 
 
 def host_key(folder: Path) -> str:

@@ -22,8 +22,8 @@ _CAPABILITIES = """
     PERFMON BPF CHECKPOINT_RESTORE
 """.split()  # noqa: SIM905
 _WITHHELD = {"SYS_MODULE", "SYS_RAWIO", "SYS_BOOT", "SYS_TIME", "AUDIT_CONTROL", "MAC_ADMIN", "SYSLOG"}
-# Overlay file systems do not nest, so these are plain folders of this machine.
-_PLAIN_FOLDERS = ("containerd", "kubelet")
+# Overlay file systems do not nest, so these are plain folders of this machine. The last is for `data_root`.
+_PLAIN_FOLDERS = {"containerd": "/var/lib/containerd", "kubelet": "/var/lib/kubelet", "disk": "/srv/disk"}
 
 
 def cgroup_prefix(lab: Lab) -> str:
@@ -51,19 +51,22 @@ class LabHost:
     def _runc(self) -> tuple[str, ...]:
         return "runc", f"--root={self.lab.folder}/runc"
 
+    @property
+    def first_process(self) -> Path:
+        return Path("/proc", (self.folder / "pid").read_text())
+
     def is_running(self) -> bool:
         try:
-            first_process = Path("/proc", (self.folder / "pid").read_text())
-            return (first_process / "ns/net").samefile(self.namespace)
+            return (self.first_process / "ns/net").samefile(self.namespace)
         except OSError:
             return False
 
-    def boot(self) -> None:
+    def boot(self, blank: Path) -> None:
         self.power_off()
         self.folder.mkdir(parents=True, exist_ok=True)
         for part in _PLAIN_FOLDERS:
             (self.folder / part).mkdir(exist_ok=True)
-        disk.mount(self.lab, self.name, self.folder)
+        disk.mount(self.lab, self.name, self.folder, blank)
         network.plug_in(self.lab, self.name, self.namespace)
         (self.folder / "config.json").write_text(json.dumps(self._container()))
         run_detached(
@@ -106,7 +109,7 @@ class LabHost:
                 _mount("sysfs", "/sys", "ro"),
                 _mount("cgroup", "/sys/fs/cgroup", "rw"),
                 _mount("tmpfs", "/run", "mode=755"),
-                *(_mount("bind", f"/var/lib/{part}", "rbind") | {"source": part} for part in _PLAIN_FOLDERS),
+                *(_mount("bind", place, "rbind") | {"source": part} for part, place in _PLAIN_FOLDERS.items()),
             ],
             "linux": {
                 # Relative, so that the host stays within the limits of whoever started it.

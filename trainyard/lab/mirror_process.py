@@ -8,7 +8,7 @@ from trainyard.artifacts.catalog import LAB_ROOT
 from trainyard.artifacts.debian import SUITE, archives
 from trainyard.artifacts.recipe import cache_folder
 from trainyard.lab.record import MIRROR_PORT, Lab
-from trainyard.spec.cluster import Mirrors
+from trainyard.spec.cluster import Sources
 from trainyard.system.commands import run_detached
 
 _MODULE = "trainyard.lab.mirror"
@@ -19,7 +19,7 @@ def find_mirror(lab: Lab) -> list[psutil.Process]:
     return [process for process in psutil.process_iter(["cmdline"]) if (process.info["cmdline"] or [])[1:4] == words]
 
 
-def start_mirror(lab: Lab, mirrors: Mirrors) -> None:
+def start_mirror(lab: Lab, mirrors: Sources) -> None:
     main, security = archives(mirrors)
     sources = (line.split() for line in (LAB_ROOT.folder / "root/etc/apt/sources.list").read_text().splitlines())
     built_from = {words[-2]: words[-3] for words in sources if words[:1] == ["deb"]}

@@ -83,6 +83,10 @@ class Lab:
         return self.address(1)
 
     @property
+    def floating_address(self) -> IPv4Address:
+        return self.address(2)
+
+    @property
     def link(self) -> str:
         return f"ty-{self.name}"
 

@@ -2,10 +2,16 @@
 
 from trainyard.errors import TrainyardError
 from trainyard.lab.record import MIRROR_PORT, USER, Lab
-from trainyard.spec.cluster import Containerd, Kubelet, KubeProxy, Site, Ssh
+from trainyard.spec.cluster import Containerd, Kubelet, KubeProxy, Site
+from trainyard.spec.ssh import Ssh
 
 # These belong to the whole kernel, not to a network namespace.
 _SHARED_KERNEL_SETTINGS = ("fs.inotify.max_user_instances", "fs.inotify.max_user_watches")
+
+
+def systems_of(site: Site) -> dict[str, str]:
+    """Of the hosts that name one."""
+    return {name: host.system for name, host in site.hosts.items() if host.system}
 
 
 def with_lab_settings(site: Site, lab: Lab, stack: str) -> Site:
@@ -16,7 +22,8 @@ def with_lab_settings(site: Site, lab: Lab, stack: str) -> Site:
     has_security = cluster.mirrors.apt_security or not cluster.mirrors.apt
     apt = {"apt": f"{mirror}/debian", "apt_security": f"{mirror}/debian-security" if has_security else None}
     supplied = {
-        "ssh": ssh.model_copy(update=cluster.ssh.model_dump(exclude_unset=True)),
+        "ssh": ssh.model_copy(update={key: getattr(cluster.ssh, key) for key in cluster.ssh.model_fields_set}),
+        "endpoint": str(lab.floating_address) if len(site.hosts_with("control")) > 1 else None,
         "mirrors": cluster.mirrors.model_copy(update=apt),
         "sysctl": cluster.sysctl | dict.fromkeys(_SHARED_KERNEL_SETTINGS),
         "kubelet": Kubelet(disk_eviction=False),  # the disk is this machine's, and may look full

@@ -6,15 +6,16 @@ from collections.abc import Iterable, Mapping
 
 from filelock import FileLock
 
-from trainyard.artifacts.catalog import LAB_ROOT, SIMULATED_NVML
-from trainyard.artifacts.recipe import ensure_built
+from trainyard.artifacts.catalog import LAB_ROOT, LAB_ROOTS, SIMULATED_NVML
+from trainyard.artifacts.recipe import Recipe, ensure_built
 from trainyard.lab import disk, network
 from trainyard.lab.host import LabHost
 from trainyard.lab.kernel import load_modules
 from trainyard.lab.mirror_process import find_mirror, start_mirror
 from trainyard.lab.record import USER, Lab, labs_folder
+from trainyard.lab.simulated_gpus import fit_simulated_gpus
 from trainyard.lab.teardown import stop
-from trainyard.spec.cluster import Mirrors
+from trainyard.spec.cluster import Sources
 from trainyard.spec.project import Project
 from trainyard.system.commands import run
 from trainyard.system.files import replace_link, write_private
@@ -25,23 +26,27 @@ def is_up(lab: Lab, hosts: Iterable[str]) -> bool:
     return lab.is_reachable() and all(LabHost(lab, name).is_running() for name in hosts)
 
 
-def bring_up(lab: Lab, gpus: Mapping[str, int], mirrors: Mirrors, report: Report) -> None:
+def lab_recipes(systems: Mapping[str, str]) -> list[Recipe]:
+    return [*dict.fromkeys([LAB_ROOT, *(LAB_ROOTS[system] for system in systems.values())]), SIMULATED_NVML]
+
+
+def bring_up(lab: Lab, gpus: Mapping[str, int], systems: Mapping[str, str], mirrors: Sources, report: Report) -> None:
     """`gpus` has each host's count, by its name."""
     load_modules(report)
-    for recipe in (LAB_ROOT, SIMULATED_NVML):
+    for recipe in lab_recipes(systems):
         ensure_built(recipe, mirrors, report)
     labs_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
     umask = os.umask(0o022)  # the hosts' files must not depend on the user's
     try:
         with FileLock(labs_folder() / ".lock", timeout=600):
-            _start(lab, gpus, mirrors, report)
+            _start(lab, gpus, systems, mirrors, report)
     finally:
         os.umask(umask)
     for name in gpus:
         LabHost(lab, name).wait_for_ssh()
 
 
-def _start(lab: Lab, gpus: Mapping[str, int], mirrors: Mirrors, report: Report) -> None:
+def _start(lab: Lab, gpus: Mapping[str, int], systems: Mapping[str, str], mirrors: Sources, report: Report) -> None:
     if not lab.identity:
         lab.identity = secrets.token_hex(8)
         lab.subnet = network.free_subnet(other.subnet for other in Lab.all() if other.subnet)
@@ -60,9 +65,10 @@ def _start(lab: Lab, gpus: Mapping[str, int], mirrors: Mirrors, report: Report) 
         host = LabHost(lab, name)
         if not host.is_running():
             report(f"starting lab host {name} at {lab.host_address(name)}")
-            host.boot()
-        disk.fit_simulated_gpus(host.root, name, count)
-    _write_ssh_files(lab, sorted(gpus))
+            host.boot(LAB_ROOTS[systems.get(name, "debian-12")].folder / "root")
+        fit_simulated_gpus(host, count)
+    # Also those that left the file: they are logged in to once more, to take them out of the cluster.
+    _write_ssh_files(lab, [name for name in sorted(lab.hosts) if (LabHost(lab, name).folder / "installed").exists()])
 
 
 def _write_ssh_files(lab: Lab, hosts: list[str]) -> None:

@@ -12,6 +12,9 @@ from trainyard.run_api import has_ended, status_of
 from trainyard.runs.reaching import pods_of, printed_in
 from trainyard.runs.target import Target
 
+# NVIDIA's toolkit voids the variable once it has given the pod its device files.
+_LIST_DEVICES = "ls -d /dev/nvidia[0-9]* 2> /dev/null || printenv NVIDIA_VISIBLE_DEVICES"
+
 
 @dataclass(frozen=True)
 class Seat:
@@ -51,8 +54,8 @@ def _devices(target: Target, runs: list[Object]) -> dict[str, list[str]]:
     """By the pod's uid. Kubernetes keeps no record of them outside the host."""
     pods = [pod for run in runs for pod in pods_of(target, run) if pod.gpus and pod.is_running]
     with ThreadPoolExecutor(16) as threads:
-        printed = threads.map(lambda pod: printed_in(target, pod, "printenv", "NVIDIA_VISIBLE_DEVICES"), pods)
-        return {pod.uid: text.strip().split(",") for pod, text in zip(pods, printed, strict=True) if text}
+        printed = threads.map(lambda pod: printed_in(target, pod, "sh", "-c", _LIST_DEVICES), pods)
+        return {pod.uid: text.replace(",", " ").split() for pod, text in zip(pods, printed, strict=True) if text}
 
 
 def _seats(run: Object, devices: dict[str, list[str]]) -> list[Seat]:

@@ -1,86 +1,130 @@
-"""All hosts as one resource: a change runs `site.yml` once, on the hosts that it concerns."""
+"""All hosts as one resource: a change runs `site.yml` on the hosts that it concerns."""
 
-from collections.abc import Iterator
+from contextlib import suppress
 
 from trainyard.errors import TrainyardError
-from trainyard.hosts.runner import run_playbook
+from trainyard.fleet.drift import drifted
+from trainyard.fleet.occupancy import Occupancy
+from trainyard.fleet.refusals import refusals
+from trainyard.fleet.removal import ENDS_TRAINING
+from trainyard.fleet.rolling import needing_idleness
+from trainyard.fleet.update import Update
+from trainyard.hosts.marks import apply_marks
+from trainyard.hosts.runner import Ansible
+from trainyard.hosts.variables import declared_marks, keepers_of_allow_list
+from trainyard.kube.client import KubeError
 from trainyard.kube.kinds import NAMESPACE, NODE
 from trainyard.provider.handler import Handler, Properties, Saved, changed_keys, connection_of, went_with_its_lab
 from trainyard.spec.cluster import Site
 from trainyard.spec.project import SHIPPED, Project
-from trainyard.spec.volumes import MooseFsVolume, Volume
 
 
-def _stale_hosts(saved: Saved | None, inputs: Properties) -> list[str]:
-    prepared = saved.outputs["prepared"] if saved and saved.is_in_lab_of(inputs) else {}
-    return sorted(name for name, digest in inputs["hosts"].items() if prepared.get(name) != digest)
+def _site(inputs: Properties) -> Site:
+    return Site.model_validate(inputs["site"])
 
 
-def refusals(old: Site, new: Site) -> list[str]:
-    """Changes that a built cluster cannot take."""
-    found = [f"{name} cannot be removed" for name in sorted(old.hosts.keys() - new.hosts.keys())]
-    for name in sorted(old.hosts.keys() & new.hosts.keys()):
-        if old.hosts[name].address != new.hosts[name].address:
-            found.append(f"{name} cannot leave its address {old.hosts[name].address}")
-    if old.control_host != new.control_host:
-        found.append(f"{old.control_host} must stay the control host")
-    for key in ("pod_subnet", "service_subnet", "namespace"):
-        if getattr(old.cluster, key) != getattr(new.cluster, key):
-            found.append(f"`{key}` must stay {getattr(old.cluster, key)}")
-    for name in sorted(old.volumes.keys() & new.volumes.keys()):
-        found += _volume_refusals(name, old.volumes[name], new.volumes[name])
-    return found
+def _outputs(saved: Saved | None, inputs: Properties) -> Properties:
+    return saved.outputs if saved and saved.is_in_lab_of(inputs) else {}
 
 
-def _volume_refusals(name: str, before: Volume, after: Volume) -> Iterator[str]:
-    if isinstance(before, MooseFsVolume) and isinstance(after, MooseFsVolume):
-        if len({(each.master, each.storage_folder(name), each.port) for each in (before, after)}) > 1:
-            yield f"the volume {name} would look empty with another `master`, `path` or `port`"
-        if left := sorted(set(before.data_hosts) - set(after.data_hosts)):
-            yield f"the volume {name} has data on {', '.join(left)}, which must stay in `chunkservers`"
-    elif before != after:
-        yield f"the volume {name} must keep its `kind`, `hosts` and `path`; declare another one beside it"
+def _work(outputs: Properties, inputs: Properties, site: Site) -> tuple[list[str], list[str]]:
+    """The hosts to prepare, and those that need only a new allow list."""
+    stale = [name for name in site.in_service() if outputs.get("prepared", {}).get(name) != inputs["hosts"][name]]
+    unlisted = (
+        name for name in keepers_of_allow_list(site) if outputs.get("listed", {}).get(name) != inputs["allowed"]
+    )
+    return stale, [name for name in unlisted if name not in stale]
 
 
 class FleetHandler(Handler):
     def changes(self, saved: Saved, inputs: Properties) -> list[str]:
-        old, new = Site.model_validate(saved.inputs["site"]), Site.model_validate(inputs["site"])
-        if saved.is_in_lab_of(inputs) and (refused := refusals(old, new)):
-            raise TrainyardError(
-                f"This release cannot make these changes to a built cluster: {'; '.join(refused)}. "
-                "Put the stack file back as it was."
-            )
-        if stale := _stale_hosts(saved, inputs):
-            self.note(f"Hosts to prepare: {', '.join(stale)}")
-        elif not connection_of(inputs).access.exists():
-            self.note("This machine lacks the cluster's credentials, and fetches them from the control host.")
-        else:
-            return []
-        return changed_keys(saved.inputs, inputs) or ["hosts"]
+        old, new, connection = _site(saved.inputs), _site(inputs), connection_of(inputs)
+        stale, unlisted = _work(_outputs(saved, inputs), inputs, new)
+        changed = changed_keys(saved.inputs, inputs)
+        if saved.is_in_lab_of(inputs) and (changed or stale):
+            if refused := refusals(old, new):
+                raise TrainyardError(
+                    f"A built cluster cannot take these changes: {'; '.join(refused)}. Put the stack file back."
+                )
+            self._guard_training(saved, inputs)
+        for title, hosts in {
+            "Hosts to remove": sorted(old.hosts.keys() - new.hosts.keys()),
+            "Hosts to prepare": stale,
+            "Hosts that only reload their allow list": unlisted,
+        }.items():
+            if hosts:
+                self.note(f"{title}: {', '.join(hosts)}")
+        if stale or unlisted or changed or saved.outputs.get("unmarked"):
+            return changed or ["hosts"]
+        if not connection.access.exists() or connection.access.is_ending():
+            self.note("This machine lacks fresh credentials for the cluster, and fetches them from a control host.")
+            return ["hosts"]
+        return []
+
+    def _guard_training(self, saved: Saved, inputs: Properties) -> None:
+        old, new, connection, now = _site(saved.inputs), _site(inputs), connection_of(inputs), None
+        if not connection.obstacle():
+            with suppress(KubeError):  # `up` may be about to repair it
+                now = Occupancy.of(connection.kube())
+        if now is None:
+            return
+        consented = new.cluster.interrupt
+        now.require_consent(old.hosts.keys() - new.hosts.keys(), consented, ENDS_TRAINING)
+        if new.cluster.etcd.restore not in (None, old.cluster.etcd.restore):
+            now.require_consent(now.nodes, consented, "A restore ends whatever began after the snapshot.")
+        if gated := needing_idleness(new, now.nodes):
+            self.note(f"Hosts that change one at a time, each when nothing trains on it: {', '.join(gated)}")
+        if saved.inputs.get("services") != inputs["services"] and old.cluster.kubernetes == new.cluster.kubernetes:
+            change = "This change may restart kubelets or the API server, which can end a run with `launch: once`."
+            now.require_consent(now.hosts_with_mpi, consented, change)
 
     def foresee(self, saved: Saved | None, inputs: Properties) -> Properties:
-        return {"cluster": saved.outputs["cluster"]} if saved and saved.is_in_lab_of(inputs) else {}
+        connection = connection_of(inputs)
+        # With the cluster unknown, no run asks a server that this update is yet to repair.
+        if not (before := _outputs(saved, inputs)) or (not connection.obstacle() and connection.kube().obstacle()):
+            return {}
+        return {"cluster": before["cluster"], "left": {}}
 
     def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
-        project, connection, site = Project.current(), connection_of(inputs), Site.model_validate(inputs["site"])
-        stale = _stale_hosts(saved, inputs)
-        limit, tags = (stale, "") if stale else ([site.control_host], "access")
-        run_playbook(project.root / "site.yml", project, connection.stack, site, self.progress, limit, tags)
-        connection.wait_for_server()
-        system = connection.kube().get(NAMESPACE, "kube-system") or {}
-        return {"prepared": inputs["hosts"], "cluster": system["metadata"]["uid"]}
+        connection, site, before = connection_of(inputs), _site(inputs), _outputs(saved, inputs)
+        old = _site(saved.inputs) if saved and before else None
+        update = Update(self._ansible(inputs), connection, old, *_work(before, inputs, site), self.warn)
+        update.run()
+        done = [name for name in site.in_service() if name not in update.left]
+
+        def kept(key: str) -> Properties:
+            return {name: value for name, value in before.get(key, {}).items() if name in site.hosts}
+
+        return {
+            "prepared": kept("prepared") | {name: inputs["hosts"][name] for name in done},
+            "listed": kept("listed")
+            | {name: inputs["allowed"] for name in keepers_of_allow_list(site) if name in done},
+            "left": update.left,
+            "cluster": (connection.kube().get(NAMESPACE, "kube-system") or {})["metadata"]["uid"],
+        }
 
     def refresh(self, saved: Saved) -> Properties:
-        connection = connection_of(saved.inputs)
+        connection, site, prepared = connection_of(saved.inputs), _site(saved.inputs), saved.outputs["prepared"]
         if connection.obstacle():
             return saved.outputs
-        nodes = {node["metadata"]["name"] for node in connection.kube().find(NODE)}
-        prepared = {name: digest for name, digest in saved.outputs["prepared"].items() if name in nodes}
-        return saved.outputs | {"prepared": prepared}
+        current = [name for name in site.in_service() if prepared.get(name) == saved.inputs["hosts"][name]]
+        stale, unmarked = set(drifted(self._ansible(saved.inputs), current, self.warn)), []
+        if not (kube := connection.kube()).obstacle():
+            stale |= set(current) - {node["metadata"]["name"] for node in kube.find(NODE)}
+            if unmarked := apply_marks(kube, declared_marks(site), dry_run=True):
+                self.warn(f"The labels, taints or cordon of {', '.join(unmarked)} have drifted.")
+        outputs = saved.outputs | {"prepared": {name: each for name, each in prepared.items() if name not in stale}}
+        return outputs | {"unmarked": True} if unmarked else outputs
 
     def delete(self, saved: Saved) -> None:
         if went_with_its_lab(saved.inputs):
             return
-        connection, site = connection_of(saved.inputs), Site.model_validate(saved.inputs["site"])
-        run_playbook(SHIPPED / "playbooks/reset.yml", Project.current(), connection.stack, site, self.progress)
-        connection.access.forget()
+        ansible = self._ansible(saved.inputs)
+        ansible.run(SHIPPED / "playbooks/reset.yml", control_host=ansible.site.in_service("control")[0])
+        connection_of(saved.inputs).access.forget()
+        if resting := sorted(ansible.site.hosts.keys() - ansible.site.in_service()):
+            self.warn(f"Not reset, since they are in maintenance: {', '.join(resting)}. Run `kubeadm reset` there.")
+
+    def _ansible(self, inputs: Properties) -> Ansible:
+        stack, password = connection_of(inputs).stack, inputs.get("sudo_password", "")
+        return Ansible(Project.current(), stack, _site(inputs), self.progress, password)

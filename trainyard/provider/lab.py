@@ -6,7 +6,7 @@ from trainyard.lab.record import Lab
 from trainyard.lab.startup import bring_up, is_up
 from trainyard.lab.teardown import stop
 from trainyard.provider.handler import Handler, Properties, Saved, changed_keys
-from trainyard.spec.cluster import Mirrors
+from trainyard.spec.cluster import Sources
 from trainyard.spec.project import Project
 
 
@@ -31,7 +31,7 @@ class LabHandler(Handler):
 
     def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
         lab = _lab(inputs)
-        bring_up(lab, inputs["gpus"], Mirrors(**inputs["mirrors"]), self.progress)
+        bring_up(lab, inputs["gpus"], inputs["systems"], Sources(**inputs["mirrors"]), self.progress)
         self._wait_for_cluster(Connection(inputs["stack"], "lab"))
         return {"identity": lab.identity}
 

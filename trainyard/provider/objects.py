@@ -13,7 +13,7 @@ from trainyard.kube.client import Kube, patiently
 from trainyard.kube.kinds import NAMESPACE, RUN, VOLUME, VOLUME_CLAIM, Kind, Object, path_of, title_of
 from trainyard.provider.handler import Handler, Properties, Saved, changed_or_missing, connection_of, went_with_its_lab
 from trainyard.run_api import has_ended
-from trainyard.spec.cluster import Mirrors
+from trainyard.spec.cluster import Sources
 from trainyard.system.waiting import wait_until
 
 _READY_SECONDS = 600
@@ -24,27 +24,34 @@ class AddonHandler(Handler):
         return changed_or_missing(saved, inputs, "objects")
 
     def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
-        kube, objects = connection_of(inputs).kube(), inputs["objects"]
-        if inputs.get("generated"):
-            ensure_built(OPERATOR_MANIFESTS, Mirrors(**inputs["mirrors"]), self.progress)
-            objects = generated_objects() + objects
+        kube = connection_of(inputs).kube()
+        objects = self._to_apply(kube, inputs)
         for value in objects:
             self._wait(partial(_apply, kube, value))
             if Kind.of(value) == VOLUME:  # a claim that comes too early is looked at again only after 15 s
                 self._wait(partial(object_obstacle, kube, value))
-        for value in objects:
+        for value in reversed(objects):  # a storage class may bind a claim only for its first pod
             if Kind.of(value) in AWAITED_KINDS:
                 self._wait(partial(object_obstacle, kube, value))
         self._wait(lambda: gpu_obstacle(kube, inputs.get("gpus", {})))
-        kept = set(map(path_of, objects))
+        kept = set(map(path_of, inputs["objects"]))
         _remove(kube, [value for value in (saved.inputs["objects"] if saved else []) if path_of(value) not in kept])
         return {}
+
+    def _to_apply(self, kube: Kube, inputs: Properties) -> list[Object]:
+        if not inputs.get("generated"):
+            return list(inputs["objects"])
+        ensure_built(OPERATOR_MANIFESTS, Sources(**inputs["mirrors"]), self.progress)
+        return [*generated_objects(), *inputs["objects"]]
 
     def refresh(self, saved: Saved) -> Properties:
         connection = connection_of(saved.inputs)
         if connection.obstacle():
             return saved.outputs
-        missing = [title_of(value) for value in saved.inputs["objects"] if not connection.kube().current(value)]
+        if connection.kube().obstacle():  # `up` repairs the hosts first, and then waits for this too
+            return {"missing": True}
+        if missing := [title_of(value) for value in saved.inputs["objects"] if _differs(connection.kube(), value)]:
+            self.warn(f"Missing or changed: {', '.join(missing)}. `pulumi up` repairs that.")
         return {"missing": missing} if missing else {}
 
     def delete(self, saved: Saved) -> None:
@@ -89,6 +96,15 @@ def _apply(kube: Kube, value: Object) -> str | None:
     if "deletionTimestamp" in kube.apply(value)["metadata"]:
         return f"an earlier {title_of(value)} is still being deleted; pods that use it hold it up"
     return None
+
+
+def _differs(kube: Kube, value: Object) -> bool:
+    """Whether applying it would change anything. What others have added to it is theirs."""
+
+    def content(live: Object) -> Object:
+        return {key: part for key, part in live.items() if key not in ("metadata", "status")}
+
+    return (live := kube.current(value)) is None or content(live) != content(kube.apply(value, dry_run=True))
 
 
 def _remove(kube: Kube, objects: list[Object]) -> None:

@@ -5,7 +5,7 @@ from dataclasses import fields
 
 from trainyard.artifacts.run_images import ImageSource
 from trainyard.errors import TrainyardError
-from trainyard.kube.client import patiently
+from trainyard.kube.client import KubeError, patiently
 from trainyard.kube.kinds import RUN, Object
 from trainyard.provider.handler import (
     UNKNOWN,
@@ -54,7 +54,13 @@ class RunHandler(Handler):
             return changed
         if (inputs["name"], inputs["namespace"]) != (saved.inputs["name"], saved.inputs["namespace"]):
             raise TrainyardError("A run cannot move to another name or namespace. Remove it, and add a new one.")
-        planned = _plan(saved, inputs, _live(inputs) if _can_ask(inputs) else None)
+        try:
+            planned = _plan(saved, inputs, _live(inputs) if _can_ask(inputs) else None)
+        except KubeError as error:
+            # An unchanged run must not stand in the way of the `up` that repairs the cluster.
+            if error.may_pass and not changed:
+                return []
+            raise
         if planned.note:
             self.note(planned.note)
         if planned.action is not Action.KEEP or saved.outputs["fingerprint"] != inputs["fingerprint"]:

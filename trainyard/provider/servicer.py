@@ -19,6 +19,8 @@ from trainyard.system import orphans
 # Resource type: module and class.
 _HANDLERS = {
     "Addon": ("objects", "AddonHandler"),
+    "Claim": ("claim", "ClaimHandler"),
+    "GuestAddon": ("guest", "GuestAddonHandler"),
     "Fleet": ("fleet", "FleetHandler"),
     "Image": ("image", "ImageHandler"),
     "Lab": ("lab", "LabHandler"),

@@ -7,13 +7,14 @@ import pulumi
 from trainyard.addons.parts import Addon
 from trainyard.addons.selection import addons_of
 from trainyard.addons.volumes import volume_objects
-from trainyard.artifacts.catalog import reference
+from trainyard.artifacts.catalog import SIMULATED_NVML, reference
 from trainyard.artifacts.run_images import ImageSource, run_image
 from trainyard.diagnose.gpus import gpus_text
-from trainyard.hosts.digests import host_digests
+from trainyard.hosts.digests import fleet_digests
+from trainyard.lab.settings import systems_of
 from trainyard.resources.scope import Scope
 from trainyard.resources.secrets import docker_config, revealer
-from trainyard.runs.declaration import sources_of
+from trainyard.runs.declaration import owner_of, sources_of
 
 
 def add_hosts(scope: Scope, roster: pulumi.Resource) -> pulumi.Resource:
@@ -21,14 +22,18 @@ def add_hosts(scope: Scope, roster: pulumi.Resource) -> pulumi.Resource:
     if site.cluster.lab:
         gpus = {name: host.gpus for name, host in site.hosts.items()}
         inputs: dict[str, Any] = {"stack": scope.stack.name, "gpus": gpus, "mirrors": scope.mirrors}
+        inputs |= {"systems": systems_of(site), "simulation": SIMULATED_NVML.key}
         scope.place["lab"] = scope.add("Lab", "lab", inputs, [roster], outputs=["identity"]).identity
     inputs = {
         "connection": scope.place["connection"],
         "lab": scope.place["lab"],
         "site": site.model_dump(mode="json", exclude_unset=True),
-        "hosts": host_digests(site, scope.stack.project),
+        **fleet_digests(site, scope.stack.project),
     }
-    fleet = scope.add("Fleet", "hosts", inputs, [roster], outputs=["cluster"])
+    if password := site.cluster.ssh.sudo_password:
+        inputs["sudo_password"] = pulumi.Output.secret(revealer(scope.stack)(password))
+    fleet = scope.add("Fleet", "hosts", inputs, [roster], outputs=["cluster", "left"])
+    scope.hosts_left = fleet.left.apply(lambda left: left or {})
     scope.place["cluster"] = fleet.cluster
     for name in sorted(site.hosts):  # only so that a preview names each
         pulumi.ComponentResource("trainyard:index:Host", name, opts=pulumi.ResourceOptions(parent=fleet))
@@ -40,7 +45,8 @@ def add_hosts(scope: Scope, roster: pulumi.Resource) -> pulumi.Resource:
 def _host_text(scope: Scope, name: str) -> str:
     site = scope.stack.site
     host = site.hosts[name]
-    return ", ".join([*host.roles, *([gpus_text(host.gpus, site.cluster.lab)] if host.gpus else [])])
+    gpus = [gpus_text(host.gpus, site.cluster.lab)] if host.gpus else []
+    return ", ".join([*host.roles, *gpus, *(["in maintenance"] if host.maintenance else [])])
 
 
 def add_images(scope: Scope, after: pulumi.Resource) -> dict[str, pulumi.Resource]:
@@ -54,7 +60,9 @@ def add_images(scope: Scope, after: pulumi.Resource) -> dict[str, pulumi.Resourc
         inputs = scope.place | {"name": source.name, "reference": image, "mirrors": scope.mirrors}
         if source.requirements:
             inputs["requirements"] = source.requirements
-        if logins and source not in of_addons:
+        if repository := stack.site.cluster.repository:
+            inputs["repository"] = repository
+        if logins and (repository or source not in of_addons):
             inputs["logins"] = pulumi.Output.secret(logins)
         resources[source.title] = scope.add("Image", source.title, inputs, [after])
     return resources
@@ -65,14 +73,22 @@ def add_services(scope: Scope, images: dict[str, pulumi.Resource]) -> list[pulum
     site = scope.stack.site
     addons = {addon.name: _add_addon(scope, addon, images) for addon in addons_of(site)}
     volumes = [
-        scope.add("Volume", name, scope.place | {"name": name, "objects": volume_objects(name, site)})
-        for name in sorted(site.volumes)
+        scope.add(
+            "Claim" if volume.kind == "claim" else "Volume",
+            name,
+            scope.place | {"name": name, "objects": volume_objects(name, site)},
+        )
+        for name, volume in sorted(site.volumes.items())
     ]
     return [*addons.values(), *volumes]
 
 
 def _add_addon(scope: Scope, addon: Addon, images: dict[str, pulumi.Resource]) -> pulumi.Resource:
-    inputs = {"objects": addon.objects, "generated": addon.generated, "gpus": addon.gpus, "mirrors": scope.mirrors}
+    gpus = scope.hosts_left.apply(lambda left: {host: count for host, count in addon.gpus.items() if host not in left})
+    inputs: dict[str, Any] = {"objects": addon.objects, "generated": addon.generated, "mirrors": scope.mirrors}
+    inputs["gpus"] = gpus if addon.gpus else {}
     after = [images[image.repository] for image in addon.images]
-    resource: pulumi.Resource = scope.add("Addon", addon.name, scope.place | inputs, after)
+    kind = "Addon" if scope.stack.site.hosts else "GuestAddon"
+    inputs |= {} if scope.stack.site.hosts else {"name": addon.name, "owner": owner_of(scope.stack.name)}
+    resource: pulumi.Resource = scope.add(kind, addon.name, scope.place | inputs, after)
     return resource

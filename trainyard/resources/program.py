@@ -1,7 +1,7 @@
 """The Pulumi program of a stack file."""
 
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import pulumi
 
@@ -49,8 +49,11 @@ def _declare(stack: Stack) -> None:
     summaries = {name: outcomes.of(name, resource, stack.runs[name].spec.wait) for name, resource in runs.items()}
     pulumi.export("runs", summaries)
 
-    def fail_last(_: object) -> None:
-        if outcomes.failed:
-            _abort(f"Did not succeed: {', '.join(outcomes.failed)}.")
+    def fail_last(values: list[Any]) -> None:
+        problems = [f"{host} is left for the next `up`. {why}" for host, why in sorted(values[0].items())]
+        problems += [f"Did not succeed: {', '.join(outcomes.failed)}."] if outcomes.failed else []
+        if problems:
+            _abort("\n".join(problems))
 
-    pulumi.Output.all(*summaries.values(), *(resource.id for resource in scope.resources)).apply(fail_last)
+    made = (resource.id for resource in scope.resources)
+    pulumi.Output.all(scope.hosts_left, *summaries.values(), *made).apply(fail_last)

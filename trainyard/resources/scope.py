@@ -21,8 +21,10 @@ class Scope:
     def __init__(self, stack: Stack) -> None:
         self.stack = stack
         self.connection = Connection.of(stack.name, stack.site)
-        self.mirrors = stack.site.cluster.mirrors.model_dump(exclude_none=True)
+        self.mirrors = stack.site.cluster.sources.model_dump(exclude_none=True)
         self.resources: list[pulumi.CustomResource] = []
+        self.hosts_left: pulumi.Output[dict[str, str]] = pulumi.Output.from_input({})
+        """Hosts that this update could not see to, with the reason."""
         self.place: dict[str, Any] = {"connection": asdict(self.connection), "lab": "", "cluster": ""}
         """Inputs that say where a resource lives. The last two change when that is made anew."""
 

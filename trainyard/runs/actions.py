@@ -55,7 +55,7 @@ def _from_stack(target: Target, stack: Stack, name: str, live: Object | None, re
         )
     for source in image_sources(spec, stack.project):
         if registry := target.connection.registry():
-            registry.publish(run_image(stack.project, source), stack.site.cluster.mirrors, report)
+            registry.publish(run_image(stack.project, source), stack.site.cluster.sources, report)
     return declared
 
 

@@ -1,39 +1,39 @@
 """The platform half of a stack file: cluster settings, hosts and volumes."""
 
-from typing import Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
+from trainyard.spec.host import Host
+from trainyard.spec.ssh import Ssh
 from trainyard.spec.values import (
+    SWITCH,
     Address,
+    AnyPort,
     Count,
+    Duration,
     Flag,
+    FolderName,
     HostName,
+    HostPath,
     KernelSetting,
     Line,
     Name,
-    Port,
+    NoProxy,
+    PositiveCount,
+    Repository,
     Section,
     Subnet,
     Url,
     UserName,
+    as_text,
 )
 from trainyard.spec.volumes import Volume
 
 _Kind = TypeVar("_Kind")
 
-
-class Ssh(Section):
-    user: UserName | None = None
-    """Root, or a user with sudo that asks for no password. Default: what ssh would use."""
-    key: Line | None = None
-    """The private key's file. Default: the agent and ssh's own settings."""
-    port: Port | None = None
-    """Default: what ssh would use."""
-    host_keys: Literal["accept-new", "strict"] = "accept-new"
-    """`accept-new` records a host's key at first contact, `strict` wants it known. Both refuse a change."""
-    known_hosts: Line | None = None
-    """Where host keys are kept. Default: `.trainyard/known_hosts`, and `~/.ssh/known_hosts` for reading."""
+API_PORT = 6443
+BALANCER_PORT = 8443
 
 
 class Mirrors(Section):
@@ -41,6 +41,8 @@ class Mirrors(Section):
     """The Debian archive, for hosts and builds. It replaces the hosts' stock sources."""
     apt_security: Url | None = None
     """The Debian security archive. Read only together with `apt`."""
+    ubuntu: Url | None = None
+    """The Ubuntu archive, for hosts that run Ubuntu. It replaces their stock sources."""
     pip: Url | None = None
     """A Python package index, for builds."""
     conda: Url | None = None
@@ -49,6 +51,54 @@ class Mirrors(Section):
     """A Go module proxy, for builds."""
     registry: Url | None = None
     """A registry that nodes try first for every image that is not the cluster's own."""
+
+
+class Proxy(Section):
+    url: Url
+    ca: Line | None = None
+    """A PEM file with the authority that signs what the proxy opens."""
+    no_proxy: list[NoProxy] = Field(default_factory=list)
+    """Names, `.domains` and subnets to reach directly, besides the cluster's own."""
+
+
+class Sources(Mirrors):
+    """The ways from this machine to packages."""
+
+    proxy: Proxy | None = None
+
+
+class Firewall(Section):
+    admins: list[Subnet] = Field(default_factory=list)
+    """Where the API and the registry may be used from. Default: anywhere. SSH is always open."""
+    open: list[AnyPort] = Field(default_factory=list)
+    """More TCP ports to open to all."""
+
+
+class Etcd(Section):
+    snapshot_every: Duration = "6h"
+    keep: PositiveCount = 28
+    """Snapshots on each control host."""
+    folder: HostPath = "/var/lib/trainyard/snapshots"
+    restore: FolderName | None = None
+    """A snapshot's file in that folder. The cluster is set back to it, once."""
+
+
+class Certificates(Section):
+    generation: Count = 0
+    """Raise it to renew the control hosts' certificates now. They renew themselves 90 days before they end."""
+
+
+class Monitoring(Section):
+    retention: Duration = "15d"
+    alertmanager: Url | None = None
+    """Where alerts are sent. `trainyard doctor` lists them in any case."""
+
+
+class Addons(Section):
+    gpus: Flag = True
+    """Whether NVIDIA's device plugin is among them. It goes to nodes labelled `nvidia.com/gpu.present=true`."""
+    storage_class: Line | None = None
+    """For the controller's store of code and logs. Default: the cluster's default class."""
 
 
 class User(Section):
@@ -77,11 +127,35 @@ class Cluster(Section):
     lab: Flag = False
     """Make the hosts on this machine. They then need no address, and their GPUs are simulated."""
     kubeconfig: Line | None = None
-    """For a stack of runs only: the cluster that another stack built. Default: the current kubeconfig."""
+    """For a stack with no hosts: the existing cluster. Default: the current kubeconfig."""
+    addons: Annotated[Addons | None, SWITCH] = None
+    """`true`, or their settings: installs on an existing cluster what runs need and it lacks."""
+    repository: Repository | None = None
+    """`HOST/PATH` that an existing cluster pulls from, for the images that trainyard builds."""
     namespace: Name = "trainyard"
     """Where runs and volumes live."""
+    kubernetes: Annotated[Literal["1.33", "1.34"], BeforeValidator(as_text, json_schema_input_type=str | float)] = (
+        "1.34"
+    )
+    """Raising it upgrades the cluster, a host at a time."""
+    endpoint: Address | None = None
+    """A free address on the control hosts' network, which floats among them. Several control hosts need it."""
     ssh: Ssh = Field(default_factory=Ssh)
     mirrors: Mirrors = Field(default_factory=Mirrors)
+    proxy: Proxy | None = None
+    """For apt, containerd, builds and the pods of runs."""
+    firewall: Annotated[Firewall | None, SWITCH] = None
+    """`true`, or its settings. Hosts then take only what the cluster needs."""
+    monitoring: Annotated[Monitoring | None, SWITCH] = None
+    """`true`, or its settings: Prometheus, with metrics and alerts for hosts, GPUs and runs."""
+    etcd: Etcd = Field(default_factory=Etcd)
+    certificates: Certificates = Field(default_factory=Certificates)
+    reboot: Flag = False
+    """Whether a host on which nothing trains may be rebooted, when its driver needs that."""
+    interrupt: list[Name] = Field(default_factory=list)
+    """Hosts whose training may be ended to remove or change them."""
+    wait_for_idle: Duration = "1h"
+    """How long `up` waits for a busy host before it leaves that for the next `up`."""
     users: dict[UserName, User] = Field(default_factory=dict)
     """Logins to make on every host."""
     ntp: list[HostName] = Field(default_factory=list)
@@ -96,14 +170,9 @@ class Cluster(Section):
     containerd: Containerd = Field(default_factory=Containerd)
     kube_proxy: KubeProxy = Field(default_factory=KubeProxy)
 
-
-class Host(Section):
-    address: Address | None = None
-    """Where SSH and the other hosts reach it. Left out in a lab."""
-    roles: list[Literal["control", "worker"]] = Field(default=["worker"], min_length=1)
-    """Exactly one host has `control`. Runs go to hosts with `worker`."""
-    gpus: Count = 0
-    """NVIDIA GPUs in the host."""
+    @property
+    def sources(self) -> Sources:
+        return Sources(**self.mirrors.model_dump(), proxy=self.proxy)
 
 
 class Site(Section):
@@ -119,6 +188,18 @@ class Site(Section):
     def hosts_with(self, role: str) -> list[str]:
         return sorted(name for name, host in self.hosts.items() if role in host.roles)
 
+    def in_service(self, role: str | None = None) -> list[str]:
+        names = self.hosts_with(role) if role else sorted(self.hosts)
+        return [name for name in names if not self.hosts[name].maintenance]
+
+    def addresses_of(self, names: list[str]) -> list[str]:
+        return [str(self.hosts[name].address) for name in names]
+
     @property
-    def control_host(self) -> str:
-        return self.hosts_with("control")[0]
+    def api_address(self) -> str:
+        """Also the registry's, for pushing."""
+        return self.cluster.endpoint or str(self.hosts[self.hosts_with("control")[0]].address)
+
+    @property
+    def api_port(self) -> int:
+        return BALANCER_PORT if self.cluster.endpoint else API_PORT

@@ -23,7 +23,7 @@ def fit_findings(spec: RunSpec, site: Site) -> Iterator[Finding]:
         elif isinstance(volume, HostPathVolume) and not (hosts := hosts & set(volume.hosts)):
             yield path, f"no worker has {name} and the run's other volumes. Add one to its `hosts`."
             return
-    yield from _room(spec, [site.hosts[name].gpus for name in hosts])
+    yield from _room(spec, [site.hosts[name].offered_gpus for name in hosts])
 
 
 def _room(spec: RunSpec, offered: list[int]) -> Iterator[Finding]:

@@ -14,7 +14,7 @@ from trainyard.spec.problems import Finding, FindingsError, findings_of, key_tex
 from trainyard.spec.project import SHIPPED, Project
 from trainyard.spec.run import RunSpec
 
-SHIPPED_JOBS = ("pytorch_ddp", "pipeline")
+SHIPPED_JOBS = ("all_reduce", "pytorch_ddp", "pipeline")
 """Named, since in a checkout the user's own modules lie in the same folder."""
 
 

@@ -16,6 +16,8 @@ def schema_text() -> str:
         definitions[name]["properties"] = {
             key: _or_swept(each) for key, each in definitions[name]["properties"].items()
         }
+    for key in ("addons", "firewall", "monitoring"):
+        definitions["Cluster"]["properties"][key]["anyOf"].append({"type": "boolean"})
     sections = {key: _or_empty(each) for key, each in model["properties"].items()}
     config = {
         "type": "object",

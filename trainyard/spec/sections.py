@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from trainyard.spec.document import Document, read_document
+from trainyard.spec.host_ranges import expand
 from trainyard.spec.problems import KeyPath, Problem, StackError, suggestion
 from trainyard.spec.project import Project
 
@@ -27,15 +28,24 @@ class Sections:
             if ":" not in key or key.startswith(PREFIX):  # other prefixes belong to Pulumi's packages
                 self._add(self.main, ("config", key), value)
         self._include(self.data.pop("include", []), project)
+        self._expand_hosts()
 
     def problem(self, path: KeyPath, message: str) -> Problem:
-        for length in (2, 1):
+        for length in (3, 2, 1):
             if origin := self._origins.get(path[:length]):
                 return origin[0].problem(origin[1] + path[length:], message)
         return self.main.problem(("config", f"{PREFIX}{path[0]}", *path[1:]), message)
 
     def is_included(self, path: KeyPath) -> bool:
         return self._origins[path[:2]][0] is not self.main
+
+    def _expand_hosts(self) -> None:
+        expanded, written = expand(self.data.get("hosts", {})), dict(self._origins)
+        self.problems += [self.problem(*finding) for finding in expanded.findings]
+        self.data["hosts"] = expanded.hosts
+        for (name, *key), entry in expanded.sources.items():
+            document, path = written["hosts", entry]
+            self._origins["hosts", name, *key] = document, (*path, *key)
 
     def _config(self) -> dict[str, Any]:
         top = self.main.data if isinstance(self.main.data, dict) else {}

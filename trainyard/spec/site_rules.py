@@ -5,21 +5,33 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv4Network
 
 from trainyard.spec.cluster import Site
-from trainyard.spec.problems import Finding, suggestion
-from trainyard.spec.volumes import HostPathVolume, MooseFsVolume
+from trainyard.spec.host import Host
+from trainyard.spec.problems import Finding, KeyPath, suggestion
+from trainyard.spec.volumes import ClaimVolume, HostPathVolume, MooseFsVolume
 
 MOST_LAB_HOSTS = 100
-_RESERVED_NAMES = ("all", "localhost", "ungrouped", "control", "workers")  # in Ansible's inventory
+_RESERVED_NAMES = ("localhost", "ungrouped", "control", "workers")  # in Ansible's inventory
 _MOOSEFS_PORTS = 4
+_OWN_LABELS = (
+    "kubernetes.io/",
+    "node-role.kubernetes.io/control-plane",
+    "nvidia.com/gpu.present",
+    "trainyard.internal/",
+)
 
 
 def site_findings(site: Site) -> Iterator[Finding]:
     if not site.hosts:
         if site.cluster.lab:
             yield ("cluster", "lab"), "a lab needs hosts. Declare them under `trainyard:hosts`."
-        for name in site.volumes:
+        for name in site.volumes.keys() - site.volumes_of(ClaimVolume).keys():
             yield ("volumes", name), "needs hosts. Runs can name another stack's volume without declaring it."
+        if site.cluster.addons and not site.cluster.repository:
+            yield ("cluster", "addons"), "need a place for their images. Set `repository`."
         return
+    for key in ("addons", "repository"):
+        if getattr(site.cluster, key):
+            yield ("cluster", key), "is for an existing cluster. One that is built from hosts has its own. Remove it."
     if site.cluster.kubeconfig:
         yield (("cluster", "kubeconfig"), "names an existing cluster, but hosts are declared. Keep one of the two.")
     if site.cluster.lab and len(site.hosts) > MOST_LAB_HOSTS:
@@ -27,6 +39,8 @@ def site_findings(site: Site) -> Iterator[Finding]:
     yield from _roles(site)
     yield from _addresses(site)
     yield from _subnets(site)
+    for name, host in site.hosts.items():
+        yield from ((("hosts", name, *path), message) for path, message in _host(host, site.cluster.lab))
     yield from _volume_hosts(site)
     yield from _volume_clashes(site)
 
@@ -35,28 +49,45 @@ def _roles(site: Site) -> Iterator[Finding]:
     control = site.hosts_with("control")
     if not control:
         yield ("hosts",), "no host has the role `control`. Give one `roles: [control, worker]`."
-    for name in control[1:]:
-        message = f"this release supports one control host, and {control[0]} is one. Make this a worker."
-        yield ("hosts", name, "roles"), message
+    elif not site.in_service("control"):
+        message = "every change goes through a control host, so one must stay out of maintenance."
+        yield ("hosts", control[0], "maintenance"), message
+    if len(control) > 1 and not (site.cluster.endpoint or site.cluster.lab):
+        message = "several control hosts need a floating address. Set `endpoint` under `trainyard:cluster`."
+        yield ("hosts", control[1], "roles"), message
     for name in site.hosts.keys() & _RESERVED_NAMES:
         yield ("hosts", name), f"Ansible gives the name {name!r} a meaning of its own. Rename the host."
 
 
 def _addresses(site: Site) -> Iterator[Finding]:
     owners: dict[str, str] = {}
-    for name, host in site.hosts.items():
-        path = ("hosts", name, "address")
+    given: dict[KeyPath, str | None] = {("hosts", name, "address"): host.address for name, host in site.hosts.items()}
+    given |= {("cluster", "endpoint"): site.cluster.endpoint} if site.cluster.endpoint else {}
+    for path, address in given.items():
         if site.cluster.lab:
-            if host.address:
+            if address:
                 yield path, "a lab gives its hosts their addresses. Remove this, or `lab: true`."
-        elif host.address is None:
+        elif address is None:
             yield path, "is required. Add it, or set `lab: true` under `trainyard:cluster`."
-        elif owners.setdefault(host.address, name) != name:
-            yield path, f"{host.address} is also the address of {owners[host.address]}. Correct one of them."
+        elif address in owners:
+            yield path, f"{address} is also the address of {owners[address]}. Correct one of them."
         else:
+            owners[address] = str(path[1])
             for key in ("pod_subnet", "service_subnet"):
-                if IPv4Address(host.address) in IPv4Network(subnet := getattr(site.cluster, key)):
+                if IPv4Address(address) in IPv4Network(subnet := getattr(site.cluster, key)):
                     yield path, f"lies in the {key} {subnet}. Set another `{key}` under `trainyard:cluster`."
+
+
+def _host(host: Host, is_in_lab: bool) -> Iterator[Finding]:
+    if host.system and not is_in_lab:
+        yield ("system",), "only a lab installs systems. Remove it: what a host runs is found out."
+    if host.nvidia.open_modules and not host.nvidia.driver:
+        yield ("nvidia", "open_modules"), "chooses what to install. Set `driver` too, or remove it."
+    if host.nvidia.has_mixed_mig and host.nvidia.time_slices > 1:
+        yield ("nvidia", "time_slices"), "needs MIG instances of one size. Remove it, or make them equal."
+    for key in host.labels:
+        if key.startswith(_OWN_LABELS):
+            yield ("labels", key), "is set by Kubernetes or by trainyard. Choose another name."
 
 
 def _subnets(site: Site) -> Iterator[Finding]:

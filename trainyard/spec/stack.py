@@ -62,7 +62,13 @@ def load_stack(file: Path, only_site: bool = False) -> Stack:
     else:
         site = Site(cluster=parsed.cluster, hosts=parsed.hosts, volumes=parsed.volumes)
         findings += site_findings(site)
-        if not (site.hosts or written_runs or "trainyard:runs" in sections.main.data["config"]):
+        if not (
+            site.hosts
+            or site.cluster.addons
+            or site.volumes
+            or written_runs
+            or "trainyard:runs" in sections.main.data["config"]
+        ):
             findings.append((("runs",), "the file declares no hosts and no runs. Add some."))
 
     entries = RunEntries(written_runs, project, site)

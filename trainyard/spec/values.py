@@ -85,6 +85,8 @@ def name_problem(name: str) -> str | None:
 
 Text = Annotated[str, BeforeValidator(as_text, json_schema_input_type=str | int | float | bool)]
 Flag = StrictBool
+SWITCH = BeforeValidator(lambda value: {} if value is True else None if value is False else value)
+"""For a section that `true` switches on with its defaults."""
 Count = Annotated[StrictInt, Field(ge=0, le=10_000)]
 PositiveCount = Annotated[StrictInt, Field(ge=1, le=10_000)]
 AnyPort = Annotated[StrictInt, Field(ge=1, le=65_535)]
@@ -96,6 +98,9 @@ ContainerName = Annotated[Text, _matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?",
 ResourceName = Annotated[Text, _matching(r"[-\w.]+/[-\w.]+", "does not name a device resource, such as rdma/hca")]
 RegistryHost = Annotated[
     Text, _matching(r"[-\w.]+(:\d+)?", "is not a registry's host. Leave out https:// and any path")
+]
+Repository = Annotated[
+    Text, _matching(r"[-\w.]+(:\d+)?(/[a-z0-9][-a-z0-9_.]*)+", "is not a place for images. Write HOST[:PORT]/PATH")
 ]
 ResumeSource = Annotated[
     Text,
@@ -133,3 +138,22 @@ Duration = Annotated[Text, _parsed_by(seconds_of, "is not a duration. Write it l
 Size = Annotated[Text, _parsed_by(quantity_of, "is not a size. Give a unit, as in 512Mi, 16Gi or 16GB")]
 Cores = Annotated[Text, _matching(r"\d+(\.\d+)?|\d+m", "is not a number of cores, such as 32, 0.5 or 500m")]
 KernelSetting = Annotated[Text, _matching(r"[a-z]\w*(\.[-\w]+)+", "does not name a kernel setting")]
+JumpHost = Annotated[
+    Text, _matching(r"(\w[-\w.]*@)?[a-zA-Z0-9][-\w.]*(:\d{1,5})?", "is not a jump host. Write [USER@]HOST[:PORT]")
+]
+NoProxy = Annotated[Text, _matching(r"[-\w.*]+(/\d+|:\d+)?", "is not a host, a .domain or a subnet")]
+DriverVersion = Annotated[Text, _matching(r"\d{3}(\.\d+){0,2}", "is not a driver's version, such as 535 or 535.247.01")]
+MigProfile = Annotated[Text, _matching(r"\dg\.\d+gb(\+me)?", "is not a MIG profile, such as 1g.10gb")]
+
+_LABEL_WORD = r"[a-zA-Z0-9]([-\w.]{0,61}[a-zA-Z0-9])?"
+_LABEL_KEY = rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_LABEL_WORD}"
+_LABEL_ADVICE = "Use up to 63 letters, digits and inner - _ ."
+LabelKey = Annotated[Text, _matching(_LABEL_KEY, f"cannot name a label. {_LABEL_ADVICE}, after an optional DOMAIN/")]
+LabelValue = Annotated[Text, _matching(f"({_LABEL_WORD})?", f"cannot be a label's value. {_LABEL_ADVICE} only")]
+Taint = Annotated[
+    Text,
+    _matching(
+        f"{_LABEL_KEY}(={_LABEL_WORD})?:(NoSchedule|PreferNoSchedule)",
+        "is not a usable taint. Write KEY=VALUE:NoSchedule or :PreferNoSchedule; NoExecute would end training",
+    ),
+]

@@ -2,15 +2,18 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import BeforeValidator, Discriminator, Field, Tag
 from pydantic.json_schema import SkipJsonSchema
 
-from trainyard.spec.values import HostPath, Name, Port, PositiveCount, Section
+from trainyard.spec.host_ranges import with_ranges_spelt_out
+from trainyard.spec.values import HostPath, Line, Name, Port, PositiveCount, Section, Size
+
+HostNames = Annotated[list[Name], BeforeValidator(with_ranges_spelt_out)]
 
 
 class HostPathVolume(Section):
     kind: Literal["hostpath"]
-    hosts: list[Name] = Field(min_length=1)
+    hosts: HostNames = Field(min_length=1)
     """Each has a folder of its own, and runs that use the volume go to these hosts."""
     path: HostPath
     """The folder. It is made if it is missing."""
@@ -20,7 +23,7 @@ class MooseFsVolume(Section):
     kind: Literal["moosefs"]
     master: Name
     """The host that keeps the file system's metadata."""
-    chunkservers: list[Name] = Field(default_factory=list)
+    chunkservers: HostNames = Field(default_factory=list)
     """The hosts that keep the data. Default: the master."""
     goal: PositiveCount | None = Field(default=None, le=9)
     """Copies of each file. Default: 2, or 1 with one chunk server."""
@@ -41,20 +44,29 @@ class MooseFsVolume(Section):
         return self.path or f"/var/lib/trainyard/volumes/{name}"
 
 
+class ClaimVolume(Section):
+    kind: Literal["claim"]
+    size: Size | None = None
+    """With it, a claim of the volume's name is made if the namespace has none. Without, it must have one."""
+    storage_class: Line | None = None
+    """It must allow ReadWriteMany. Default: the cluster's default class."""
+
+
 def _kind_tag(volume: object) -> str:
     kind = volume.get("kind") if isinstance(volume, dict) else getattr(volume, "kind", None)
-    return f"<{kind}>" if kind in ("hostpath", "moosefs") else "<unknown>"
+    return f"<{kind}>" if kind in ("claim", "hostpath", "moosefs") else "<unknown>"
 
 
 class _UnknownVolume(Section, extra="ignore"):
     """Only gives the message about its kind."""
 
-    kind: Literal["moosefs", "hostpath"]
+    kind: Literal["moosefs", "hostpath", "claim"]
 
 
 Volume = Annotated[
     Annotated[MooseFsVolume, Tag("<moosefs>")]
     | Annotated[HostPathVolume, Tag("<hostpath>")]
+    | Annotated[ClaimVolume, Tag("<claim>")]
     | Annotated[_UnknownVolume, Tag("<unknown>"), SkipJsonSchema()],
     Discriminator(_kind_tag),
 ]

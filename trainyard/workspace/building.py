@@ -7,6 +7,8 @@ from trainyard.addons.selection import addons_of
 from trainyard.artifacts import catalog
 from trainyard.artifacts.recipe import Recipe, cache_folder, ensure_built
 from trainyard.artifacts.run_images import run_image
+from trainyard.lab.settings import systems_of
+from trainyard.lab.startup import lab_recipes
 from trainyard.runs.declaration import sources_of
 from trainyard.spec.stack import Stack
 from trainyard.system.progress import Report
@@ -15,8 +17,9 @@ from trainyard.system.progress import Report
 def recipes_of(stack: Stack) -> list[Recipe]:
     site = stack.site
     return [
-        *([catalog.LAB_ROOT, catalog.SIMULATED_NVML] if site.cluster.lab else []),
-        *([*catalog.HOST_ARCHIVES.values(), catalog.OPERATOR_MANIFESTS] if site.hosts else []),
+        *(lab_recipes(systems_of(site)) if site.cluster.lab else []),
+        *(catalog.archives_of(site).values() if site.hosts else []),
+        *([catalog.OPERATOR_MANIFESTS] if addons_of(site) else []),
         *(image for addon in addons_of(site) for image in addon.images),
         *(run_image(stack.project, source) for source in sources_of(stack)),
     ]
@@ -24,5 +27,5 @@ def recipes_of(stack: Stack) -> list[Recipe]:
 
 def build_all(stack: Stack, report: Report) -> Path:
     with ThreadPoolExecutor(2) as threads:
-        list(threads.map(lambda recipe: ensure_built(recipe, stack.site.cluster.mirrors, report), recipes_of(stack)))
+        list(threads.map(lambda recipe: ensure_built(recipe, stack.site.cluster.sources, report), recipes_of(stack)))
     return cache_folder()

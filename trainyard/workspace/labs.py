@@ -3,6 +3,7 @@
 from trainyard.diagnose.gpus import gpus_text
 from trainyard.errors import TrainyardError
 from trainyard.lab.record import Lab
+from trainyard.lab.settings import systems_of
 from trainyard.lab.startup import bring_up
 from trainyard.lab.teardown import remove
 from trainyard.spec.stack import Stack
@@ -16,7 +17,7 @@ def start_lab(stack: Stack, report: Report) -> str:
         Lab.of(stack.project, stack.name),
         {name: host.gpus for name, host in sorted(stack.site.hosts.items())},
     )
-    bring_up(lab, gpus, stack.site.cluster.mirrors, report)
+    bring_up(lab, gpus, systems_of(stack.site), stack.site.cluster.sources, report)
     hosts = [
         f"{name}: {lab.host_address(name)}" + (f", {gpus_text(count, simulated=True)}" if count else "")
         for name, count in gpus.items()

@@ -9,7 +9,7 @@ from pathlib import Path
 from trainyard.artifacts import catalog
 from trainyard.artifacts.recipe import ensure_built
 from trainyard.errors import TrainyardError
-from trainyard.spec.cluster import Mirrors
+from trainyard.spec.cluster import Sources
 from trainyard.spec.project import SHIPPED, Project
 from trainyard.spec.stack import load_named
 from trainyard.system.commands import find_program
@@ -40,16 +40,16 @@ def set_up(project: Project, report: Report) -> None:
             activate.write(_HOOK)
 
 
-def _mirrors(project: Project) -> Mirrors:
+def _mirrors(project: Project) -> Sources:
     """The tools belong to no stack, so they come through the mirrors of the first one that names any."""
     for name in project.stack_names():
         try:
-            mirrors = load_named(project, name).site.cluster.mirrors
+            mirrors = load_named(project, name).site.cluster.sources
         except TrainyardError:  # `check` reports it, once it is installed
             continue
-        if mirrors.go or mirrors.conda:
+        if mirrors.go or mirrors.conda or mirrors.proxy:
             return mirrors
-    return Mirrors()
+    return Sources()
 
 
 def _install_pulumi(programs: Path) -> None:

@@ -87,7 +87,8 @@ def main() -> None:
 
     device = join_ranks()
     rank, ranks = dist.get_rank(), dist.get_world_size()
-    print(f"rank {rank} of {ranks} computes on {device}, holding {os.environ.get('NVIDIA_VISIBLE_DEVICES')}")
+    held = ",".join(sorted(map(str, Path("/dev").glob("nvidia[0-9]*")))) or "no GPU"
+    print(f"rank {rank} of {ranks} computes on {device}, holding {held}")
 
     torch.manual_seed(0)
     model = nn.Sequential(nn.Linear(features, 128), nn.ReLU(), nn.Linear(128, classes)).to(device)

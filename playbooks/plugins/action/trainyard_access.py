@@ -6,6 +6,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from trainyard.hosts.access import Access
+from trainyard.hosts.tunnel import Tunnel
 
 
 class ActionModule(ActionBase):
@@ -15,5 +16,6 @@ class ActionModule(ActionBase):
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         given = self._task.args
         access = Access(Path(given["folder"]), given["stack"])
-        changed = access.save(given["admin_conf"], given["namespace"], given["registry"], self._task.check_mode)
+        jump = Tunnel(**task_vars["jump"]) if task_vars["jump"] else None
+        changed = access.save(given["admin_conf"], given["namespace"], given["registry"], jump, self._task.check_mode)
         return {"changed": changed}

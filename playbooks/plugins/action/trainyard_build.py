@@ -4,11 +4,11 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from trainyard.artifacts.catalog import HOST_ARCHIVES
+from trainyard.artifacts.catalog import host_archives
 from trainyard.artifacts.recipe import ensure_built
 from trainyard.errors import TrainyardError
 from trainyard.hosts.events import PROGRESS_PREFIX
-from trainyard.spec.cluster import Mirrors
+from trainyard.spec.cluster import Sources
 
 
 class ActionModule(ActionBase):
@@ -16,9 +16,10 @@ class ActionModule(ActionBase):
     _requires_connection = False
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
-        mirrors = Mirrors.model_validate(self._task.args["mirrors"])
+        mirrors = Sources.model_validate(task_vars["sources"] | self._task.args.get("mirrors", {}))
+        archives = host_archives(task_vars["cluster"]["kubernetes"], "nvidia_toolkit" in task_vars["archives"])
         try:
-            for archive in HOST_ARCHIVES.values():
+            for archive in archives.values():
                 ensure_built(archive, mirrors, lambda message: self._display.display(PROGRESS_PREFIX + message))
         except TrainyardError as error:
             return {"failed": True, "msg": str(error)}

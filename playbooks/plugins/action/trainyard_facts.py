@@ -6,19 +6,25 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
 from trainyard.hosts.first_contact import explain_failure
+from trainyard.hosts.runtimes import runtime_settings
 
 
 class ActionModule(ActionBase):
     _supports_check_mode = True
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
+        host = task_vars["hostvars"][self._task.delegate_to or task_vars["inventory_hostname"]]
+        etcd = host.get("etcd", {})
+        snapshot = f"{etcd['folder']}/{etcd['restore']}" if etcd.get("restore") else ""
         try:
-            result = self._execute_module(task_vars=task_vars)
+            arguments = {"address": host["ansible_host"], "snapshot": snapshot}
+            result = self._execute_module(module_args=arguments, task_vars=task_vars)
         except AnsibleError as error:
             said = str(error)
         else:
             if not result.get("failed"):
+                # Read here, since the host's Python may be too old for TOML.
+                result["ansible_facts"]["found"]["runtimes"] = runtime_settings(result.pop("containerd_config"))
                 return dict(result)
             said = "\n".join(str(result.get(key) or "") for key in ("msg", "module_stdout", "module_stderr"))
-        advice = explain_failure(said, task_vars["ansible_host"], task_vars["cluster"]["ssh"])
-        return {"failed": True, "msg": advice}
+        return {"failed": True, "msg": explain_failure(said, host["ansible_host"], host["login"])}

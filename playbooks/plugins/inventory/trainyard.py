@@ -25,7 +25,8 @@ class InventoryModule(BaseInventoryPlugin):
     def parse(self, inventory: Any, loader: Any, path: str, cache: bool = True) -> None:
         super().parse(inventory, loader, path, cache)
         try:
-            found = inventory_for_ansible(path, load_extra_vars(loader).get("stack"))
+            given = load_extra_vars(loader)
+            found = inventory_for_ansible(path, given.get("stack"), given.get("control_host"))
         except TrainyardError as error:
             self.display.display(str(error), color="red", stderr=True)
             raise AnsibleParserError("The stack cannot be used: see above.") from None

@@ -7,7 +7,6 @@ description: Runs on the machine that runs Ansible, and changes only its cache.
 author: trainyard
 options:
   mirrors:
-    description: The stack's C(mirrors).
+    description: Mirrors to use in place of the stack's.
     type: dict
-    required: true
 """

@@ -1,8 +1,10 @@
 """All that the roles need to know of a host, in one round trip."""
 
+import hashlib
 import json
 import os
 import platform
+import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -14,9 +16,17 @@ module: trainyard_facts
 short_description: Read what trainyard's roles need to know of a host
 description: Sets the fact C(found). Changes nothing.
 author: trainyard
+options:
+  address:
+    description: The host's declared address. The action plugin supplies it.
+    type: str
+  snapshot:
+    description: The file to restore etcd from, if any. The action plugin supplies it.
+    type: str
 """
 
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
+STOCK_SOURCES = ["/etc/apt/sources.list", *(f"/etc/apt/sources.list.d/{name}.sources" for name in ("debian", "ubuntu"))]
 KERNEL_FEATURES: dict[str, Callable[[], bool]] = {
     "overlay": lambda: "overlay" in read("/proc/filesystems").split(),
     "fuse": lambda: "fuse" in read("/proc/filesystems").split(),
@@ -51,8 +61,40 @@ def has_name_server() -> bool:
     return any(row[0] == "nameserver" for row in resolver)
 
 
+def printed(module: AnsibleModule, *command: str) -> str:
+    return str(module.run_command(list(command))[1]) if shutil.which(command[0]) else ""
+
+
+def interface(module: AnsibleModule) -> dict[str, str]:
+    """The one with the declared address."""
+    for link in json.loads(printed(module, "ip", "-json", "-4", "address") or "[]"):
+        for each in link["addr_info"]:
+            if each["local"] == module.params["address"]:
+                return {"name": link["ifname"], "subnet": f"{each['local']}/{each['prefixlen']}"}
+    return {}
+
+
+def cluster(module: AnsibleModule) -> dict[str, object]:
+    authority, snapshot = read("/etc/kubernetes/pki/ca.crt").strip(), Path(module.params["snapshot"] or "")
+    certificate = "/etc/kubernetes/pki/apiserver.crt"
+    names = read(certificate) and printed(
+        module, "openssl", "x509", "-noout", "-ext", "subjectAltName", "-in", certificate
+    )
+    servers = {name: re.search(r"server: (\S+)", read(f"/etc/kubernetes/{name}.conf")) for name in ("admin", "kubelet")}
+    return {
+        "is_node": Path("/etc/kubernetes/kubelet.conf").exists(),
+        "is_control_plane": Path("/etc/kubernetes/trainyard-initialised").exists(),
+        "authority": authority and hashlib.sha256(authority.encode()).hexdigest(),
+        "api_addresses": re.findall(r"IP Address:([\d.]+)", names),
+        "servers": {name: match[1] for name, match in servers.items() if match},
+        "settled": json.loads(read("/etc/trainyard/settled.json") or '{"kubernetes": "1.34", "nvidia": {}}'),
+        "has_snapshot": snapshot.is_file(),
+        "restore_is_due": bool(snapshot.name) and snapshot.name not in read("/etc/trainyard/secrets/restored").split(),
+    }
+
+
 def main() -> None:
-    module = AnsibleModule(argument_spec={}, supports_check_mode=True)
+    module = AnsibleModule(argument_spec={"address": {}, "snapshot": {}}, supports_check_mode=True)
     installed = packages(module)
     found = {
         "system": system(),
@@ -62,9 +104,10 @@ def main() -> None:
         "has_default_route": any(row[1] == "00000000" for row in rows("/proc/net/route")),
         "has_name_server": has_name_server(),
         "packages": installed,
-        "stock_sources": [
-            path for path in ("/etc/apt/sources.list", "/etc/apt/sources.list.d/debian.sources") if Path(path).exists()
-        ],
+        "stock_sources": [path for path in STOCK_SOURCES if Path(path).exists()],
+        "interface": interface(module),
+        "ssh_ports": re.findall(r"(?m)^port (\d+)", printed(module, "sshd", "-T")),
+        "options": [file.stem for file in Path("/var/lib/trainyard/options").glob("*.json")],
         "missing_modules": [name for name, is_present in KERNEL_FEATURES.items() if not is_present()],
         "swap_is_on": len(rows("/proc/swaps")) > 1,
         "swap_in_fstab": any(row[2:3] == ["swap"] and row[0][0] != "#" for row in rows("/etc/fstab")),
@@ -73,12 +116,12 @@ def main() -> None:
         "has_other_time_service": bool({"systemd-timesyncd", "ntpsec", "openntpd"} & set(installed)),
         "archives": {file.stem: read(file).strip() for file in Path("/var/lib/trainyard/archives").glob("*.installed")},
         "has_registry_mirror": "trainyard" in read("/etc/containerd/certs.d/_default/hosts.toml"),
-        "is_node": Path("/etc/kubernetes/kubelet.conf").exists(),
         "has_nvidia_driver": (LIBRARIES / "libnvidia-ml.so.1").exists(),
         "gpus_are_simulated": (LIBRARIES / "simulated-gpus").exists(),
         "nvidia_runtime": shutil.which("nvidia-container-runtime") or "",
-    }
-    module.exit_json(changed=False, ansible_facts={"found": found})
+    } | cluster(module)
+    config = read("/etc/containerd/config.toml")
+    module.exit_json(changed=False, ansible_facts={"found": found}, containerd_config=config)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Secrets that are generated on the control host and stay there, whichever tool builds the cluster."""
 
+import hmac
 import secrets
 from pathlib import Path
 
@@ -17,20 +18,26 @@ options:
     elements: str
     required: true
   registry_address:
-    description: The address that the registry's self-signed certificate is for.
+    description: An address for the self-signed certificate, which signs those of the registry's servers.
     type: str
     required: true
 """
 
 FOLDER = Path("/etc/trainyard/secrets")
+SEED = FOLDER / "seed"
 NOT_YET = "(generated on the first real run)"
 
 
-def make_password(file: Path) -> None:
+def write(file: Path, text: str) -> None:
     unfinished = file.with_suffix(".unfinished")
     unfinished.touch(mode=0o600)
-    unfinished.write_text(secrets.token_hex(24))
+    unfinished.write_text(text)
     unfinished.replace(file)
+
+
+def make_password(file: Path) -> None:
+    """From the seed, so that every control host comes to the same one, also after being away."""
+    write(file, hmac.new(SEED.read_bytes(), file.name.encode(), "sha256").hexdigest()[:48])
 
 
 def make_certificate(module: AnsibleModule, file: Path, address: str) -> None:
@@ -58,6 +65,8 @@ def main() -> None:
     missing = [file for file in (*passwords.values(), certificate) if not file.exists()]
     if not module.check_mode:
         FOLDER.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not SEED.exists():
+            write(SEED, secrets.token_hex(32))
         for file in missing:
             if file == certificate:
                 make_certificate(module, file, module.params["registry_address"])
@@ -68,7 +77,7 @@ def main() -> None:
         return file.read_text() if file.exists() else NOT_YET
 
     module.exit_json(
-        changed=bool(missing),
+        changed=bool(missing) and not (module.check_mode and SEED.exists()),
         passwords={name: read(file) for name, file in passwords.items()},
         certificate=read(certificate),
     )

@@ -5,6 +5,7 @@ finds the file unchanged. This leaves a mark on the host until the change is in 
 round trip, where each `template` takes five.
 """
 
+import json
 import tempfile
 from pathlib import Path
 
@@ -24,7 +25,7 @@ options:
     description: Each has a C(path) and C(content), and may have a C(group). Missing folders are made.
     type: list
     elements: dict
-    required: true
+    default: []
   secret:
     description: >-
       Takes the place of C(@SECRET@) in the files, which only root and their group can then read.
@@ -47,9 +48,18 @@ options:
     description: Run after a change.
     type: list
     elements: str
+  optional:
+    description: Records the files and units, so that C(remove) can take them away. C(found.options) lists the names.
+    type: bool
+    default: false
+  remove:
+    description: Stops the units and deletes the files that were recorded under the name, and then runs C(command).
+    type: bool
+    default: false
 """
 
 PENDING = Path("/var/lib/trainyard/pending")
+OPTIONS = Path("/var/lib/trainyard/options")
 PLACEHOLDER = "@SECRET@"
 File = dict[str, str]
 FILE_OPTIONS = {
@@ -114,19 +124,45 @@ def commands_due(module: AnsibleModule, is_pending: bool) -> list[list[str]]:
     return due + ([given["command"]] if is_pending and given["command"] else [])
 
 
+def execute(module: AnsibleModule, command: list[str]) -> None:
+    status, output, errors = module.run_command(command, expand_user_and_vars=False)
+    if status != 0:
+        module.fail_json(msg=f"`{' '.join(command)}` failed: {(output + errors).strip()}")
+
+
+def remove(module: AnsibleModule, record: Path) -> bool:
+    if module.check_mode or not record.exists():
+        return record.exists()
+    recorded = json.loads(record.read_text())
+    for unit in recorded["units"]:  # an interrupted removal may have deleted it
+        module.run_command(["systemctl", "disable", "--now", unit])
+    for path in recorded["files"]:
+        Path(path).unlink(missing_ok=True)
+    execute(module, ["systemctl", "daemon-reload"])
+    if module.params["command"]:
+        execute(module, module.params["command"])
+    record.unlink()
+    return True
+
+
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
             "name": {"type": "str", "required": True},
-            "files": {"type": "list", "elements": "dict", "required": True, "options": FILE_OPTIONS},
+            "files": {"type": "list", "elements": "dict", "default": [], "options": FILE_OPTIONS},
             "secret": {"type": "str", "no_log": True},
             "services": {"type": "list", "elements": "str", "default": []},
             "start": {"type": "bool", "default": True},
             "restart": {"type": "bool", "default": True},
             "command": {"type": "list", "elements": "str"},
+            "optional": {"type": "bool", "default": False},
+            "remove": {"type": "bool", "default": False},
         },
         supports_check_mode=True,
     )
+    record = OPTIONS / f"{module.params['name']}.json"
+    if module.params["remove"]:
+        module.exit_json(changed=remove(module, record))
     files, mark = module.params["files"], PENDING / module.params["name"]
     stale = [file for file in files if current_text(file) != wanted_text(module, file)]
     corrected = [file for file in files if file not in stale and correct_permissions(module, file, file["path"])]
@@ -138,12 +174,13 @@ def main() -> None:
     if stale:
         PENDING.mkdir(parents=True, exist_ok=True)
         mark.touch()
+    if module.params["optional"]:
+        OPTIONS.mkdir(parents=True, exist_ok=True)
+        record.write_text(json.dumps({"files": [file["path"] for file in files], "units": module.params["services"]}))
     for file in stale:
         write(module, file)
     for command in commands:
-        status, output, errors = module.run_command(command, expand_user_and_vars=False)
-        if status != 0:
-            module.fail_json(msg=f"`{' '.join(command)}` failed: {(output + errors).strip()}")
+        execute(module, command)
     mark.unlink(missing_ok=True)
     module.exit_json(**result)
 

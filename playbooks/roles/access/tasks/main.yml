@@ -1,6 +1,6 @@
 ---
 - name: Keep the cluster's credentials on this machine
-  when: not ansible_check_mode or hostvars[control_host].found.is_node | default(true)
+  when: not ansible_check_mode or hostvars[control_host].found.is_node
   run_once: true
   block:
     - name: Read the administrator's kubeconfig
@@ -17,8 +17,13 @@
         admin_conf: "{{ access_admin.content | b64decode }}"
         namespace: "{{ cluster.namespace }}"
         registry:
-          url: https://{{ control_address }}:{{ registry_ports.push }}
+          url: https://{{ api_address }}:{{ ports.push }}
           ca: "{{ secrets_of_cluster.certificate }}"
           user: push
           password: "{{ secrets_of_cluster.passwords['registry-push'] }}"
       no_log: true
+
+    - name: Set the nodes' labels, taints and cordons
+      trainyard_marks:
+        prepared: "{{ ansible_play_hosts if 'all' in ansible_run_tags or 'cluster' in ansible_run_tags else [] }}"
+      tags: [cluster]

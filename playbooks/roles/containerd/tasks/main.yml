@@ -21,18 +21,24 @@
     state: absent
   when: cluster.mirrors.registry is none and found.has_registry_mirror
 
-# Containers outlive a restart: systemd ends only containerd itself (KillMode=process).
-- name: Run containerd
+# containerd reads these at every pull.
+- name: Point containerd at the cluster's registry
   trainyard_settings:
-    name: containerd
+    name: registry-hosts
     files:
       - path: /etc/containerd/certs.d/{{ registry_name }}/ca.crt
         content: "{{ secrets_of_cluster.certificate }}"
       - path: /etc/containerd/certs.d/{{ registry_name }}/hosts.toml
         content: "{{ lookup('template', 'registry-hosts.toml.j2') }}"
+    secret: "{{ ('pull:' ~ secrets_of_cluster.passwords['registry-pull']) | b64encode }}"
+
+# Containers outlive a restart: systemd ends only containerd itself (KillMode=process).
+- name: Run containerd
+  trainyard_settings:
+    name: containerd
+    files:
       - path: /etc/containerd/config.toml
         content: "{{ lookup('template', 'config.toml.j2') }}"
       - path: /etc/systemd/system/containerd.service
-        content: "{{ lookup('file', 'containerd.service', rstrip=false) }}"
-    secret: "{{ ('pull:' ~ secrets_of_cluster.passwords['registry-pull']) | b64encode }}"
+        content: "{{ lookup('template', 'containerd.service.j2') }}"
     services: [containerd]

@@ -6,15 +6,29 @@
       - path: /etc/trainyard/kubeadm.yaml
         content: "{{ lookup('template', 'kubeadm.yaml.j2') }}"
 
-- name: Start the control plane
-  ansible.builtin.script:
-    cmd: kubeadm-init
-    creates: /etc/kubernetes/trainyard-initialised
+- name: Install etcd's tools
+  ansible.builtin.import_role:
+    name: archive
+  vars:
+    archive_name: etcd_tools
+    archive_command: tar --extract --zstd --directory=/usr/local/bin
 
-- name: Set the cluster's DNS up
-  trainyard_settings:
-    name: coredns
-    files:
-      - path: /etc/trainyard/coredns.yaml
-        content: "{{ lookup('template', 'coredns.yaml.j2') }}"
-    command: "{{ kubectl + ['apply', '--filename=/etc/trainyard/coredns.yaml'] }}"
+# The role `node` brings the other control hosts in.
+- name: Run the cluster from the control hosts that have it
+  when: found.is_control_plane or inventory_hostname == control_host
+  block:
+    - name: Set the cluster back to a snapshot
+      ansible.builtin.include_role:
+        name: etcd
+        tasks_from: restore.yml
+        apply: { tags: [cluster] }
+      when: hostvars[control_host].found.restore_is_due and not ansible_check_mode
+
+    - name: Start the control plane
+      ansible.builtin.script:
+        cmd: kubeadm-init
+        creates: /etc/kubernetes/trainyard-initialised
+      when: not found.is_control_plane
+
+    - name: Look after the control plane
+      ansible.builtin.import_tasks: upkeep.yml

@@ -6,3 +6,6 @@
     files:
       - path: /etc/trainyard/identity.json
         content: "{{ identity | to_nice_json }}\n"
+      # On a node, the role `node` writes the new value once it holds.
+      - path: /etc/trainyard/settled.json
+        content: "{{ (found.settled if found.is_node else settled) | to_nice_json }}\n"

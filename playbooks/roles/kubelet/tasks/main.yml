@@ -15,6 +15,18 @@
     archive_name: "{{ 'control_images' if is_control else 'worker_images' }}"
     archive_command: ctr --namespace=k8s.io images import --label=io.cri-containerd.pinned=pinned -
 
+- name: Reach the API at its declared address
+  ansible.builtin.import_role:
+    name: api_address
+
+# Before the kubelet restarts, which may not be newer than its API server.
+- name: Upgrade Kubernetes
+  ansible.builtin.command:
+    argv: [sh, -c, "{{ lookup('file', 'upgrade') }}", upgrade, "v{{ versions.kubernetes }}"]
+    expand_argument_vars: false
+  when: found.is_node and found.settled.kubernetes != settled.kubernetes
+  changed_when: true
+
 - name: Run the kubelet
   trainyard_settings:
     name: kubelet

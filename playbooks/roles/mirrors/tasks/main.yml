@@ -1,6 +1,6 @@
 ---
 - name: Use the apt mirror
-  when: cluster.mirrors.apt is not none
+  when: cluster.mirrors['ubuntu' if found.system.id == 'ubuntu' else 'apt'] is not none
   block:
     - name: Point apt at the mirror
       trainyard_settings:

@@ -4,6 +4,7 @@
     argv: [sh, -c, "{{ lookup('file', 'invite') }}"]
     expand_argument_vars: false
   delegate_to: "{{ control_host }}"
+  throttle: 8  # sshd takes ten sessions on one connection
   register: node_invitation
   changed_when: true
   no_log: true

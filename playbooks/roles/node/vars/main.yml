@@ -6,7 +6,13 @@ node_tolerated:
   - FileAvailable--etc-kubernetes-bootstrap-kubelet.conf
   - Port-10250
 
-node_labels:
-  nvidia.com/gpu.present: "{{ (gpus > 0) | to_json }}"
-  trainyard.internal/simulated-gpus: "{{ (gpus > 0 and found.gpus_are_simulated) | to_json }}"
-node_control_taint: node-role.kubernetes.io/control-plane
+node_authorities:
+  - admin.conf
+  - pki/ca.crt
+  - pki/ca.key
+  - pki/sa.key
+  - pki/sa.pub
+  - pki/front-proxy-ca.crt
+  - pki/front-proxy-ca.key
+  - pki/etcd/ca.crt
+  - pki/etcd/ca.key

@@ -1,5 +1,5 @@
 ---
-- name: Keep the stock registry and MooseFS services from starting  # noqa: command-instead-of-module
+- name: Keep the packages' stock services from starting  # noqa: command-instead-of-module
   # One call for all: the module takes one unit at a time.
   ansible.builtin.command:
     argv: "{{ ['systemctl', 'mask', '--no-reload'] + packages_with_stock_units }}"

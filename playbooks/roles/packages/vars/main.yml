@@ -5,10 +5,16 @@ packages_wanted: >-
      + (['chrony'] if cluster.ntp or not found.has_other_time_service else [])
      + (['sudo'] if cluster.users.values() | selectattr('sudo') | list else [])
      + (['apache2-utils', 'docker-registry', 'openssl'] if is_control else [])
+     + (['haproxy', 'keepalived'] if is_control and cluster.endpoint else [])
+     + (['rsync'] if is_control and control_addresses | length > 1 else [])
+     + (['ca-certificates'] if proxy else [])
+     + (['nftables'] if cluster.firewall else [])
+     + (['prometheus-node-exporter'] + (['prometheus'] if is_control else []) if cluster.monitoring else [])
      + (['moosefs-master'] if moosefs.masters else [])
      + (['moosefs-chunkserver'] if moosefs.chunkservers else [])
      + (['moosefs-client'] if moosefs.mounts else []) }}
 packages_missing: "{{ packages_wanted | reject('in', found.packages) | list }}"
 
-# These run under units of our own, on the ports that their stock units would take.
-packages_with_stock_units: "{{ packages_missing | intersect(['docker-registry', 'moosefs-master', 'moosefs-chunkserver']) }}"
+# These run under units of our own.
+packages_with_stock_units: >-
+  {{ packages_missing | select('match', 'docker-registry|haproxy|keepalived|moosefs-(master|chunkserver)|prometheus') | list }}

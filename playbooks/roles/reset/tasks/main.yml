@@ -1,6 +1,6 @@
 ---
 - name: Leave the cluster
-  ansible.builtin.command: kubeadm reset --force --cleanup-tmp-dir
+  ansible.builtin.command: kubeadm reset --force --cleanup-tmp-dir --skip-phases=remove-etcd-member
   when: "'kubernetes' in found.archives"
   changed_when: true
 
@@ -10,7 +10,7 @@
 - name: Find trainyard's services
   ansible.builtin.find:
     paths: /etc/systemd/system/multi-user.target.wants
-    patterns: [containerd.service, kubelet.service, trainyard-*.service]
+    patterns: [containerd.service, kubelet.service, trainyard-*.service, trainyard-*.timer]
     file_type: link
   register: reset_enabled
 
@@ -28,5 +28,7 @@
     state: absent
   loop:
     - /etc/kubernetes/trainyard-initialised
+    - /etc/kubernetes/trainyard-certificates
     - /etc/trainyard/coredns.yaml
     - /etc/trainyard/identity.json
+    - /var/lib/etcd/member

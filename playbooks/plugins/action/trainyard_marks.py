@@ -1,0 +1,34 @@
+"""Sets the nodes' labels, taints and cordons, from the machine that runs Ansible."""
+
+from pathlib import Path
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from trainyard.errors import TrainyardError
+from trainyard.hosts.access import Access
+from trainyard.hosts.connection import Connection
+from trainyard.hosts.marks import Prepared, apply_marks
+from trainyard.run_api import SIMULATED_GPUS_LABEL
+
+
+def _prepared(host: Any) -> Prepared:
+    simulated = bool(host["gpus"] and host["found"]["gpus_are_simulated"])
+    return {"labels": host["node_labels"] | {SIMULATED_GPUS_LABEL: str(simulated).lower()}, "settled": host["settled"]}
+
+
+class ActionModule(ActionBase):
+    _supports_check_mode = True
+    _requires_connection = False
+
+    def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
+        access = Access(Path(task_vars["access_folder"]), task_vars["stack_name"])
+        if not access.exists():
+            return {"skipped": True, "msg": "This machine has no credentials for the cluster. Add the tag `access`."}
+        prepared = {name: _prepared(task_vars["hostvars"][name]) for name in self._task.args["prepared"]}
+        try:
+            kube = Connection(access.stack, "kubeconfig", str(access.kubeconfig)).kube()
+            changed = apply_marks(kube, task_vars["node_marks"], prepared, dry_run=self._task.check_mode)
+        except TrainyardError as error:
+            return {"failed": True, "msg": str(error)}
+        return {"changed": bool(changed), "nodes": changed}

@@ -1,0 +1,7 @@
+---
+# The last is for those who come through a jump host.
+api_address_names: "{{ [ansible_host, api_address, '127.0.0.1'] | unique }}"
+# As kubeadm has it, a control host's kubelet needs no other host.
+api_address_servers:
+  kubelet: "{{ 'https://%s:6443' % ansible_host if found.is_control_plane or inventory_hostname == control_host else api_url }}"
+  admin: "{{ api_url }}"

@@ -1,0 +1,3 @@
+---
+dependencies:
+  - { role: nvidia, tags: [nvidia], when: gpus > 0 }

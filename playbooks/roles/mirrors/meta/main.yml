@@ -1,0 +1,3 @@
+---
+dependencies:
+  - { role: proxy, tags: [proxy] }

@@ -1,0 +1,24 @@
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from trainyard.cli.common import AsJson, StackName, chosen_stack, report
+
+
+def doctor(
+    stack: StackName = None,
+    as_json: AsJson = False,
+    all_reduce: Annotated[
+        bool, typer.Option("--all-reduce", help="Also measure the network, on idle workers.")
+    ] = False,
+    image: Annotated[str, typer.Option(help="For --all-reduce. With CUDA and NCCL in it, they are used.")] = "pytorch",
+) -> None:
+    """Examine the hosts before a build, and the cluster after it. Exits with 1 if anything is wrong."""
+    from trainyard.doctor.examination import examine
+    from trainyard.doctor.findings import Level, text
+
+    findings = examine(chosen_stack(stack), image if all_reduce else None, report)
+    print(json.dumps([asdict(each) for each in findings], indent=2) if as_json else text(findings))
+    raise typer.Exit(any(each.level is Level.PROBLEM for each in findings))

@@ -1,0 +1,1 @@
+"""`doctor`: what is wrong with the hosts and the cluster. It changes nothing."""

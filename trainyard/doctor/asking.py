@@ -1,0 +1,87 @@
+"""Runs the probe on every host."""
+
+import json
+import shlex
+import time
+from ipaddress import IPv4Network
+from pathlib import Path
+from typing import Any
+
+from trainyard.doctor.findings import Finding, Level
+from trainyard.hosts.ssh import SSH_FAILED, Route
+from trainyard.hosts.variables import PORTS, host_variables, shared_variables
+from trainyard.spec.cluster import API_PORT, BALANCER_PORT
+from trainyard.spec.project import SHIPPED
+from trainyard.system.commands import run
+
+Facts = dict[str, Any]
+_AS_ROOT = 'if [ "$(id -u)" = 0 ]; then exec "$@"; else exec sudo {} "$@"; fi'
+_KUBELET_PORT, _VXLAN_PORT, _CONTROL_PORTS = 10250, 8472, (2379, 2380, 10257, 10259)
+
+
+def ask_hosts(route: Route, stack: str) -> tuple[dict[str, Facts], list[Finding]]:
+    """The facts of those that answer, and why the others do not."""
+    password = _sudo_password(route, stack)
+    as_root = _AS_ROOT.format("--stdin --prompt=" if password else "--non-interactive")
+    probe = Path(__file__).with_name("probe.py").read_text()
+    proxy = shared_variables(route.site, route.project)["proxy"] or {}
+
+    def ask(host: str) -> Facts | Finding:
+        words = ["sh", "-c", as_root, "-", "python3", "-c", probe, json.dumps(_questions(route, host, proxy))]
+        asked = time.time()
+        answer = route.ask(host, shlex.join(words), password and f"{password}\n", timeout=180)
+        if answer.returncode == 0:
+            return dict(json.loads(answer.stdout.splitlines()[-1]), asked=asked, answered=time.time())
+        if answer.returncode == SSH_FAILED:
+            return Finding(
+                "ssh", host, Level.PROBLEM, route.explain(host, f"Failed to connect to the host: {answer.stderr}")
+            )
+        return Finding("sudo", host, Level.PROBLEM, route.explain(host, answer.stderr))
+
+    answers = route.for_each(route.site.in_service(), ask)
+    facts = {host: answer for host, answer in answers.items() if not isinstance(answer, Finding)}
+    reached = [Finding.of(check, host, None) for host in facts for check in ("ssh", "sudo")]
+    return facts, reached + [answer for answer in answers.values() if isinstance(answer, Finding)]
+
+
+def _sudo_password(route: Route, stack: str) -> str:
+    if route.site.cluster.ssh.sudo_password is None:
+        return ""
+    asking = ("pulumi", "config", "get", f"--stack={stack}", "--path", "trainyard:cluster.ssh.sudo_password")
+    return run(*asking, cwd=route.project.root).removesuffix("\n")
+
+
+def _questions(route: Route, name: str, proxy: Facts) -> Facts:
+    cluster, host, variables = route.site.cluster, route.site.hosts[name], host_variables(route.site, name)
+    mirrors, is_control = cluster.mirrors, "control" in host.roles
+    control_ports = [
+        API_PORT,
+        *_CONTROL_PORTS,
+        PORTS["pull"],
+        PORTS["push"],
+        *([BALANCER_PORT] * bool(cluster.endpoint)),
+    ]
+    volumes = [*variables["moosefs"]["mounts"], *variables["host_paths"]]
+
+    def below(url: str | None, path: str) -> list[str]:
+        return [f"{url.rstrip('/')}/{path}"] if url else []
+
+    registry = below(mirrors.registry and mirrors.registry.rstrip("/").removesuffix("/v2"), "v2/")
+    security = below(mirrors.apt and mirrors.apt_security, "dists/{suite}-security/InRelease")
+    return {
+        "address": host.address,
+        "data": host.data_root or "/var/lib/containerd",
+        "ports": [_KUBELET_PORT, *(control_ports if is_control else [])],
+        "udp_ports": [_VXLAN_PORT],
+        "mirrors": {
+            "debian": [*below(mirrors.apt, "dists/{suite}/InRelease"), *security, *registry],
+            "ubuntu": [*below(mirrors.ubuntu, "dists/{suite}/InRelease"), *registry],
+        },
+        "proxy": proxy.get("variables", {}),
+        "authority": proxy.get("authority", ""),
+        "nvml": (SHIPPED / "playbooks/roles/nvidia/files/gpu_report.py").read_text() if host.gpus else "",
+        "dns": str(IPv4Network(cluster.service_subnet)[10]),
+        "volumes": {Path(each["mount_point"]).name: each["files_folder"] for each in volumes},
+        "snapshots": cluster.etcd.folder,
+        "prometheus": PORTS["prometheus"] if is_control and cluster.monitoring else 0,
+    }

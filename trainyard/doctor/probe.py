@@ -1,0 +1,151 @@
+"""Runs on a host as root, with nothing but its own Python, and prints what it finds as JSON."""
+
+import json
+import os
+import shutil
+import socket
+import ssl
+import struct
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+from typing import Any
+
+STARTED = time.time()
+
+
+def printed(*command: str, seconds: float = 10) -> "str | None":
+    """None if it fails or hangs, as it would on a lost volume or GPU."""
+    if not shutil.which(command[0]):
+        return None
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+    try:
+        output = process.communicate(timeout=seconds)[0]
+    except subprocess.TimeoutExpired:
+        process.kill()
+        return None
+    return output if process.returncode == 0 else None
+
+
+def read(path: "str | Path") -> str:
+    try:
+        return Path(path).read_text().strip()
+    except OSError:
+        return ""
+
+
+def link(address: str) -> "dict[str, Any]":
+    for each in json.loads(printed("ip", "-json", "address") or "[]"):
+        if own := [
+            f"{info['local']}/{info['prefixlen']}" for info in each["addr_info"] if info.get("local") == address
+        ]:
+            speed = read(f"/sys/class/net/{each['ifname']}/speed")
+            return {
+                "name": each["ifname"],
+                "subnet": own[0],
+                "mtu": each["mtu"],
+                "gbit": max(0, int(speed or 0)) / 1000,
+            }
+    return {}
+
+
+def free_gb(folder: str) -> float:
+    return shutil.disk_usage(next(each for each in (Path(folder), *Path(folder).parents) if each.exists())).free / 1e9
+
+
+def is_taken(port: int, kind: int) -> bool:
+    with socket.socket(type=kind) as trial:
+        trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, kind == socket.SOCK_STREAM)
+        try:
+            trial.bind(("", port))
+        except OSError:
+            return True
+    return False
+
+
+def mirror_trouble(url: str, authority: str) -> str:
+    trust = ssl.create_default_context()
+    if authority:
+        trust.load_verify_locations(cadata=authority)
+    try:
+        urllib.request.urlopen(url, timeout=10, context=trust).close()
+    except urllib.error.HTTPError as error:
+        return "" if error.code == 401 and url.endswith("/v2/") else f"{url} gives {error.code}"
+    except OSError as error:
+        return f"{url} does not answer ({getattr(error, 'reason', error)})"
+    return ""
+
+
+def resolves(server: str) -> bool:
+    name = b"".join(bytes([len(part)]) + part for part in b"kubernetes.default.svc.cluster.local.".split(b"."))
+    with socket.socket(type=socket.SOCK_DGRAM) as asking:
+        asking.settimeout(2)
+        for _ in range(2):
+            try:
+                asking.sendto(struct.pack("!6H", 1, 0x100, 1, 0, 0, 0) + name + struct.pack("!2H", 1, 1), (server, 53))
+                return bool(struct.unpack("!4H", asking.recv(512)[:8])[3])
+            except OSError:
+                continue
+    return False
+
+
+def certificate_days() -> "dict[str, float]":
+    files = [*Path("/etc/kubernetes/pki").rglob("*.crt"), *Path("/var/lib/kubelet/pki").glob("*-current.pem")]
+    ends = {file.name: printed("openssl", "x509", "-noout", "-enddate", "-in", str(file)) for file in files}
+    seconds = {name: ssl.cert_time_to_seconds(end.strip().partition("=")[2]) for name, end in ends.items() if end}
+    return {name: (end - time.time()) / 86400 for name, end in seconds.items()}
+
+
+def alerts(port: int) -> "list[Any] | None":
+    try:
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(f"http://127.0.0.1:{port}/api/v1/alerts", timeout=10) as answer:
+            return [each for each in json.load(answer)["data"]["alerts"] if each["state"] == "firing"]
+    except OSError:
+        return None
+
+
+def of_node(asked: "dict[str, Any]") -> "dict[str, Any]":
+    snapshots = [file.stat().st_mtime for file in Path(asked["snapshots"]).glob("*.tar.zst")]
+    founded = Path("/etc/kubernetes/trainyard-initialised")
+    has_services = "KUBE-SERVICES" in (printed("iptables-save", "-t", "nat") or "")  # or the query would leave the site
+    return {
+        "resolves": has_services and resolves(asked["dns"]),
+        "lost_volumes": [name for name, path in asked["volumes"].items() if printed("ls", "-d", f"{path}/.") is None],
+        "certificate_days": certificate_days(),
+        "snapshot_seconds": time.time() - max([*snapshots, founded.stat().st_mtime]) if founded.exists() else 0,
+        "alerts": alerts(asked["prometheus"]) if asked["prometheus"] else [],
+    }
+
+
+def main() -> None:
+    asked = json.loads(sys.argv[1])
+    os.environ.update(asked["proxy"])
+    suite = read("/etc/os-release").partition("VERSION_CODENAME=")[2].partition("\n")[0].strip('"')
+    urls = asked["mirrors"]["ubuntu" if "ID=ubuntu" in read("/etc/os-release") else "debian"]
+    ports = (each for each in Path("/sys/class/infiniband").glob("*/ports/*") if "ACTIVE" in read(each / "state"))
+    found = {
+        "time": STARTED,
+        "is_node": Path("/etc/kubernetes/kubelet.conf").exists(),
+        "is_ours": Path("/etc/trainyard/identity.json").exists(),
+        "free_gb": free_gb(asked["data"]),
+        "link": link(asked["address"]),
+        "fabric_gbit": sum(float(read(port / "rate").split()[0]) for port in ports),
+        "routes": json.loads(printed("ip", "-json", "-4", "route") or "[]"),
+        "taken_ports": [port for port in asked["ports"] if is_taken(port, socket.SOCK_STREAM)]
+        + [port for port in asked["udp_ports"] if is_taken(port, socket.SOCK_DGRAM)],
+        "firewalls": [
+            *(["ufw"] if "ENABLED=yes" in read("/etc/ufw/ufw.conf") else []),
+            *(["firewalld"] if printed("systemctl", "is-active", "firewalld") else []),
+        ],
+        "mirrors": [mirror_trouble(url.format(suite=suite), asked["authority"]) for url in urls],
+        "nvml": asked["nvml"] and json.loads(printed(sys.executable, "-c", asked["nvml"], seconds=30) or "null"),
+    }
+    print(json.dumps(found | (of_node(asked) if found["is_node"] else {})))
+
+
+if __name__ == "__main__":
+    main()

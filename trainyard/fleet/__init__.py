@@ -1,0 +1,1 @@
+"""Changes to the hosts of a cluster that may be training."""

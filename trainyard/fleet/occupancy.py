@@ -1,0 +1,60 @@
+"""What trains on which host."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from trainyard.diagnose.nodes import is_lost
+from trainyard.diagnose.pods import Pod
+from trainyard.errors import TrainyardError
+from trainyard.kube.client import Kube
+from trainyard.kube.kinds import NODE, POD, Object
+from trainyard.run_api import RUN_LABEL
+
+_JOB_OWNERS = ("Job", "JAXJob", "MPIJob", "PaddleJob", "PyTorchJob", "TFJob", "XGBoostJob")
+
+
+def owner_kinds(pod: Pod) -> set[str]:
+    return {owner["kind"] for owner in pod.data["metadata"].get("ownerReferences", [])}
+
+
+@dataclass(frozen=True)
+class Occupancy:
+    nodes: dict[str, Object]
+    pods: list[Pod]
+    """Those of runs, of other jobs, and any with a GPU. A lost host has none."""
+
+    @classmethod
+    def of(cls, kube: Kube) -> Self:
+        nodes = {node["metadata"]["name"]: node for node in kube.find(NODE)}
+        pods = map(Pod, kube.find(POD, fields="status.phase!=Succeeded,status.phase!=Failed"))
+        live = (pod for pod in pods if not pod.has_ended and not is_lost(nodes.get(pod.node)))
+        return cls(nodes, [pod for pod in live if _is_work(pod)])
+
+    def work_on(self, host: str) -> str:
+        """In words, and empty for an idle host."""
+        return ", ".join(sorted({_title(pod) for pod in self.pods if pod.node == host}))
+
+    @property
+    def hosts_with_mpi(self) -> set[str]:
+        """A launcher may hold its ranks through the API server and their kubelets. Our own mpirun does not."""
+        pods = [pod for pod in self.pods if "MPIJob" in owner_kinds(pod)]
+        safe = [pod.owners for pod in pods if "mpi_rank" in pod.data["spec"]["containers"][0].get("command", [])]
+        return {pod.node for pod in pods if pod.owners not in safe}
+
+    def require_consent(self, hosts: Iterable[str], consented: list[str], change: str) -> None:
+        if busy := [host for host in sorted(hosts) if self.work_on(host) and host not in consented]:
+            work = "; ".join(f"{host} is training {self.work_on(host)}" for host in busy)
+            raise TrainyardError(
+                f"{work}. {change} Wait for it, with `maintenance: true` to keep new work away, or stop it; "
+                f"or consent with `interrupt: [{', '.join(busy)}]` under `trainyard:cluster`."
+            )
+
+
+def _is_work(pod: Pod) -> bool:
+    kinds = owner_kinds(pod)
+    return "DaemonSet" not in kinds and bool(RUN_LABEL in pod.labels or pod.gpus or kinds & set(_JOB_OWNERS))
+
+
+def _title(pod: Pod) -> str:
+    return pod.labels.get(RUN_LABEL) or f"{pod.data['metadata']['namespace']}/{pod.name}"

@@ -1,0 +1,154 @@
+"""Model -> the variables that the roles read. They decide a host's digest, so they hold nothing of this machine."""
+
+from ipaddress import IPv4Address, IPv4Network
+from typing import Any
+from urllib.parse import urlsplit
+
+from trainyard.addons.device_plugin import SHARING_LABEL, sharing_of
+from trainyard.addons.proxy import direct_places
+from trainyard.artifacts import catalog
+from trainyard.artifacts.proxy import authority_of, proxy_variables
+from trainyard.run_api import REGISTRY, REPOSITORY
+from trainyard.spec.cluster import Mirrors, Proxy, Site
+from trainyard.spec.host import Host
+from trainyard.spec.project import Project
+from trainyard.spec.values import seconds_of
+from trainyard.spec.volumes import HostPathVolume, MooseFsVolume, files_folder, mount_point
+
+CONTROL_LABEL = "node-role.kubernetes.io/control-plane"
+CONTROL_TAINT = {"key": CONTROL_LABEL, "effect": "NoSchedule"}
+PORTS = {"pull": 5000, "push": 5001, "replicas": 5002, "prometheus": 19090, "metrics": 19100}
+FIRST_RELEASE_SETTLED = {"kubernetes": "1.34", "nvidia": {}}
+"""What a node has that carries no record."""
+
+_NOT_FOR_EVERY_HOST: Any = {
+    **dict.fromkeys(("interrupt", "wait_for_idle", "reboot", "etcd", "certificates", "ssh"), True),
+    "mirrors": {"pip", "conda", "go"},
+}
+
+
+def shared_variables(site: Site, project: Project) -> dict[str, Any]:
+    cluster, control = site.cluster, site.hosts_with("control")
+    proxy = cluster.proxy and {
+        "variables": proxy_variables(cluster.proxy, direct_places(site, control)),
+        "authority": authority_of(cluster.proxy, project),
+        "direct_mirrors": _direct_mirrors(cluster.mirrors, cluster.proxy),
+    }
+    return {
+        "cluster": cluster.model_dump(mode="json", exclude=_NOT_FOR_EVERY_HOST),
+        "control_addresses": dict(zip(control, site.addresses_of(control), strict=True)),
+        "api_address": site.api_address,
+        "api_url": f"https://{site.api_address}:{site.api_port}",
+        "proxy": proxy,
+        "ports": PORTS,
+        "versions": catalog.VERSIONS | {"kubernetes": catalog.kubernetes_version(cluster.kubernetes)},
+        "registry_name": REGISTRY,
+        "image_repository": REPOSITORY,
+        "pause_image": catalog.PAUSE_REFERENCE,
+    }
+
+
+def host_variables(site: Site, name: str) -> dict[str, Any]:
+    host, volumes = site.hosts[name], site.volumes_of(MooseFsVolume).items()
+    is_control, is_worker = "control" in host.roles, "worker" in host.roles
+    return {
+        "ansible_host": host.address,
+        "is_control": is_control,
+        "is_worker": is_worker,
+        "gpus": host.gpus,
+        "nvidia": host.nvidia.model_dump(),
+        "data_root": host.data_root,
+        "settled": settled_of(site, name),
+        "node_labels": {
+            "nvidia.com/gpu.present": str(host.gpus > 0).lower(),
+            **({SHARING_LABEL: sharing} if (sharing := sharing_of(host)) else {}),
+            **({CONTROL_LABEL: ""} if is_control else {}),
+        },
+        "identity": {
+            "name": name,
+            "address": host.address,
+            "data_root": host.data_root,
+            "pod_subnet": site.cluster.pod_subnet,
+            "service_subnet": site.cluster.service_subnet,
+            "size_conntrack": site.cluster.kube_proxy.size_conntrack,
+        },
+        "host_paths": [
+            {"path": each.path, "mount_point": mount_point(key), "files_folder": files_folder(key)}
+            for key, each in site.volumes_of(HostPathVolume).items()
+            if name in each.hosts
+        ],
+        "moosefs": {
+            "masters": [_volume(site, key) for key, each in volumes if name == each.master],
+            "chunkservers": [_volume(site, key) for key, each in volumes if name in each.data_hosts],
+            "mounts": [_volume(site, key) for key, each in volumes if is_worker or name == each.master],
+        },
+        **(_control_variables(site) if is_control else {}),
+    }
+
+
+def _control_variables(site: Site) -> dict[str, Any]:
+    etcd = site.cluster.etcd
+    return {
+        "etcd": etcd.model_dump() | {"seconds": seconds_of(etcd.snapshot_every)},
+        "retention_seconds": site.cluster.monitoring and seconds_of(site.cluster.monitoring.retention),
+        "certificate_generation": site.cluster.certificates.generation,
+    }
+
+
+def settled_of(site: Site, name: str) -> dict[str, Any]:
+    """The settings that may change only while nothing trains on the host."""
+    host = site.hosts[name]
+    nvidia = host.nvidia.model_dump(exclude_defaults=True) if host.gpus else {}
+    return {"kubernetes": site.cluster.kubernetes, "nvidia": nvidia}
+
+
+def declared_marks(site: Site) -> dict[str, Any]:
+    return {
+        name: {"labels": host.labels, "taints": _taints(host), "maintenance": host.maintenance}
+        for name, host in site.hosts.items()
+    }
+
+
+def allow_list(site: Site) -> dict[str, str]:
+    """Every host's address by its name, if any host keeps such a list."""
+    is_kept = site.cluster.firewall or site.cluster.monitoring
+    return {name: str(host.address) for name, host in sorted(site.hosts.items())} if is_kept else {}
+
+
+def keepers_of_allow_list(site: Site) -> list[str]:
+    return site.in_service(None if site.cluster.firewall else "control") if allow_list(site) else []
+
+
+def _direct_mirrors(mirrors: Mirrors, proxy: Proxy) -> list[str]:
+    """apt's own settings know neither suffixes nor subnets."""
+
+    def covers(entry: str, host: str) -> bool:
+        try:
+            return IPv4Address(host) in IPv4Network(entry, strict=False)
+        except ValueError:
+            return f".{host}".endswith(f".{entry.lstrip('*.')}")
+
+    hosts = {str(urlsplit(url).hostname) for url in (mirrors.apt, mirrors.apt_security, mirrors.ubuntu) if url}
+    return sorted(host for host in hosts if any(covers(entry, host) for entry in proxy.no_proxy))
+
+
+def _taints(host: Host) -> list[dict[str, str]]:
+    taints = {} if "worker" in host.roles else {(CONTROL_LABEL, "NoSchedule"): CONTROL_TAINT}
+    for text in host.taints:
+        pair, _, effect = text.rpartition(":")
+        key, _, value = pair.partition("=")
+        taints[key, effect] = {"key": key, "effect": effect} | ({"value": value} if value else {})
+    return list(taints.values())
+
+
+def _volume(site: Site, name: str) -> dict[str, Any]:
+    volume = site.volumes_of(MooseFsVolume)[name]
+    return {
+        "name": name,
+        "master_address": site.hosts[volume.master].address,
+        "port": volume.port,
+        "goal": volume.copies,
+        "folder": volume.storage_folder(name),
+        "mount_point": mount_point(name),
+        "files_folder": files_folder(name),
+    }
