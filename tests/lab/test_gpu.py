@@ -1,0 +1,77 @@
+"""NVIDIA's real toolkit and Debian's real driver packages, on hosts whose GPUs are simulated."""
+
+import json
+
+from tests.lab.metal import QUICK, UP, Metal, on
+from tests.workspace import eventually
+from trainyard.lab.host import LabHost
+
+HOLDER = {"framework": "batch", "image": "debian", "command": ["sleep", "3000"], "gpus": 1, "grace": "1s"}
+# Behind a simulated device is no driver. One that the pod may not use fails earlier, as "not permitted".
+ALLOWED = "No such device or address"
+
+
+def inside(site: Metal, script: str) -> str:
+    return site.attempt("trainyard", "shell", "holder", "-s", "site", "--", "sh", "-c", script)[1]
+
+
+def test_a_host_with_too_few_gpus_fails_by_name(site: Metal) -> None:
+    site.deliver(m1={"gpus": 2}, m2={})
+    site.hosts(box=site.at("m1", roles=["control", "worker"], gpus=4))
+    assert "box: Check that the host has its GPUs: It is declared with 4 GPUs, and its driver finds 2." in site.fails(
+        *UP
+    )
+
+
+def test_the_toolkit_gives_a_pod_its_own_devices_and_they_outlast_a_reload(site: Metal) -> None:
+    site.hosts(box=site.at("m1", roles=["control", "worker"], gpus=2))
+    listing = QUICK | {"command": "echo /dev/nvidia*", "pod": {"spec": {"runtimeClassName": "nvidia"}}}
+    site.write_runs(holder=HOLDER, without=listing)
+    site.up()
+    assert site.run("trainyard", "logs", "without", "-s", "site") == "[0] /dev/nvidia*\n"
+    [own] = inside(site, "echo /dev/nvidia[0-9]").split()
+    assert own in ("/dev/nvidia0", "/dev/nvidia1")
+    assert "libnvidia-ml.so.1" in inside(site, "ldconfig -p")
+    assert "not permitted" in inside(site, f"mknod /dev/other c 120 {1 - int(own[-1])}; cat /dev/other")
+    site.sudo("m1", "systemctl daemon-reload; systemctl daemon-reexec; systemctl daemon-reload")
+    assert inside(site, f"cat {own} /dev/nvidiactl").count(ALLOWED) == 2
+
+
+def test_time_slicing_waits_for_an_idle_host(site: Metal) -> None:
+    site.cluster(wait_for_idle="1s")
+    site.hosts(box=site.at("m1", roles=["control", "worker"], gpus=2, nvidia={"time_slices": 3}))
+    assert "it is training holder" in site.fails(*UP)
+    site.write_runs(holder=None, sliced=HOLDER | {"nodes": 6, "pod": on("box")})
+    site.up()
+    assert site.nodes()["box"]["status"]["allocatable"]["nvidia.com/gpu"] == "6"
+    assert len(site.runs("site")["sliced"]["pods"]) == 6
+
+
+def test_a_driver_that_the_archive_lacks_is_named(site: Metal) -> None:
+    site.hosts(bare=site.at("m2", gpus=8))
+    assert "has no NVIDIA driver. Set `driver`" in site.fails(*UP)
+    site.hosts(bare=site.at("m2", gpus=8, nvidia={"driver": 535, "fabric_manager": True}))
+    assert "The archive has no nvidia-fabricmanager of version 535." in site.fails(*UP)
+
+
+def test_debians_driver_is_compiled_and_held_and_a_reboot_needs_consent(site: Metal) -> None:
+    site.hosts(bare=site.at("m2", gpus=8, nvidia={"driver": 535, "open_modules": True}))
+    assert "The driver is installed, but needs a reboot" in site.fails(*UP)
+    assert "installed" in site.sudo("m2", "dkms status")
+    assert (
+        site.sudo("m2", "modinfo --field=license /lib/modules/*/updates/dkms/nvidia-current-open.ko")
+        == "Dual MIT/GPL\n"
+    )
+    assert {"nvidia-open-kernel-dkms", "libcuda1", "nvidia-smi"} <= set(site.sudo("m2", "apt-mark showhold").split())
+    report = json.loads(site.sudo("m2", "python3 /usr/local/lib/trainyard/gpu_report.py"))
+    assert (report["library"][:4], report["error"]) == ("535.", "Driver Not Loaded")
+
+
+def test_with_consent_the_host_is_rebooted(site: Metal) -> None:
+    """No module can be loaded in the lab, so it ends in the message for that."""
+    site.cluster(reboot=True)
+    with site.start(*UP) as up:
+        eventually(lambda: not LabHost(site.lab, "m2").is_running(), seconds=300)
+        site.switch_on()
+        said, _ = up.communicate(timeout=600)
+    assert "bare: Check that the reboot helped: The driver does not load, even after a reboot" in said
