@@ -4,9 +4,9 @@ import argparse
 import json
 from dataclasses import asdict
 
-from benchmarks import runs, spine
+from benchmarks import hosts, runs, spine
 
-BENCHMARKS = {"spine": spine.measure, "runs": runs.measure}
+BENCHMARKS = {"spine": spine.measure, "runs": runs.measure, "hosts": hosts.measure}
 
 
 def main() -> None:
