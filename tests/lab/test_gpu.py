@@ -55,14 +55,11 @@ def test_a_driver_that_the_archive_lacks_is_named(site: Metal) -> None:
 
 
 def test_debians_driver_is_compiled_and_held_and_a_reboot_needs_consent(site: Metal) -> None:
-    site.hosts(bare=site.at("m2", gpus=8, nvidia={"driver": 535, "open_modules": True}))
+    site.hosts(bare=site.at("m2", gpus=8, nvidia={"driver": 535}))
     assert "The driver is installed, but needs a reboot" in site.fails(*UP)
     assert "installed" in site.sudo("m2", "dkms status")
-    assert (
-        site.sudo("m2", "modinfo --field=license /lib/modules/*/updates/dkms/nvidia-current-open.ko")
-        == "Dual MIT/GPL\n"
-    )
-    assert {"nvidia-open-kernel-dkms", "libcuda1", "nvidia-smi"} <= set(site.sudo("m2", "apt-mark showhold").split())
+    assert site.sudo("m2", "modinfo --field=version /lib/modules/*/updates/dkms/nvidia-current.ko").startswith("535.")
+    assert {"nvidia-kernel-dkms", "libcuda1", "nvidia-smi"} <= set(site.sudo("m2", "apt-mark showhold").split())
     report = json.loads(site.sudo("m2", "python3 /usr/local/lib/trainyard/gpu_report.py"))
     assert (report["library"][:4], report["error"]) == ("535.", "Driver Not Loaded")
 

@@ -8,6 +8,7 @@ nvidia_open: "{{ '-open' if nvidia.open_modules else '' }}"
 nvidia_packages:
   debian:
     - nvidia{{ nvidia_open }}-kernel-dkms
+    - nvidia{{ '' if nvidia.open_modules else '-open' }}-kernel-dkms-  # the dash removes it
     - firmware-nvidia-gsp
     - libcuda1
     - libnvidia-ml1
