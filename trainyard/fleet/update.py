@@ -71,6 +71,7 @@ class Update:
         if self.old and self.old.hosts.keys() - site.hosts.keys():
             self.connection.wait_for_server()
             Removal(self.ansible, self.old, kube, self.warn).run()
+            self._survey()  # a renamed control host answered for the cluster, and has now been reset
         elif kube.obstacle():  # the roles may mend it, and refuse what they must not do to a busy host
             return []
         apply_marks(kube, declared_marks(site))

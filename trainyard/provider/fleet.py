@@ -54,7 +54,7 @@ class FleetHandler(Handler):
         }.items():
             if hosts:
                 self.note(f"{title}: {', '.join(hosts)}")
-        if stale or unlisted or changed or saved.outputs.get("unmarked"):
+        if stale or unlisted or changed or saved.outputs.get("unmarked") or saved.outputs.get("left"):
             return changed or ["hosts"]
         if not connection.access.exists() or connection.access.is_ending():
             self.note("This machine lacks fresh credentials for the cluster, and fetches them from a control host.")
