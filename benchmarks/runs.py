@@ -70,9 +70,13 @@ def _rerun(workspace: Workspace, text: str) -> Sample:
     workspace.write("note/note", f"{text}\n")
     started = time.perf_counter()
     with workspace.start("sh", "-c", "trainyard rerun short -s mine && trainyard logs short -f -s mine") as process:
-        lines = (line for line in process.stdout or [] if line.endswith(f"] {text}\n"))
-        if next(lines, None) is None:
-            raise RuntimeError("The new code's line never came.")
+        said = []
+        for line in process.stdout or []:
+            if line.endswith(f"] {text}\n"):
+                break
+            said.append(line)
+        else:
+            raise RuntimeError(f"The new code's line never came:\n{''.join(said)}")
         seconds = time.perf_counter() - started
         process.communicate(timeout=300)
     return Sample(seconds, 0)

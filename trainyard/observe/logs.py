@@ -39,6 +39,10 @@ def log_lines(target: Target, name: str, follow: bool, rank: int | None, attempt
     yield from _shown(heapq.merge(*([(line, origin) for line in log] for origin, log in logs.items())), rank)
     if follow:
         yield from _shown(_followed(target, run, rank, logs), rank)
+        # A pod may have come and gone between two looks.
+        for origin, log in _kept(target, run, run["spec"]["attempt"], rank, must_answer=False).items():
+            since = time_of(logs[origin][-1]) if logs.get(origin) else ""
+            yield from _shown(((line, origin) for line in log if origin[1] and time_of(line) > since), rank)
 
 
 def _shown(lines: Iterable[_Line], only_rank: int | None) -> Iterator[str]:

@@ -1,9 +1,11 @@
 """What a person may ask of a run by name."""
 
 import json
+from http import HTTPStatus
 
 from trainyard.artifacts.run_images import image_sources, run_image
 from trainyard.errors import TrainyardError
+from trainyard.kube.client import Kube, KubeError
 from trainyard.kube.kinds import RUN, Object
 from trainyard.run_api import has_ended, is_training, status_of
 from trainyard.runs import ending
@@ -40,8 +42,19 @@ def rerun_run(target: Target, name: str, report: Report) -> str:
     if live and is_training(live):
         raise TrainyardError(f"{name} is training. End it first with {target.command('stop', name)}.")
     declared = _from_stack(target, stack, name, live, report) if stack else _with_new_code(target.run(name))
-    attempt = submit(target.kube, declared, live, Secrets())["spec"]["attempt"]
+    attempt = _submit_again(target.kube, declared, live)["spec"]["attempt"]
     return f"Started attempt {attempt} of {name}. Follow it with {target.command('logs', name, '-f')}."
+
+
+def _submit_again(kube: Kube, declared: Declaration, live: Object | None) -> Object:
+    """The controller may still be writing the status of an attempt that has just ended."""
+    try:
+        return submit(kube, declared, live, Secrets())
+    except KubeError as error:
+        now = kube.current(live) if live and error.code == HTTPStatus.CONFLICT else None
+        if not (live and now) or now == live or now["spec"] != live["spec"] or is_training(now):
+            raise
+    return _submit_again(kube, declared, now)
 
 
 def _from_stack(target: Target, stack: Stack, name: str, live: Object | None, report: Report) -> Declaration:
