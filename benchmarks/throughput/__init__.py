@@ -23,8 +23,11 @@ def measure(workspace: Workspace, rounds: int) -> Goal:
     in_pods, bare = [], []
     for number in range(rounds):
         run = {"image": "pytorch", "code": "code", "command": ["python", _SCRIPT.name], "nodes": 2, "spread": True}
-        workspace.declare("runs", "mine", rate=run | {"env": {"ROUND": number}, "wait": "finished"})
+        workspace.declare("runs", "mine", rate=run | {"env": {"ROUND": number}, "wait": "submitted"})
         workspace.up()
+        # A watch, since an `up` that waits would share the two cores with the ranks, and only on this side.
+        for reached in (f"attempt}}={number + 1}", "state}=Succeeded"):
+            workspace.run("kubectl", "wait", f"--for=jsonpath={{.status.{reached}", "run/rate", "--timeout=600s")
         in_pods.append(workspace.runs("mine")["rate"]["results"]["rate"])
         time.sleep(_SETTLING_SECONDS)
         bare.append(_bare(Project(workspace.root)))
