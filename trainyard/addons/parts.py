@@ -10,7 +10,7 @@ from trainyard.kube.kinds import Object
 from trainyard.spec.cluster import Site
 
 NAME_LABEL = "app.kubernetes.io/name"
-_CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
+CONTROL_LABEL = "node-role.kubernetes.io/control-plane"
 UNPRIVILEGED: Object = {
     "allowPrivilegeEscalation": False,
     "capabilities": {"drop": ["ALL"]},
@@ -35,8 +35,8 @@ def on_control_host(site: Site) -> Object:
     if not site.hosts:  # a cloud's cluster shows none
         return {}
     pod: Object = {
-        "nodeSelector": {_CONTROL_PLANE: ""},
-        "tolerations": [{"key": _CONTROL_PLANE, "operator": "Exists"}],
+        "nodeSelector": {CONTROL_LABEL: ""},
+        "tolerations": [{"key": CONTROL_LABEL, "operator": "Exists"}],
         "priorityClassName": "system-cluster-critical",
     }
     control = site.hosts_with("control")

@@ -9,6 +9,7 @@ from trainyard.diagnose.pods import Pod
 from trainyard.kube import kinds
 from trainyard.kube.client import Kube
 from trainyard.kube.kinds import Kind, Object, condition, title_of
+from trainyard.kube.surroundings import Surroundings
 
 AWAITED_KINDS = (kinds.DEFINITION, kinds.VOLUME_CLAIM, kinds.DEPLOYMENT, kinds.DAEMON_SET)
 _TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
@@ -67,7 +68,7 @@ def object_obstacle(kube: Kube, value: Object) -> str | None:
 
 
 def gpu_obstacle(kube: Kube, declared: Mapping[str, int]) -> str | None:
-    nodes = {node["metadata"]["name"]: node for node in kube.find(kinds.NODE)} if declared else {}
+    nodes = Surroundings(kube).nodes() if declared else {}
     for name, count in declared.items():
         if (offered := offered_gpus(node := nodes.get(name, {}))) < count and not (node and is_lost(node)):
             return f"{name} offers {offered} of its {gpus_text(count, are_simulated(node))}"

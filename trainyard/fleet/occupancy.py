@@ -8,10 +8,11 @@ from trainyard.diagnose.nodes import is_lost
 from trainyard.diagnose.pods import Pod
 from trainyard.errors import TrainyardError
 from trainyard.kube.client import Kube
-from trainyard.kube.kinds import NODE, POD, Object
+from trainyard.kube.kinds import JOBS, POD, Object
+from trainyard.kube.surroundings import Surroundings
 from trainyard.run_api import RUN_LABEL
 
-_JOB_OWNERS = ("Job", "JAXJob", "MPIJob", "PaddleJob", "PyTorchJob", "TFJob", "XGBoostJob")
+_JOB_OWNERS = {kind.name for kind in JOBS}
 
 
 def owner_kinds(pod: Pod) -> set[str]:
@@ -26,7 +27,7 @@ class Occupancy:
 
     @classmethod
     def of(cls, kube: Kube) -> Self:
-        nodes = {node["metadata"]["name"]: node for node in kube.find(NODE)}
+        nodes = Surroundings(kube).nodes()
         pods = map(Pod, kube.find(POD, fields="status.phase!=Succeeded,status.phase!=Failed"))
         live = (pod for pod in pods if not pod.has_ended and not is_lost(nodes.get(pod.node)))
         return cls(nodes, [pod for pod in live if _is_work(pod)])
@@ -53,7 +54,7 @@ class Occupancy:
 
 def _is_work(pod: Pod) -> bool:
     kinds = owner_kinds(pod)
-    return "DaemonSet" not in kinds and bool(RUN_LABEL in pod.labels or pod.gpus or kinds & set(_JOB_OWNERS))
+    return "DaemonSet" not in kinds and bool(RUN_LABEL in pod.labels or pod.gpus or kinds & _JOB_OWNERS)
 
 
 def _title(pod: Pod) -> str:

@@ -32,8 +32,6 @@ class Removal:
     def run(self) -> None:
         site = self.ansible.site
         leaving = {name: host for name, host in self.old.hosts.items() if name not in site.hosts}
-        if not leaving:
-            return
         self._close(list(leaving))
         # Reached in today's way, and also if they were in maintenance.
         hosts = site.hosts | {name: host.model_copy(update={"maintenance": False}) for name, host in leaving.items()}

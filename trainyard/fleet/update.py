@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from trainyard.artifacts import catalog
 from trainyard.artifacts.recipe import ensure_built
 from trainyard.errors import TrainyardError
-from trainyard.fleet.occupancy import Occupancy
 from trainyard.fleet.removal import Removal
 from trainyard.fleet.rolling import Rolling, needing_idleness, settled_on
 from trainyard.hosts.connection import Connection
@@ -14,6 +13,7 @@ from trainyard.hosts.marks import apply_marks
 from trainyard.hosts.runner import Ansible
 from trainyard.hosts.survey import Survey
 from trainyard.hosts.variables import declared_marks
+from trainyard.kube.surroundings import Surroundings
 from trainyard.spec.cluster import Site
 from trainyard.spec.project import SHIPPED
 from trainyard.system.progress import Report
@@ -75,7 +75,7 @@ class Update:
         elif kube.obstacle():  # the roles may mend it, and refuse what they must not do to a busy host
             return []
         apply_marks(kube, declared_marks(site))
-        nodes = Occupancy.of(kube).nodes
+        nodes = Surroundings(kube).nodes()
         gated = needing_idleness(site, nodes)
         if any(settled_on(nodes[name])["kubernetes"] < site.cluster.kubernetes for name in gated):
             self._publish_kube_proxy()
@@ -85,7 +85,7 @@ class Update:
         """No kubelet may be newer than any API server."""
         if not gated:
             return False
-        site, nodes = self.ansible.site, Occupancy.of(self.connection.kube()).nodes
+        site, nodes = self.ansible.site, Surroundings(self.connection.kube()).nodes()
         versions = (settled_on(nodes[name])["kubernetes"] for name in site.hosts_with("control") if name in nodes)
         return any(version != site.cluster.kubernetes for version in versions)
 

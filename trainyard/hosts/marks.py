@@ -6,7 +6,8 @@ from typing import Any, TypedDict
 
 from trainyard.hosts.variables import CONTROL_TAINT
 from trainyard.kube.client import Kube, patiently
-from trainyard.kube.kinds import NODE, Object
+from trainyard.kube.kinds import Object
+from trainyard.kube.surroundings import Surroundings
 from trainyard.run_api import DOMAIN
 from trainyard.system.waiting import wait_until
 
@@ -80,7 +81,7 @@ def apply_marks(
     changed: set[str] = set()
 
     def obstacle() -> str | None:
-        nodes = {node["metadata"]["name"]: node for node in kube.find(NODE)}
+        nodes = Surroundings(kube).nodes()
         for name in sorted(declared.keys() & nodes.keys()):
             if change := change_for(nodes[name], declared[name], (prepared or {}).get(name), name in held):
                 changed.add(name)

@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from trainyard.addons.device_plugin import SHARING_LABEL, sharing_of
+from trainyard.addons.parts import CONTROL_LABEL
 from trainyard.addons.proxy import direct_places
 from trainyard.artifacts import catalog
 from trainyard.artifacts.proxy import authority_of, proxy_variables
@@ -15,7 +16,6 @@ from trainyard.spec.project import Project
 from trainyard.spec.values import seconds_of
 from trainyard.spec.volumes import HostPathVolume, MooseFsVolume, files_folder, mount_point
 
-CONTROL_LABEL = "node-role.kubernetes.io/control-plane"
 CONTROL_TAINT = {"key": CONTROL_LABEL, "effect": "NoSchedule"}
 PORTS = {"pull": 5000, "push": 5001, "replicas": 5002, "prometheus": 19090, "metrics": 19100}
 FIRST_RELEASE_SETTLED = {"kubernetes": "1.34", "nvidia": {}}
