@@ -51,6 +51,14 @@ def on_control_host(site: Site) -> Object:
     return pod
 
 
+def probes(question: Object) -> Object:
+    """A start is seen within a second. After it, the container is seldom disturbed."""
+    return {
+        "startupProbe": question | {"periodSeconds": 1, "timeoutSeconds": 3, "failureThreshold": 900},
+        "readinessProbe": question | {"periodSeconds": 10, "timeoutSeconds": 3},
+    }
+
+
 def rule(group: str, resources: str, verbs: str) -> Object:
     return {"apiGroups": [group], "resources": resources.split(), "verbs": verbs.split()}
 

@@ -9,6 +9,7 @@ from trainyard.addons.parts import (
     account,
     host_path,
     on_control_host,
+    probes,
     rule,
     storage_class,
     workload,
@@ -39,7 +40,7 @@ def run_controller(site: Site) -> Addon:
         "name": "controller",
         "securityContext": UNPRIVILEGED,
         "resources": {"requests": {"cpu": "20m", "memory": "64Mi"}},
-        "readinessProbe": {"tcpSocket": {"port": PORT}, "periodSeconds": 1, "timeoutSeconds": 3},
+        **probes({"tcpSocket": {"port": PORT}}),
     }
     settings = proxy_settings(site)
     if site.cluster.repository:

@@ -2,7 +2,7 @@
 
 import json
 
-from trainyard.addons.parts import NAME_LABEL, UNPRIVILEGED, Addon, account, on_control_host, own_field, workload
+from trainyard.addons.parts import NAME_LABEL, UNPRIVILEGED, Addon, account, on_control_host, own_field, probes, workload
 from trainyard.artifacts.catalog import (
     DEBIAN,
     HELPER_REFERENCE,
@@ -34,7 +34,7 @@ def training_operator(site: Site) -> Addon:
         "image": reference(OPERATOR),
         "args": [f"--mpi-kubectl-delivery-image={reference(KUBECTL_DELIVERY)}"],
         "env": [own_field("MY_POD_NAMESPACE", "metadata.namespace")],
-        "readinessProbe": {"httpGet": {"path": "/readyz", "port": 8081}, "periodSeconds": 1, "timeoutSeconds": 3},
+        **probes({"httpGet": {"path": "/readyz", "port": 8081}}),
         "securityContext": UNPRIVILEGED,
         "volumeMounts": [
             {"name": "certificates", "mountPath": "/tmp/k8s-webhook-server/serving-certs", "readOnly": True},

@@ -1,5 +1,6 @@
 """One look at one run. Every step is saved before it is acted on, so a restart repeats no training."""
 
+import math
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -25,6 +26,8 @@ from trainyard.run_api import ENDED, Placement, State
 FAILURE_SETTLING_SECONDS = 3
 # The operator calls a job done when its master is. Workers may still be writing their checkpoints.
 STRAGGLER_SECONDS = 600
+# Watches tell of all that can happen to a run in training, but for what it prints and for its deadline.
+STEADY_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,18 @@ class Life:
             self._save()
         is_asleep = self.status["state"] == State.SUSPENDED and not (workload.job or workload.earlier_pods)
         return is_asleep or self.status.get("released", False)
+
+    @property
+    def rest_seconds(self) -> float:
+        """How long the next look can wait, unless something changes. Looks take processor time from training."""
+        is_steady = self.status["state"] == State.RUNNING and "failingSince" not in self.status
+        if not is_steady or self.spec.get("holdSeconds"):  # a held pod tells of its failure only in its log
+            return 0
+        return max(0, min(STEADY_SECONDS, self._seconds_left))
+
+    @property
+    def _seconds_left(self) -> float:
+        return (self.spec["deadlineSeconds"] or math.inf) - self.status["secondsRun"] - self.record.since("runningSince")
 
     @property
     def _is_stopped(self) -> bool:
@@ -128,7 +143,7 @@ class Life:
                 self._fail(workload, pods, None)
         elif workload.success:
             self._await_stragglers(workload, self.record.age(workload.success["lastTransitionTime"]))
-        elif 0 < self.spec["deadlineSeconds"] <= self.status["secondsRun"] + self.record.since("runningSince"):
+        elif self._seconds_left <= 0:
             message = f"it reached its deadline of {self.spec['deadlineSeconds']} s."
             self._end(State.FAILED, workload, Trouble(Cause.DEADLINE, message))
 

@@ -49,35 +49,35 @@ class Loop:
     def run(self) -> None:
         for kind in (RUN, POD, *JOBS):
             threading.Thread(target=self.follow, args=[kind], daemon=True).start()
-        unsettled: set[Key] = set()
-        next_tick = 0.0
+        next_looks: dict[Key, float] = {}
         while True:
             with self.news:
                 self.news.wait_for(lambda: self.changed, _TICK_SECONDS)
                 due, self.changed = self.changed, set()
-            if time.monotonic() >= next_tick:
-                due |= unsettled
-                # Each look is a few requests, so many runs are looked at less often.
-                next_tick = time.monotonic() + max(_TICK_SECONDS, len(unsettled) / 10)
-            unsettled = (unsettled - due) | {key for key in sorted(due) if not self.settle(*key)}
+            due |= {key for key, moment in next_looks.items() if moment <= time.monotonic()}
+            for key in sorted(due):
+                next_looks.pop(key, None)
+                if (rest := self.look(*key)) is not None:
+                    # Each look is a few requests, so many runs are looked at less often.
+                    next_looks[key] = time.monotonic() + max(rest, _TICK_SECONDS / 2, len(next_looks) / 10)
 
-    def settle(self, namespace: str, name: str) -> bool:
-        """Returns whether the run needs no more attention. One run's trouble never holds up the others."""
+    def look(self, namespace: str, name: str) -> float | None:
+        """Returns the seconds to the next look, if one is needed. One run's trouble never holds up the others."""
         try:
             run = self.kube.get(RUN, name, namespace)
             if run is None or "deletionTimestamp" in run["metadata"]:
-                return True
+                return None
             life = Life(self.means, run, datetime.now(UTC))
             is_settled = life.advance()
             if life.status["state"] != status_of(run)["state"]:
                 _log.info("%s/%s: %s", namespace, name, life.status["state"])
-            return is_settled
+            return None if is_settled else life.rest_seconds
         except KubeError as error:
             if error.code != HTTPStatus.CONFLICT:
                 _log.warning("%s/%s: %s", namespace, name, error)
         except Exception:
             _log.exception("%s/%s", namespace, name)
-        return False
+        return 0
 
 
 def _keep_tidy(store: Store) -> None:
