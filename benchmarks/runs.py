@@ -47,7 +47,7 @@ def in_lab(workspace: Workspace, rounds: int) -> list[Goal]:
         Goal("submission to finish, seconds over kubectl apply and wait", difference, 3, side_by_side(ours, by_hand)),
         duration("rerun after an edit to the first new log line, seconds", reruns, 10),
         duration("status, seconds", statuses, 1),
-        throughput.measure(workspace, 2 * rounds + 1),
+        throughput.measure(workspace, 4 * rounds + 1),
     ]
 
 
