@@ -10,7 +10,8 @@ import json
 from typing import Any
 
 from benchmarks.measuring import Goal, Sample, comparison, new_project, sample
-from tests.lab.metal import UP, Metal
+from tests.lab.metal import Metal
+from tests.workspace import UP
 from trainyard.hosts.digests import fleet_digests
 from trainyard.kube.kinds import NODE
 from trainyard.spec.stack import load_stack

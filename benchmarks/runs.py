@@ -7,7 +7,7 @@ import time
 from benchmarks import many_runs, throughput
 from benchmarks.measuring import Goal, Sample, duration, median, new_project, sample, side_by_side
 from tests.lab import machine
-from tests.workspace import Workspace
+from tests.workspace import UP, Workspace
 from trainyard.frameworks.files import CODE_FILE
 from trainyard.kube.kinds import CONFIG_MAP
 from trainyard.observe.rendering import objects_of
@@ -15,7 +15,6 @@ from trainyard.runs.declaration import code_object
 from trainyard.spec.code import snapshot
 from trainyard.spec.stack import load_stack
 
-_UP = ("pulumi", "up", "--yes", "--skip-preview")
 _BY_HAND = "kubectl apply -f code.json -f job.json && kubectl wait --for=condition=Succeeded -f job.json --timeout=300s"
 _SHORT_ROUNDS = 9
 # It does next to nothing, so that no overhead hides in the spread of its own time.
@@ -63,7 +62,7 @@ def _submissions(workspace: Workspace, number: int) -> tuple[Sample, Sample]:
     workspace.write("job.json", json.dumps(job))
     by_hand = sample(workspace, "sh", "-c", _BY_HAND)
     workspace.run("kubectl", "delete", "--cascade=foreground", "-f", "job.json", "-f", "code.json")
-    return sample(workspace, *_UP), by_hand
+    return sample(workspace, *UP), by_hand
 
 
 def _rerun(workspace: Workspace, text: str) -> Sample:

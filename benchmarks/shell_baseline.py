@@ -41,7 +41,12 @@ def prepare(workspace: Workspace) -> list[str | Path]:
         (folder / name).symlink_to(archive.file)
 
     # It submits the job itself, and so does without the Run controller.
-    addons = [value for addon in addons_of(stack.site) if addon.name != "run-controller" for value in addon.objects]
+    addons = [
+        value
+        for addon in addons_of(stack.site, stack.project)
+        if addon.name != "run-controller"
+        for value in addon.objects
+    ]
     *volumes, job = objects_of(stack)
     namespace, code = stack.site.cluster.namespace, snapshot(stack.runs["digits"].code_folder or Path())
     packed = {CODE_FILE: base64.b64encode(code.packed).decode()}

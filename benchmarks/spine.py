@@ -5,9 +5,8 @@ from pathlib import Path
 
 from benchmarks import one_object, shell_baseline
 from benchmarks.measuring import Goal, Sample, comparison, duration, new_project, sample
-from tests.workspace import Workspace
+from tests.workspace import UP, Workspace
 
-_UP = ("pulumi", "up", "--yes", "--skip-preview")
 _SHORT_ROUNDS = 9
 
 
@@ -33,12 +32,12 @@ def _measure(workspace: Workspace, rounds: int) -> list[Goal]:
 
     print("A round that is not counted, to fill the apt mirror")
     from_blank_hosts(*script)
-    by_hand, ours = zip(*((from_blank_hosts(*script), from_blank_hosts(*_UP)) for _ in range(rounds)), strict=True)
+    by_hand, ours = zip(*((from_blank_hosts(*script), from_blank_hosts(*UP)) for _ in range(rounds)), strict=True)
 
-    other_up = (*_UP, "--cwd", str(other_project))
+    other_up = (*UP, "--cwd", str(other_project))
     workspace.run(*other_up)
     unchanged, one = zip(
-        *((sample(workspace, *_UP), sample(workspace, *other_up)) for _ in range(_SHORT_ROUNDS)), strict=True
+        *((sample(workspace, *UP), sample(workspace, *other_up)) for _ in range(_SHORT_ROUNDS)), strict=True
     )
     checks = [sample(workspace, "trainyard", "check", workspace.stack_file()) for _ in range(_SHORT_ROUNDS)]
     peaks = [round(each.peak_mb) for each in ours]

@@ -13,6 +13,7 @@ from typing import Any, Self
 import yaml
 
 CHECKOUT = Path(__file__).resolve().parents[1]
+UP = ("pulumi", "up", "--yes", "--skip-preview")
 _SHELL_SETTINGS = ("PULUMI_", "ANSIBLE_", "KUBECONFIG", "VIRTUAL_ENV", "PYTHONPATH")
 
 
@@ -84,12 +85,12 @@ class Workspace:
         return output
 
     def up(self) -> str:
-        return self.run("pulumi", "up", "--yes", "--skip-preview")
+        return self.run(*UP)
 
     def interrupt_up(self, progress: str, signal: int) -> None:
         """Signals the CLI, and nothing else, once it has printed that text."""
         said = []
-        with self.start("pulumi", "up", "--yes", "--skip-preview") as process:
+        with self.start(*UP) as process:
             try:
                 for line in process.stdout or []:
                     said.append(line)
@@ -127,6 +128,11 @@ class Workspace:
         merged = config.get(f"trainyard:{section}", {}) | entries
         config[f"trainyard:{section}"] = {name: value for name, value in merged.items() if value is not None}
         file.write_text(yaml.safe_dump(document))
+
+    def set_secret(self, path: str, value: str) -> None:
+        with self.start("pulumi", "config", "set", "--secret", "--path", path, stdin=subprocess.PIPE) as process:
+            said, _ = process.communicate(value, timeout=60)
+        assert process.returncode == 0, said
 
     def write(self, path: str, text: str) -> None:
         (file := self.root / path).parent.mkdir(parents=True, exist_ok=True)

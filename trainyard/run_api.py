@@ -25,13 +25,19 @@ TRY_ANNOTATION = f"{DOMAIN}/try"
 ROLE_LABEL = "training.kubeflow.org/replica-type"
 BATCH_INDEX_LABEL = "batch.kubernetes.io/job-completion-index"
 SIMULATED_GPUS_LABEL = f"{DOMAIN}/simulated-gpus"
+FABRIC_LABEL = f"{DOMAIN}/rdma"
+NCCL_SETTINGS = "/etc/trainyard/nccl.conf"
+"""On hosts with that label."""
 GPU = "nvidia.com/gpu"
+NPU = "huawei.com/Ascend910"
 SYSTEM_NAMESPACE = "trainyard-system"
 CONTROLLER_NAME = "trainyard-controller"
 """Of the controller's Deployment, and of the Service of its store."""
 
 # A pod's Service is named JOB-ROLE-INDEX, and may have 63 characters.
 _LONGEST_STEM = 38
+# Below the kernel's own ports, and those of NodePort Services.
+_HOST_PORTS = range(20_000, 30_000)
 
 
 class State(StrEnum):
@@ -131,6 +137,10 @@ class Status(TypedDict, total=False):
     lastFailure: str
     """What the last retry was for."""
     heldUntil: str
+    onFabric: bool
+    """This try was sent to hosts with RDMA."""
+    fallback: str
+    """Why it uses TCP, on a cluster that has such hosts."""
     released: bool
     """No pod of the ended attempt is left running."""
     output: Output
@@ -170,6 +180,12 @@ def stem(run_name: str) -> str:
 
 def job_name(run_name: str, attempt: int, tries_before: int) -> str:
     return f"{stem(run_name)}-{attempt}-{tries_before}"
+
+
+def host_port(namespace: str, run_name: str) -> int:
+    """Each run has its own. Should two get the same, the scheduler keeps them on different hosts."""
+    digest = hashlib.sha256(f"{namespace}/{run_name}".encode()).hexdigest()
+    return _HOST_PORTS[int(digest, 16) % len(_HOST_PORTS)]
 
 
 def mount_path(template: dict[str, Any], volume: str) -> str | None:

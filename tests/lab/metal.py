@@ -17,7 +17,7 @@ from tests.workspace import CHECKOUT, Workspace, eventually
 from trainyard.lab.host import LabHost
 from trainyard.lab.record import MIRROR_PORT, Lab
 
-UP = ("pulumi", "up", "--yes", "--skip-preview")
+SUDO_PASSWORD = "trainyard:cluster.ssh.sudo_password"
 QUICK = {"framework": "batch", "image": "debian", "command": "echo done", "wait": "finished"}
 
 

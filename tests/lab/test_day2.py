@@ -7,8 +7,8 @@ import urllib.request
 from typing import Any
 
 from tests.lab import machine
-from tests.lab.metal import QUICK, UP, Metal, on
-from tests.workspace import eventually
+from tests.lab.metal import QUICK, Metal, on
+from tests.workspace import UP, eventually
 
 STEADY = {"image": "pytorch", "code": "code", "command": ["python", "steady.py"], "nodes": 2, "gpus": 2, "grace": "2s"}
 SERVICES = "systemctl show --property=InvocationID containerd kubelet chrony trainyard-firewall"

@@ -11,8 +11,8 @@ from typing import Any
 import pytest
 
 from tests.lab import machine
-from tests.lab.metal import QUICK, UP, Metal
-from tests.workspace import CHECKOUT, Workspace, eventually
+from tests.lab.metal import QUICK, Metal
+from tests.workspace import CHECKOUT, UP, Workspace, eventually
 from trainyard.artifacts.conda import CondaEnvironment
 from trainyard.artifacts.recipe import ensure_built
 from trainyard.spec.cluster import Sources

@@ -2,8 +2,8 @@
 
 import json
 
-from tests.lab.metal import QUICK, UP, Metal, on
-from tests.workspace import eventually
+from tests.lab.metal import QUICK, Metal, on
+from tests.workspace import UP, eventually
 from trainyard.lab.host import LabHost
 
 HOLDER = {"framework": "batch", "image": "debian", "command": ["sleep", "3000"], "gpus": 1, "grace": "1s"}

@@ -2,12 +2,11 @@
 
 import random
 import socket
-import subprocess
 
 import pytest
 
-from tests.lab.metal import QUICK, UP, Metal
-from tests.workspace import eventually
+from tests.lab.metal import QUICK, SUDO_PASSWORD, Metal
+from tests.workspace import UP, eventually
 from trainyard.artifacts.catalog import LAB_ROOT
 from trainyard.lab.host import LabHost
 
@@ -24,13 +23,6 @@ context.load_cert_chain("/srv/{OUTSIDE}.crt", "/srv/{OUTSIDE}.key")
 server.socket = context.wrap_socket(server.socket, server_side=True)
 server.serve_forever()
 """
-
-
-def set_password(site: Metal, value: str) -> None:
-    words = ("pulumi", "config", "set", "--secret", "--path", "trainyard:cluster.ssh.sudo_password")
-    with site.start(*words, stdin=subprocess.PIPE) as process:
-        said, _ = process.communicate(value, timeout=60)
-    assert process.returncode == 0, said
 
 
 def build_gate(site: Metal) -> None:
@@ -78,9 +70,9 @@ def test_a_wrong_or_missing_password_is_named(site: Metal) -> None:
     with pytest.raises(OSError):  # noqa: PT011
         socket.create_connection((site.lab.host_address("m1"), 22), timeout=2)
     assert "Set `sudo_password` under `ssh`" in site.fails(*UP)
-    set_password(site, "wrong")
+    site.set_secret(SUDO_PASSWORD, "wrong")
     assert "sudo does not take the password" in site.fails(*UP)
-    set_password(site, PASSWORD)
+    site.set_secret(SUDO_PASSWORD, PASSWORD)
     assert list(site.doctor()) == [("cluster", "site")]
 
 

@@ -6,8 +6,8 @@ import urllib.request
 
 import pytest
 
-from tests.lab.metal import QUICK, UP, Metal, on
-from tests.workspace import eventually
+from tests.lab.metal import QUICK, Metal, on
+from tests.workspace import UP, eventually
 
 STEADY = {"framework": "mpi", "image": "mpi", "code": "code", "command": ["python", "steady.py"], "nodes": 2}
 CONTROL = {"roles": ["control"]}

@@ -6,10 +6,8 @@ from contextlib import contextmanager
 import pytest
 
 from tests.lab import machine
-from tests.workspace import Workspace
+from tests.workspace import UP, Workspace
 from trainyard.lab.record import MIRROR_PORT, Lab
-
-UP = ("pulumi", "up", "--yes", "--skip-preview")
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.lab import machine
-from tests.workspace import CHECKOUT, Workspace
+from tests.workspace import CHECKOUT, UP, Workspace
 
 HOSTS = ("node1", "node2")
 SECRET = "a-secret-of-the-user-7f3a"
@@ -99,7 +99,7 @@ def test_refresh_and_a_deleted_job_train_nothing(project: Workspace) -> None:
     before = identity(project)
     project.run("kubectl", "delete", "pytorchjob", "--all", "--cascade=foreground", "--timeout=120s")
     project.run("pulumi", "refresh", "--yes", "--skip-preview")
-    project.run("pulumi", "up", "--yes", "--skip-preview", "--expect-no-changes")
+    project.run(*UP, "--expect-no-changes")
     assert identity(project) == before
     assert project.kubectl("get", "pytorchjobs,pods")["items"] == []
     assert "[1] weights" in project.run("trainyard", "logs", "digits")

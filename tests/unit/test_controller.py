@@ -6,7 +6,7 @@ import pytest
 
 from tests.unit.fake_cluster import FakeCluster, Object, end, set_state
 from trainyard.controller.harvest import Harvest
-from trainyard.controller.life import FAILURE_SETTLING_SECONDS, STRAGGLER_SECONDS, Life, Means
+from trainyard.controller.life import FAILURE_SETTLING_SECONDS, STEADY_SECONDS, STRAGGLER_SECONDS, Life, Means
 from trainyard.controller.store import Store
 from trainyard.frameworks.job import job_of
 from trainyard.frameworks.setting import Setting
@@ -310,3 +310,14 @@ def test_a_run_is_told_where_the_output_of_an_earlier_one_is(scene: Scene) -> No
     scene.look(name="b")
     container = scene.jobs()[-1]["spec"]["pytorchReplicaSpecs"]["Worker"]["template"]["spec"]["containers"][0]
     assert {"name": "FROM", "value": "/d/runs/a/1-20260101-000000"} in container["env"]
+
+
+def test_a_steady_run_is_left_alone_but_not_past_its_deadline(scene: Scene) -> None:
+    def rest(later: int) -> float:
+        return Life(scene.means, scene.run(), START + timedelta(seconds=later)).rest_seconds
+
+    scene.submit(deadlineSeconds=100)
+    scene.look()
+    assert rest(0) == 0
+    scene.start()
+    assert [rest(0), rest(97), rest(101)] == [STEADY_SECONDS, 3, 0]

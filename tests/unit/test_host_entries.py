@@ -36,6 +36,11 @@ def test_addresses_and_a_volumes_hosts_may_be_ranges(load: Load) -> None:
     )
 
 
+def test_addresses_on_the_fabric_count_up_too(load: Load) -> None:
+    hosts = load(f"{HEAD}  n[1:2]: {{address: 192.0.2.5, rdma: {{addresses: {{ib0: 198.18.0.255/16}}}}}}").site.hosts
+    assert [hosts[name].rdma.addresses["ib0"] for name in ("n1", "n2")] == ["198.18.0.255/16", "198.18.1.0/16"]
+
+
 @pytest.mark.parametrize(
     ("entries", "line", "message"),
     [
@@ -51,6 +56,10 @@ def test_addresses_and_a_volumes_hosts_may_be_ranges(load: Load) -> None:
         ("  b: {address: 192.0.2.2, roles: [control]}", 3, "need a floating address"),
         ("  b: {address: 192.0.2.2, taints: ['a=b:NoExecute']}", 4, "NoExecute would end training"),
         ("  b: {address: 192.0.2.2, labels: {a: two words}}", 4, "cannot be a label's value"),
+        ("  b: {address: 192.0.2.2, npus: 8}", 4, "need the vendor's files"),
+        ("  b: {address: 192.0.2.2, rdma: {addresses: {ib0: 198.18.0.1}}}", 4, "lacks the length of its network"),
+        ("trainyard:cluster: {ascend: {device_plugin: gone.zip}}", 4, "there is no file"),
+        ("trainyard:cluster: {builder: heads}", 4, "Did you mean `head`?"),
         ("  all: {maintenance: true}", 4, "one must stay out of maintenance"),
         ("trainyard:cluster: {ssh: {sudo_password: plain}}", 4, "must be a secret"),
         ("trainyard:cluster: {endpoint: 192.0.2.1}", 4, "is also the address of head"),

@@ -1,12 +1,12 @@
 """What add-ons are put together from."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from trainyard.artifacts.image import Image
 from trainyard.kube import kinds
 from trainyard.kube.kinds import Object
+from trainyard.run_api import GPU
 from trainyard.spec.cluster import Site
 
 NAME_LABEL = "app.kubernetes.io/name"
@@ -28,6 +28,8 @@ class Addon:
     """The key of generated objects that go in first, and are too large for Pulumi's state."""
     gpus: dict[str, int] = field(default_factory=dict)
     """What each host must offer before the add-on counts as ready."""
+    resource: str = GPU
+    """Of which devices."""
 
 
 def on_control_host(site: Site) -> Object:
@@ -40,7 +42,7 @@ def on_control_host(site: Site) -> Object:
         "priorityClassName": "system-cluster-critical",
     }
     control = site.hosts_with("control")
-    tainted = {re.split("[=:]", taint)[0] for name in control for taint in site.hosts[name].taints}
+    tainted = {taint["key"] for name in control for taint in site.hosts[name].parsed_taints}
     pod["tolerations"] += [{"key": key, "operator": "Exists"} for key in sorted(tainted)]
     if len(control) > 1:
         first = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": control[:1]}]}

@@ -10,6 +10,7 @@ from trainyard.kube import kinds
 from trainyard.kube.client import Kube
 from trainyard.kube.kinds import Kind, Object, condition, title_of
 from trainyard.kube.surroundings import Surroundings
+from trainyard.run_api import GPU
 
 AWAITED_KINDS = (kinds.DEFINITION, kinds.VOLUME_CLAIM, kinds.DEPLOYMENT, kinds.DAEMON_SET)
 _TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
@@ -67,9 +68,10 @@ def object_obstacle(kube: Kube, value: Object) -> str | None:
     return obstacle.message if obstacle and obstacle.lasting else f"waiting for {title_of(value)}"
 
 
-def gpu_obstacle(kube: Kube, declared: Mapping[str, int]) -> str | None:
+def device_obstacle(kube: Kube, declared: Mapping[str, int], resource: str) -> str | None:
     nodes = Surroundings(kube).nodes() if declared else {}
     for name, count in declared.items():
-        if (offered := offered_gpus(node := nodes.get(name, {}))) < count and not (node and is_lost(node)):
-            return f"{name} offers {offered} of its {gpus_text(count, are_simulated(node))}"
+        if (offered := offered_gpus(node := nodes.get(name, {}), resource)) < count and not (node and is_lost(node)):
+            devices = gpus_text(count, are_simulated(node)) if resource == GPU else f"{count} {resource}"
+            return f"{name} offers {offered} of its {devices}"
     return None

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from trainyard.addons.ascend_plugin import ascend_plugin
 from trainyard.addons.device_plugin import device_plugin
 from trainyard.addons.flannel import flannel
 from trainyard.addons.parts import Addon
@@ -10,14 +11,16 @@ from trainyard.addons.training_operator import training_operator
 from trainyard.kube.kinds import RUNTIME_CLASS, Kind
 from trainyard.run_api import rehomed
 from trainyard.spec.cluster import Site
+from trainyard.spec.project import Project
 
 
-def addons_of(site: Site) -> list[Addon]:
+def addons_of(site: Site, project: Project) -> list[Addon]:
     if site.hosts:
         has_gpus = any(host.gpus for host in site.hosts.values())
         return [
             flannel(site),
             *([device_plugin(site)] if has_gpus else []),
+            *([ascend_plugin(site, project)] if any(host.npus for host in site.hosts.values()) else []),
             training_operator(site),
             run_controller(site),
         ]

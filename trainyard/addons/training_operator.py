@@ -2,7 +2,16 @@
 
 import json
 
-from trainyard.addons.parts import NAME_LABEL, UNPRIVILEGED, Addon, account, on_control_host, own_field, probes, workload
+from trainyard.addons.parts import (
+    NAME_LABEL,
+    UNPRIVILEGED,
+    Addon,
+    account,
+    on_control_host,
+    own_field,
+    probes,
+    workload,
+)
 from trainyard.artifacts.catalog import (
     DEBIAN,
     HELPER_REFERENCE,

@@ -68,7 +68,7 @@ PULUMI = _go(
     {"pulumi": "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi"},
     f"-X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=v{VERSIONS['pulumi']}",
 )
-TOOLS: list[Recipe] = [PULUMI, PULUMI_LANGUAGE_HOST, KUBERNETES]
+TOOLS = (PULUMI, PULUMI_LANGUAGE_HOST, KUBERNETES)
 
 # The lab
 

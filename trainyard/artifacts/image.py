@@ -31,6 +31,10 @@ def logged_in(logins: str) -> Iterator[None]:
             _login_files.reset(before)
 
 
+def current_logins() -> str:
+    return "".join(Path(file).read_text() for file in _login_files.get())
+
+
 def _buildah(work: Path) -> list[str]:
     """With a store of its own, which leaves the user's images alone."""
 

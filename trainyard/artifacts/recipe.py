@@ -3,9 +3,11 @@
 import functools
 import os
 import shutil
+import sys
 import threading
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -63,24 +65,34 @@ def _portable(value: object) -> object:
     return value
 
 
+Build = Callable[[Recipe], Path]
+"""Gives the artifact's folder, built first if the cache lacks it."""
+
+
 def require_root(activity: str) -> None:
-    if os.geteuid() != 0:
-        raise TrainyardError(f"{activity} needs root. Run this as root, or with sudo.")
+    if os.geteuid() != 0 or sys.platform != "linux":
+        raise TrainyardError(f"{activity} needs root on Linux, or a stack with hosts, of which one then builds.")
 
 
 def ensure_built(recipe: Recipe, mirrors: Sources, report: Report) -> Path:
-    """The artifact's folder, built first if the cache lacks it. Safe in several processes at once."""
+    """On this machine."""
     if recipe.folder.is_dir():
         return recipe.folder
-    from filelock import FileLock  # slow to import, and seldom needed
-
     if mirrors.proxy:
         use_proxy(mirrors.proxy)
     for need in recipe.needs():
         ensure_built(need, mirrors, report)
+    return cached(recipe, lambda out: recipe.build(out, mirrors), report)
+
+
+def cached(recipe: Recipe, fill: Callable[[Path], None], report: Report, where: str = "") -> Path:
+    """Safe in several processes at once."""
+    from filelock import FileLock  # slow to import, and seldom needed
+
     # Root file systems hold set-uid programs, which other users of this machine must not reach.
     recipe.folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with FileLock(f"{recipe.folder}.lock", 2 * BUILD_SECONDS), _building, reporting(report, f"building {recipe.name}"):
+    title = recipe.name + where
+    with FileLock(f"{recipe.folder}.lock", 2 * BUILD_SECONDS), _building, reporting(report, f"building {title}"):
         if recipe.folder.is_dir():
             return recipe.folder
         started = time.monotonic()
@@ -88,9 +100,9 @@ def ensure_built(recipe: Recipe, mirrors: Sources, report: Report) -> Path:
         shutil.rmtree(unfinished, ignore_errors=True)
         unfinished.mkdir()
         try:
-            recipe.build(unfinished, mirrors)
+            fill(unfinished)
         except TrainyardError as error:
-            raise TrainyardError(f"Could not build {recipe.name}.\n{error}") from None
+            raise TrainyardError(f"Could not build {title}.\n{error}") from None
         unfinished.rename(recipe.folder)
-    report(f"built {recipe.name} in {time.monotonic() - started:.0f} s")
+    report(f"built {title} in {time.monotonic() - started:.0f} s")
     return recipe.folder

@@ -14,10 +14,9 @@ import httpx2
 
 from trainyard.artifacts.catalog import DEBIAN, HELPER_TAG, reference
 from trainyard.artifacts.image import Image
-from trainyard.artifacts.recipe import ensure_built
+from trainyard.artifacts.recipe import Build
 from trainyard.errors import TrainyardError
 from trainyard.run_api import REPOSITORY
-from trainyard.spec.cluster import Sources
 from trainyard.system.progress import Report
 
 _REPORT_SECONDS = 3
@@ -50,13 +49,13 @@ class Registry:
     def _place(self, image: Image) -> str:
         return f"/v2/{self.path}/{image.repository}"
 
-    def publish(self, image: Image, mirrors: Sources, report: Report) -> None:
+    def publish(self, image: Image, build: Build, report: Report) -> None:
         """An image that the registry has is neither built nor pushed again."""
         if not self.has(reference(image)):
-            ensure_built(image, mirrors, report)
+            build(image)
             if image.base:
                 with _base_pushing:
-                    self.publish(image.base, mirrors, report)
+                    self.publish(image.base, build, report)
             self.push(image, report)
 
     def has(self, image_reference: str) -> bool:

@@ -4,7 +4,7 @@ import json
 import threading
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from trainyard.diagnose.logs import held_status, text_of, time_of
 from trainyard.diagnose.pods import Pod
@@ -16,6 +16,7 @@ LOG_BYTES = 16 * 2**20
 METRICS_BYTES = 2 * 2**20
 _LONGEST_LINE = 64_000
 _TAIL_BYTES = 4 * _LONGEST_LINE
+_NCCL_ON_TCP = "NCCL INFO Using network Socket"
 _writing = threading.Lock()
 
 
@@ -24,6 +25,8 @@ class Reports(TypedDict):
     metrics: dict[str, Any]
     held: dict[str, dict[str, Any]]
     """By the uid of a pod that stays after its command failed: that end, as Kubernetes would state it."""
+    bySockets: NotRequired[bool]
+    """Whether NCCL has said that it uses TCP."""
 
 
 class Journal:
@@ -52,7 +55,7 @@ class Journal:
                 return
             self.folder.mkdir(parents=True, exist_ok=True)
             # Before the log: after a crash between the two, these lines are only read once more.
-            self._note_reports(pod, [line for line in new if "trainyard-" in line])
+            self._note_reports(pod, [line for line in new if "trainyard-" in line or _NCCL_ON_TCP in line])
             if _append(log := self._log(pod), new) > LOG_BYTES:
                 _rewrite(log, _last_lines(log, LOG_BYTES // 2))
 
@@ -66,6 +69,8 @@ class Journal:
         reports["results"] = latest(lines, "result", reports["results"])
         reports["metrics"] = latest(lines, "metric", reports["metrics"])
         for line in lines:
+            if _NCCL_ON_TCP in line:
+                reports["bySockets"] = True
             if status := held_status(line):
                 reports["held"][pod.uid] = {"exitCode": status, "finishedAt": time_of(line)}
         _rewrite(self.folder / "reports", [json.dumps(reports)])

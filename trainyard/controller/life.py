@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from trainyard.controller.admission import is_final_refusal, order_obstacle, refusal
+from trainyard.controller.fabric import BY_SOCKETS, wired
 from trainyard.controller.harvest import Harvest
 from trainyard.controller.record import Record
 from trainyard.controller.store import Store
@@ -72,7 +73,9 @@ class Life:
 
     @property
     def _seconds_left(self) -> float:
-        return (self.spec["deadlineSeconds"] or math.inf) - self.status["secondsRun"] - self.record.since("runningSince")
+        return (
+            (self.spec["deadlineSeconds"] or math.inf) - self.status["secondsRun"] - self.record.since("runningSince")
+        )
 
     @property
     def _is_stopped(self) -> bool:
@@ -114,8 +117,10 @@ class Life:
             workload = Workload.of(self.means.kube, self.record.run, self.status)  # now with its inputs
         if not workload.job and (obstacle := too_large(workload.wanted, self.means.surroundings.nodes())):
             return obstacle
+        wiring = wired(workload.wanted, self.means.surroundings.nodes())
+        self.record.note_network(wiring.on_fabric, wiring.fallback)
         try:
-            self.status["jobUid"] = workload.create_job()
+            self.status["jobUid"] = workload.create_job(wiring.job)
         except KubeError as error:
             if is_final_refusal(error):
                 self.record.finish(State.FAILED, None)
@@ -210,6 +215,8 @@ class Life:
             self.status["results"] = reports["results"]
         if reports["metrics"]:
             self.status["metrics"] = reports["metrics"]
+        if self.status.get("onFabric") and reports.get("bySockets"):
+            self.record.note_network(True, BY_SOCKETS)
         self.record.save()
 
 

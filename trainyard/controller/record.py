@@ -31,6 +31,10 @@ class Record:
         self.status["cause"] = trouble.cause if trouble else ""
         self.status["stuck"] = bool(trouble and trouble.lasting)
 
+    def note_network(self, on_fabric: bool, fallback: str) -> None:
+        if on_fabric or fallback or "onFabric" in self.status:
+            self.status |= {"onFabric": on_fabric, "fallback": fallback}
+
     def finish(self, state: State, trouble: Trouble | None) -> None:
         self._stop_clock()
         self.status |= {"state": state, "finishedAt": self.time()}

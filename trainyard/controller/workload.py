@@ -90,8 +90,8 @@ class Workload:
             return not (self.earlier_jobs or self.earlier_pods)
         return all(pod.has_ended for pod in self.earlier_pods)
 
-    def create_job(self) -> str:
-        return str((self.job or self.kube.create(with_site_settings(self.wanted)))["metadata"]["uid"])
+    def create_job(self, job: Object) -> str:
+        return str((self.job or self.kube.create(with_site_settings(job)))["metadata"]["uid"])
 
     def release(self) -> bool:
         """Frees the GPUs, and returns whether they are free. Pods that ended stay while their job does."""

@@ -5,8 +5,8 @@ from typing import Any
 from trainyard.run_api import GPU, SIMULATED_GPUS_LABEL
 
 
-def offered_gpus(node: dict[str, Any]) -> int:
-    return int(node.get("status", {}).get("allocatable", {}).get(GPU, 0))
+def offered_gpus(node: dict[str, Any], resource: str = GPU) -> int:
+    return int(node.get("status", {}).get("allocatable", {}).get(resource, 0))
 
 
 def are_simulated(node: dict[str, Any]) -> bool:

@@ -9,7 +9,7 @@ from lightkube.utils.quantity import parse_quantity
 from trainyard.diagnose.causes import Cause, Trouble
 from trainyard.diagnose.nodes import Nodes, objection
 from trainyard.job_kinds import least_pods, pod_sets
-from trainyard.run_api import GPU, RUN_LABEL
+from trainyard.run_api import GPU, NPU, RUN_LABEL
 
 Amounts = dict[str, Decimal]
 _Shape = tuple[tuple[tuple[str, Decimal], ...], tuple[str, ...], bool]
@@ -68,5 +68,5 @@ def _fitting(asked: Amounts, node: dict[str, Any]) -> int:
 def _amount_text(name: str, amount: Decimal) -> str:
     if name in ("memory", "ephemeral-storage"):
         return f"{float(amount) / 2**30:.3g} GiB of {name}"
-    noun = {GPU: "GPU", "cpu": "core"}.get(name)
+    noun = {GPU: "GPU", NPU: "NPU", "cpu": "core"}.get(name)
     return f"{float(amount):g} {noun + 's' * (amount != 1) if noun else name}"

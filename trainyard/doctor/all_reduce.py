@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator
 
-from trainyard.artifacts.run_images import image_sources, run_image
 from trainyard.diagnose.gpus import offered_gpus
 from trainyard.doctor.asking import Facts
 from trainyard.doctor.findings import Finding, Level
@@ -15,6 +14,7 @@ from trainyard.run_api import State, status_of
 from trainyard.runs import ending
 from trainyard.runs.declaration import Home, declare
 from trainyard.runs.following import follow
+from trainyard.runs.images import publish_images
 from trainyard.runs.submission import Secrets, submit
 from trainyard.spec.job_modules import resolve
 from trainyard.spec.run import RunSpec
@@ -80,9 +80,7 @@ def _trial(stack: Stack, hosts: list[str], gpus: int, image: str, report: Report
     }
     written = RunSpec(job="all_reduce", image=image, nodes=len(hosts), gpus=gpus, pod={"spec": pod})
     [run] = resolve(_NAME, written, stack.project)
-    for source in image_sources(run.spec, stack.project):
-        if registry := connection.registry():
-            registry.publish(run_image(stack.project, source), stack.site.cluster.sources, report)
+    publish_images(stack, run.spec, report)
     kube, too_long = connection.kube(), threading.Event()
     (timer := threading.Timer(_SECONDS, too_long.set)).start()
     try:

@@ -1,35 +1,32 @@
 """Runs the probe on every host."""
 
 import json
-import shlex
 import time
 from ipaddress import IPv4Network
 from pathlib import Path
 from typing import Any
 
 from trainyard.doctor.findings import Finding, Level
+from trainyard.hosts.revealing import as_root
 from trainyard.hosts.ssh import SSH_FAILED, Route
 from trainyard.hosts.variables import PORTS, host_variables, shared_variables
 from trainyard.spec.cluster import API_PORT, BALANCER_PORT
 from trainyard.spec.project import SHIPPED
-from trainyard.system.commands import run
+from trainyard.spec.stack import Stack
 
 Facts = dict[str, Any]
-_AS_ROOT = 'if [ "$(id -u)" = 0 ]; then exec "$@"; else exec sudo {} "$@"; fi'
 _KUBELET_PORT, _VXLAN_PORT, _CONTROL_PORTS = 10250, 8472, (2379, 2380, 10257, 10259)
 
 
-def ask_hosts(route: Route, stack: str) -> tuple[dict[str, Facts], list[Finding]]:
+def ask_hosts(route: Route, stack: Stack) -> tuple[dict[str, Facts], list[Finding]]:
     """The facts of those that answer, and why the others do not."""
-    password = _sudo_password(route, stack)
-    as_root = _AS_ROOT.format("--stdin --prompt=" if password else "--non-interactive")
     probe = Path(__file__).with_name("probe.py").read_text()
     proxy = shared_variables(route.site, route.project)["proxy"] or {}
 
     def ask(host: str) -> Facts | Finding:
-        words = ["sh", "-c", as_root, "-", "python3", "-c", probe, json.dumps(_questions(route, host, proxy))]
+        command, password = as_root(stack, "python3", "-c", probe, json.dumps(_questions(route, host, proxy)))
         asked = time.time()
-        answer = route.ask(host, shlex.join(words), password and f"{password}\n", timeout=180)
+        answer = route.ask(host, command, password, timeout=180)
         if answer.returncode == 0:
             return dict(json.loads(answer.stdout.splitlines()[-1]), asked=asked, answered=time.time())
         if answer.returncode == SSH_FAILED:
@@ -44,15 +41,12 @@ def ask_hosts(route: Route, stack: str) -> tuple[dict[str, Facts], list[Finding]
     return facts, reached + [answer for answer in answers.values() if isinstance(answer, Finding)]
 
 
-def _sudo_password(route: Route, stack: str) -> str:
-    if route.site.cluster.ssh.sudo_password is None:
-        return ""
-    asking = ("pulumi", "config", "get", f"--stack={stack}", "--path", "trainyard:cluster.ssh.sudo_password")
-    return run(*asking, cwd=route.project.root).removesuffix("\n")
-
-
 def _questions(route: Route, name: str, proxy: Facts) -> Facts:
-    cluster, host, variables = route.site.cluster, route.site.hosts[name], host_variables(route.site, name)
+    cluster, host, variables = (
+        route.site.cluster,
+        route.site.hosts[name],
+        host_variables(route.site, name, route.project),
+    )
     mirrors, is_control = cluster.mirrors, "control" in host.roles
     control_ports = [
         API_PORT,

@@ -16,7 +16,7 @@ def examine(stack: Stack, all_reduce_image: str | None, report: Report) -> list[
     facts, findings = dict[str, Facts](), list[Finding]()
     if stack.site.hosts:
         route = route_to(stack.site, stack.project, stack.name)
-        facts, findings = ask_hosts(route, stack.name)
+        facts, findings = ask_hosts(route, stack)
         findings += host_findings(route.site, facts)
     connection = Connection.of(stack.name, stack.site)
     if stack.site.hosts and not any(found["is_node"] for found in facts.values()):

@@ -31,6 +31,11 @@ def host_findings(site: Site, facts: dict[str, Facts]) -> Iterator[Finding]:
             yield Finding("firewall", name, Level.WARNING, f"{firewall} is on. It must let the hosts and pods talk.")
         if host.gpus:
             yield Finding.of("driver", name, _driver(host, found))
+        if host.npus and found["is_node"]:
+            fewer = f"it is declared with {host.npus} NPUs, and its driver shows {found['npus']}."
+            yield Finding.of("driver", name, fewer if found["npus"] < host.npus else None)
+        if host.rdma and found["is_node"]:
+            yield from _fabric(name, host, found)
         if found["is_node"]:
             yield from _node(site, name, found)
 
@@ -76,6 +81,14 @@ def _driver(host: Host, found: Facts) -> str | None:
         return None if is_to_come else f"{nvml['error']}. Set `driver` under its `nvidia`, or repair the one it has."
     fewer = f"it is declared with {host.gpus} GPUs, and its driver finds {len(nvml['gpus'])}."
     return fewer if len(nvml["gpus"]) < host.gpus else None
+
+
+def _fabric(name: str, host: Host, found: Facts) -> Iterator[Finding]:
+    down = "no port of its adapters is active. See its cables, and the subnet manager."
+    yield Finding.of("fabric", name, None if found["fabric_gbit"] else down)
+    if host.gpus:
+        copies = "it has no GPUDirect, so NCCL copies through memory. That needs an OFED, or `open_modules`."
+        yield Finding.of("gpudirect", name, None if found["has_gpu_direct"] else copies, Level.WARNING)
 
 
 def _node(site: Site, name: str, found: Facts) -> Iterator[Finding]:

@@ -134,6 +134,8 @@ def main() -> None:
         "free_gb": free_gb(asked["data"]),
         "link": link(asked["address"]),
         "fabric_gbit": sum(float(read(port / "rate").split()[0]) for port in ports),
+        "has_gpu_direct": Path("/sys/module/nvidia_peermem").exists() or "Open" in read("/proc/driver/nvidia/version"),
+        "npus": len(list(Path("/dev").glob("davinci[0-9]*"))),
         "routes": json.loads(printed("ip", "-json", "-4", "route") or "[]"),
         "taken_ports": [port for port in asked["ports"] if is_taken(port, socket.SOCK_STREAM)]
         + [port for port in asked["udp_ports"] if is_taken(port, socket.SOCK_DGRAM)],

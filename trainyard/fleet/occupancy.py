@@ -8,7 +8,7 @@ from trainyard.diagnose.nodes import is_lost
 from trainyard.diagnose.pods import Pod
 from trainyard.errors import TrainyardError
 from trainyard.kube.client import Kube
-from trainyard.kube.kinds import JOBS, POD, Object
+from trainyard.kube.kinds import JOBS, POD, UNFINISHED, Object
 from trainyard.kube.surroundings import Surroundings
 from trainyard.run_api import RUN_LABEL
 
@@ -28,7 +28,7 @@ class Occupancy:
     @classmethod
     def of(cls, kube: Kube) -> Self:
         nodes = Surroundings(kube).nodes()
-        pods = map(Pod, kube.find(POD, fields="status.phase!=Succeeded,status.phase!=Failed"))
+        pods = map(Pod, kube.find(POD, fields=UNFINISHED))
         live = (pod for pod in pods if not pod.has_ended and not is_lost(nodes.get(pod.node)))
         return cls(nodes, [pod for pod in live if _is_work(pod)])
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 
 from trainyard.artifacts import catalog
-from trainyard.artifacts.recipe import ensure_built
 from trainyard.errors import TrainyardError
 from trainyard.fleet.removal import Removal
 from trainyard.fleet.rolling import Rolling, needing_idleness, settled_on
+from trainyard.hosts.builder import build_for
 from trainyard.hosts.connection import Connection
 from trainyard.hosts.inventory import route_to
 from trainyard.hosts.marks import apply_marks
@@ -93,7 +93,7 @@ class Update:
         """kubeadm moves every node to the new one, also those that have not been given its image yet."""
         cluster, report = self.ansible.site.cluster, self.ansible.report
         image = catalog.kubernetes_image("kube-proxy", cluster.kubernetes)
-        ensure_built(image, cluster.sources, report)
+        build_for(self.ansible.stack, cluster.sources, report)(image)
         if (registry := self.connection.registry()) is None:
             raise TrainyardError("This machine lacks the registry's credentials.")
         registry.push(image, report, alias=f"v{catalog.kubernetes_version(cluster.kubernetes)}")

@@ -4,9 +4,10 @@ from typing import Any
 
 from trainyard.frameworks.commands import after_setup, started, words_of
 from trainyard.frameworks.operator_job import operator_spec
-from trainyard.frameworks.pod import Start, host_port
+from trainyard.frameworks.pod import Start
 from trainyard.frameworks.setting import Setting
 from trainyard.launcher import under
+from trainyard.run_api import host_port
 from trainyard.spec.launch import launch_of, processes_of
 from trainyard.spec.roles import for_role
 from trainyard.spec.run import RoleName, RunSpec
@@ -39,7 +40,7 @@ def _start(spec: RunSpec, role: RoleName, setting: Setting) -> Start:
     if launch == "none":
         has_own = role == "launcher" or not spec.defaults or (role in spec.roles and spec.roles[role].command)
         return Start(started(spec, words) if has_own else [])  # the operator lets a worker with no command sleep
-    shared = {"MASTER_PORT": str(host_port(setting)), "PYTHONUNBUFFERED": "1"}
+    shared = {"MASTER_PORT": str(host_port(setting.namespace, setting.name)), "PYTHONUNBUFFERED": "1"}
     if role == "worker":
         address = {"TRAINYARD_ADDRESS": "status.podIP"}
         return Start(after_setup(spec.setup, under("idle")), shared, address, has_tools=True)

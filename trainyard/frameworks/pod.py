@@ -1,6 +1,5 @@
 """The pod template that every framework starts from."""
 
-import hashlib
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,14 +7,11 @@ from trainyard.frameworks import files
 from trainyard.frameworks.commands import literal
 from trainyard.frameworks.overlay import overlaid, without_empty
 from trainyard.frameworks.setting import Setting, logins_name, secret_name
-from trainyard.run_api import GPU, ROLE_LABEL, RUN_LABEL
+from trainyard.run_api import GPU, NPU, ROLE_LABEL, RUN_LABEL, host_port
 from trainyard.spec.roles import kind_of
 from trainyard.spec.run import RoleName, RunSpec, secret_key
 from trainyard.spec.secret import Secret
 from trainyard.spec.values import quantity_of, seconds_of
-
-# Below the kernel's own ports, and those of NodePort Services.
-_HOST_PORTS = range(20_000, 30_000)
 
 
 @dataclass(frozen=True)
@@ -31,12 +27,6 @@ class Start:
     """By this name the operator finds the port at which ranks meet."""
     pulls_early: bool = False
     has_tools: bool = False
-
-
-def host_port(setting: Setting) -> int:
-    """Each run has its own. Should two get the same, the scheduler keeps them on different hosts."""
-    digest = hashlib.sha256(f"{setting.namespace}/{setting.name}".encode()).hexdigest()
-    return _HOST_PORTS[int(digest, 16) % len(_HOST_PORTS)]
 
 
 def pod_template(spec: RunSpec, setting: Setting, role: RoleName, start: Start) -> dict[str, Any]:
@@ -71,7 +61,11 @@ def _defaults(spec: RunSpec, role: RoleName) -> dict[str, Any]:
         "shareProcessNamespace": True,
         "automountServiceAccountToken": role == "launcher",  # its way into the workers
         "enableServiceLinks": False,
-        "tolerations": [{"key": GPU, "operator": "Exists", "effect": "NoSchedule"}] if spec.gpus else [],
+        "tolerations": [
+            {"key": name, "operator": "Exists", "effect": "NoSchedule"}
+            for name, count in ((GPU, spec.gpus), (NPU, spec.npus))
+            if count
+        ],
     }
 
 
@@ -79,7 +73,7 @@ def _container(spec: RunSpec, setting: Setting, role: RoleName, start: Start) ->
     # The operator puts them in the pod's Service, which is refused if one has no name.
     ports = [{"name": f"port-{port}", "containerPort": port} for port in dict.fromkeys(spec.ports)]
     if spec.host_network and start.port_name:
-        ports.append({"name": start.port_name, "containerPort": host_port(setting)})
+        ports.append({"name": start.port_name, "containerPort": host_port(setting.namespace, setting.name)})
     return without_empty(
         {
             "name": spec.container or kind_of(spec),
@@ -120,7 +114,7 @@ def _variables(spec: RunSpec, setting: Setting, role: RoleName, start: Start) ->
 
 def _resources(spec: RunSpec) -> dict[str, Any]:
     memory = spec.memory and quantity_of(spec.memory)
-    devices = {GPU: spec.gpus} | ({spec.rdma.resource: spec.rdma.count} if spec.rdma else {})
+    devices = {GPU: spec.gpus, NPU: spec.npus} | ({spec.rdma.resource: spec.rdma.count} if spec.rdma else {})
     limits = {"memory": memory} | {name: str(count) for name, count in devices.items() if count}
     requests = {"cpu": spec.cpu, "memory": memory}
     return without_empty({"requests": without_empty(requests), "limits": without_empty(limits)})

@@ -21,7 +21,7 @@ def fleet_digests(site: Site, project: Project) -> dict[str, object]:
     shared = digest_of([software, variables])
     settings = site.cluster.model_dump(mode="json", include=_READ_BY_SERVICES)  # type: ignore[arg-type]
     return {
-        "hosts": {name: digest_of([shared, host_variables(site, name)])[:16] for name in site.hosts},
+        "hosts": {name: digest_of([shared, host_variables(site, name, project)])[:16] for name in site.hosts},
         "services": digest_of([software, settings, variables["api_url"], variables["control_addresses"]])[:16],
         "allowed": digest_of(allow_list(site))[:16],
     }

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from trainyard.addons.ascend_plugin import files_of
 from trainyard.artifacts import catalog
 from trainyard.errors import TrainyardError
 from trainyard.hosts import variables
@@ -70,12 +71,16 @@ def inventory_of(route: Route, stack: str, control_host: str) -> Inventory:
         "jump": route.jump and asdict(route.jump),
         "sources": site.cluster.sources.model_dump(),
         "archives": {name: {"file": str(each.file), "key": each.key} for name, each in archives.items()},
+        "ascend_sources": {key: str(file) for key, file in files_of(site, route.project).items()},
         "kubectl": ["kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", server, "--request-timeout=30s"],
     }
     # A project's own roles may read these of `cluster` too.
     shared["cluster"] = site.cluster.model_copy(update={"ssh": route.settings()}).model_dump(mode="json")
     groups = {"control": site.in_service("control"), "workers": site.in_service("worker")}
-    hosts = {name: variables.host_variables(site, name) | _connection(route, name) for name in site.in_service()}
+    hosts = {
+        name: variables.host_variables(site, name, route.project) | _connection(route, name)
+        for name in site.in_service()
+    }
     return Inventory(groups, shared, hosts)
 
 

@@ -46,7 +46,6 @@ def change_for(node: Object, declared: Declared, prepared: Prepared | None, is_h
         "labels": sorted(wanted_labels),
         "taints": declared["taints"],
         "cordoned": closed and not by_another,
-        "maintenance": declared["maintenance"],
         "prepared": prepared,
     }
     label_changes = dict.fromkeys(before.get("labels", [])) | wanted_labels

@@ -57,10 +57,13 @@ class Route:
         words = [*self._direct_options(ssh), *_login(login)]
         return Tunnel(["ssh", *words, "-S", str(socket_for([words, name]))], name, {})
 
-    def ask(self, host: str, command: str, stdin: str = "", timeout: float = 60) -> "subprocess.CompletedProcess[str]":
+    def login(self, host: str) -> list[str]:
+        """All but the command."""
         ssh = self.settings(host)
-        address = str(self.site.hosts[host].address)
-        words = [find_program("ssh") or "ssh", *self.options(ssh), *_login(ssh), address, command]
+        return [find_program("ssh") or "ssh", *self.options(ssh), *_login(ssh), str(self.site.hosts[host].address)]
+
+    def ask(self, host: str, command: str, stdin: str = "", timeout: float = 60) -> "subprocess.CompletedProcess[str]":
+        words = [*self.login(host), command]
         try:
             return subprocess.run(
                 words, input=stdin, capture_output=True, text=True, errors="replace", timeout=timeout, env=_in_english()

@@ -1,15 +1,17 @@
 """Model -> the variables that the roles read. They decide a host's digest, so they hold nothing of this machine."""
 
 from ipaddress import IPv4Address, IPv4Network
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from trainyard.addons.ascend_plugin import NPU_LABEL, vendor_files
 from trainyard.addons.device_plugin import SHARING_LABEL, sharing_of
 from trainyard.addons.parts import CONTROL_LABEL
 from trainyard.addons.proxy import direct_places
 from trainyard.artifacts import catalog
 from trainyard.artifacts.proxy import authority_of, proxy_variables
-from trainyard.run_api import REGISTRY, REPOSITORY
+from trainyard.run_api import FABRIC_LABEL, NCCL_SETTINGS, REGISTRY, REPOSITORY
 from trainyard.spec.cluster import Mirrors, Proxy, Site
 from trainyard.spec.host import Host
 from trainyard.spec.project import Project
@@ -22,7 +24,7 @@ FIRST_RELEASE_SETTLED = {"kubernetes": "1.34", "nvidia": {}}
 """What a node has that carries no record."""
 
 _NOT_FOR_EVERY_HOST: Any = {
-    **dict.fromkeys(("interrupt", "wait_for_idle", "reboot", "etcd", "certificates", "ssh"), True),
+    **dict.fromkeys(("interrupt", "wait_for_idle", "reboot", "etcd", "certificates", "ssh", "builder", "ascend"), True),
     "mirrors": {"pip", "conda", "go"},
 }
 
@@ -48,7 +50,7 @@ def shared_variables(site: Site, project: Project) -> dict[str, Any]:
     }
 
 
-def host_variables(site: Site, name: str) -> dict[str, Any]:
+def host_variables(site: Site, name: str, project: Project) -> dict[str, Any]:
     host, volumes = site.hosts[name], site.volumes_of(MooseFsVolume).items()
     is_control, is_worker = "control" in host.roles, "worker" in host.roles
     return {
@@ -57,11 +59,17 @@ def host_variables(site: Site, name: str) -> dict[str, Any]:
         "is_worker": is_worker,
         "gpus": host.gpus,
         "nvidia": host.nvidia.model_dump(),
+        "npus": host.npus,
+        "ascend": vendor_files(site, project) if host.npus else {},
+        "rdma": host.rdma
+        and {"addresses": host.rdma.addresses, "nccl": host.rdma.nccl.variables(), "file": NCCL_SETTINGS},
         "data_root": host.data_root,
         "settled": settled_of(site, name),
         "node_labels": {
             "nvidia.com/gpu.present": str(host.gpus > 0).lower(),
             **({SHARING_LABEL: sharing} if (sharing := sharing_of(host)) else {}),
+            **({NPU_LABEL: "true"} if host.npus else {}),
+            **({FABRIC_LABEL: "true"} if host.rdma else {}),
             **({CONTROL_LABEL: ""} if is_control else {}),
         },
         "identity": {
@@ -99,7 +107,9 @@ def settled_of(site: Site, name: str) -> dict[str, Any]:
     """The settings that may change only while nothing trains on the host."""
     host = site.hosts[name]
     nvidia = host.nvidia.model_dump(exclude_defaults=True) if host.gpus else {}
-    return {"kubernetes": site.cluster.kubernetes, "nvidia": nvidia}
+    driver = host.npus and site.cluster.ascend and site.cluster.ascend.driver
+    ascend = {"ascend": Path(driver).name} if driver else {}
+    return {"kubernetes": site.cluster.kubernetes, "nvidia": nvidia} | ascend
 
 
 def declared_marks(site: Site) -> dict[str, Any]:
@@ -133,12 +143,8 @@ def _direct_mirrors(mirrors: Mirrors, proxy: Proxy) -> list[str]:
 
 
 def _taints(host: Host) -> list[dict[str, str]]:
-    taints = {} if "worker" in host.roles else {(CONTROL_LABEL, "NoSchedule"): CONTROL_TAINT}
-    for text in host.taints:
-        pair, _, effect = text.rpartition(":")
-        key, _, value = pair.partition("=")
-        taints[key, effect] = {"key": key, "effect": effect} | ({"value": value} if value else {})
-    return list(taints.values())
+    taints = [*([] if "worker" in host.roles else [CONTROL_TAINT]), *host.parsed_taints]
+    return list({(each["key"], each["effect"]): each for each in taints}.values())
 
 
 def _volume(site: Site, name: str) -> dict[str, Any]:

@@ -41,6 +41,10 @@ def title_of(value: Object) -> str:
     return f"{value['kind']} {value['metadata']['name']}"
 
 
+UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+"""A field selector for pods."""
+
+
 def condition(value: Object, wanted: str) -> Object | None:
     """The object's condition of that type, if it holds."""
     conditions = value.get("status", {}).get("conditions") or []

@@ -78,20 +78,19 @@ class _Handler(BaseHTTPRequestHandler):
         return None
 
 
-def _listening_in(namespace: str, address: tuple[str, int], cache: Path, archives: dict[str, str]) -> Mirror:
+def enter_network(namespace: str) -> None:
     """Moves the calling thread into the namespace. A socket stays where it was made."""
     with Path(namespace).open() as file:
         if ctypes.CDLL(None, use_errno=True).setns(file.fileno(), _CLONE_NEWNET) != 0:
             raise OSError(ctypes.get_errno(), f"cannot enter {namespace}")
-    return Mirror(address, cache, archives)
 
 
 def main() -> None:
     namespace, host, port, cache = sys.argv[1:]
     # In the environment, since an archive's URL may hold a password.
     archives = dict(entry.split("=", 1) for entry in os.environ["TRAINYARD_ARCHIVES"].split())
-    with ThreadPoolExecutor(1) as thread:
-        mirror = thread.submit(_listening_in, namespace, (host, int(port)), Path(cache), archives).result()
+    with ThreadPoolExecutor(1, initializer=enter_network, initargs=(namespace,)) as thread:
+        mirror = thread.submit(Mirror, (host, int(port)), Path(cache), archives).result()
     if os.fork() == 0:
         mirror.serve_forever()
 

@@ -10,7 +10,7 @@ from typing import Any
 from trainyard.diagnose.gpus import are_simulated, gpus_text, offered_gpus
 from trainyard.diagnose.pods import Pod
 from trainyard.kube.client import Kube, KubeError
-from trainyard.kube.kinds import NODE, POD, Object, condition
+from trainyard.kube.kinds import NODE, POD, UNFINISHED, Object, condition
 from trainyard.runs.summary import account, summary
 from trainyard.runs.target import Target
 
@@ -65,7 +65,7 @@ def watched(target: Target, describe: Callable[[Facts], str]) -> Iterator[str]:
 
 
 def gpu_holders(kube: Kube) -> list[Pod]:
-    pods = map(Pod, kube.find(POD, fields="status.phase!=Succeeded,status.phase!=Failed"))
+    pods = map(Pod, kube.find(POD, fields=UNFINISHED))
     return [pod for pod in pods if pod.gpus and pod.node and not pod.has_ended]
 
 

@@ -48,6 +48,8 @@ def answer(target: Target, run: Object) -> Answer:
         root = answer(target, hindered.culprit)
         return replace(root, run=name, state=state, message=f"{hindered.message[:-1]}: {root.message}")
     trouble = _trouble(target, run)
+    if trouble is None and status.get("fallback"):
+        return Answer(name, state, None, f"it trains, but fell back to TCP, since {status['fallback']}")
     if trouble is None:
         retried = f" This is retry {status['retry']}, since {status['lastFailure']}" if "lastFailure" in status else ""
         return Answer(name, state, None, f"nothing is known to be wrong.{retried}")

@@ -1,24 +1,18 @@
 """An image in the cluster's registry. It stays there when the resource goes, for the runs that still use it."""
 
-from trainyard.artifacts.image import logged_in
-from trainyard.artifacts.registry import Registry
-from trainyard.artifacts.run_images import ImageSource, run_image
+from trainyard.artifacts.run_images import ImageSource
 from trainyard.errors import TrainyardError
 from trainyard.provider.handler import Handler, Properties, Saved, changed_or_missing, connection_of
+from trainyard.runs.images import Publisher
 from trainyard.spec.cluster import Sources
-from trainyard.spec.project import Project
 
 
-def _registry(inputs: Properties, logins: str) -> Registry | None:
-    return Registry.at(inputs["repository"], logins) if "repository" in inputs else connection_of(inputs).registry()
+def _publisher(inputs: Properties, logins: str) -> Publisher:
+    return Publisher(connection_of(inputs), inputs.get("repository"), Sources(**inputs.get("mirrors", {})), logins)
 
 
 def publish(source: ImageSource, inputs: Properties, logins: str, handler: Handler) -> None:
-    if registry := _registry(inputs, logins):
-        with logged_in(logins):
-            mirrors = Sources(**inputs.get("mirrors", {}))
-            registry.publish(run_image(Project.current(), source), mirrors, handler.progress)
-    else:
+    if not _publisher(inputs, logins).publish(source, handler.progress):
         handler.warn("Not pushed: there is no `repository`, and no registry.json beside the kubeconfig.")
 
 
@@ -32,7 +26,9 @@ class ImageHandler(Handler):
 
     def refresh(self, saved: Saved) -> Properties:
         connection = connection_of(saved.inputs)
-        registry = None if connection.obstacle() else _registry(saved.inputs, saved.inputs.get("logins", ""))
+        registry = (
+            None if connection.obstacle() else _publisher(saved.inputs, saved.inputs.get("logins", "")).registry()
+        )
         if registry is None:
             return saved.outputs
         try:

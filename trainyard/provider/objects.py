@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from functools import partial
 
-from trainyard.addons.readiness import AWAITED_KINDS, gpu_obstacle, object_obstacle
+from trainyard.addons.readiness import AWAITED_KINDS, device_obstacle, object_obstacle
 from trainyard.addons.training_operator import generated_objects
 from trainyard.artifacts.catalog import OPERATOR_MANIFESTS
-from trainyard.artifacts.recipe import ensure_built
 from trainyard.errors import TrainyardError
+from trainyard.hosts.builder import build_for
 from trainyard.job_kinds import pod_sets
 from trainyard.kube.client import Kube, patiently
 from trainyard.kube.kinds import NAMESPACE, RUN, VOLUME, VOLUME_CLAIM, Kind, Object, path_of, title_of
 from trainyard.provider.handler import Handler, Properties, Saved, changed_or_missing, connection_of, went_with_its_lab
-from trainyard.run_api import has_ended
+from trainyard.run_api import GPU, has_ended
 from trainyard.spec.cluster import Sources
 from trainyard.system.waiting import wait_until
 
@@ -33,7 +33,7 @@ class AddonHandler(Handler):
         for value in reversed(objects):  # a storage class may bind a claim only for its first pod
             if Kind.of(value) in AWAITED_KINDS:
                 self._wait(partial(object_obstacle, kube, value))
-        self._wait(lambda: gpu_obstacle(kube, inputs.get("gpus", {})))
+        self._wait(lambda: device_obstacle(kube, inputs.get("gpus", {}), inputs.get("resource", GPU)))
         kept = set(map(path_of, inputs["objects"]))
         _remove(kube, [value for value in (saved.inputs["objects"] if saved else []) if path_of(value) not in kept])
         return {}
@@ -41,7 +41,7 @@ class AddonHandler(Handler):
     def _to_apply(self, kube: Kube, inputs: Properties) -> list[Object]:
         if not inputs.get("generated"):
             return list(inputs["objects"])
-        ensure_built(OPERATOR_MANIFESTS, Sources(**inputs["mirrors"]), self.progress)
+        build_for(connection_of(inputs).stack, Sources(**inputs["mirrors"]), self.progress)(OPERATOR_MANIFESTS)
         return [*generated_objects(), *inputs["objects"]]
 
     def refresh(self, saved: Saved) -> Properties:

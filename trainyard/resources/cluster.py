@@ -13,8 +13,10 @@ from trainyard.diagnose.gpus import gpus_text
 from trainyard.hosts.digests import fleet_digests
 from trainyard.lab.settings import systems_of
 from trainyard.resources.scope import Scope
-from trainyard.resources.secrets import docker_config, revealer
+from trainyard.resources.secrets import revealer
+from trainyard.run_api import GPU
 from trainyard.runs.declaration import owner_of, sources_of
+from trainyard.spec.registries import docker_config
 
 
 def add_hosts(scope: Scope, roster: pulumi.Resource) -> pulumi.Resource:
@@ -46,13 +48,16 @@ def _host_text(scope: Scope, name: str) -> str:
     site = scope.stack.site
     host = site.hosts[name]
     gpus = [gpus_text(host.gpus, site.cluster.lab)] if host.gpus else []
-    return ", ".join([*host.roles, *gpus, *(["in maintenance"] if host.maintenance else [])])
+    others = [*([f"{host.npus} NPU{'s' * (host.npus > 1)}"] if host.npus else []), *(["RDMA"] if host.rdma else [])]
+    return ", ".join([*host.roles, *gpus, *others, *(["in maintenance"] if host.maintenance else [])])
 
 
 def add_images(scope: Scope, after: pulumi.Resource) -> dict[str, pulumi.Resource]:
     """By their titles."""
     stack = scope.stack
-    of_addons = [ImageSource(image.repository) for addon in addons_of(stack.site) for image in addon.images]
+    of_addons = [
+        ImageSource(image.repository) for addon in addons_of(stack.site, stack.project) for image in addon.images
+    ]
     logins = docker_config(stack.registries, revealer(stack))
     resources = {}
     for source in dict.fromkeys([*of_addons, *sources_of(stack)]):
@@ -71,7 +76,7 @@ def add_images(scope: Scope, after: pulumi.Resource) -> dict[str, pulumi.Resourc
 def add_services(scope: Scope, images: dict[str, pulumi.Resource]) -> list[pulumi.Resource]:
     """All that a run needs of the cluster."""
     site = scope.stack.site
-    addons = {addon.name: _add_addon(scope, addon, images) for addon in addons_of(site)}
+    addons = {addon.name: _add_addon(scope, addon, images) for addon in addons_of(site, scope.stack.project)}
     volumes = [
         scope.add(
             "Claim" if volume.kind == "claim" else "Volume",
@@ -87,6 +92,7 @@ def _add_addon(scope: Scope, addon: Addon, images: dict[str, pulumi.Resource]) -
     gpus = scope.hosts_left.apply(lambda left: {host: count for host, count in addon.gpus.items() if host not in left})
     inputs: dict[str, Any] = {"objects": addon.objects, "generated": addon.generated, "mirrors": scope.mirrors}
     inputs["gpus"] = gpus if addon.gpus else {}
+    inputs |= {"resource": addon.resource} if addon.resource != GPU else {}
     after = [images[image.repository] for image in addon.images]
     kind = "Addon" if scope.stack.site.hosts else "GuestAddon"
     inputs |= {} if scope.stack.site.hosts else {"name": addon.name, "owner": owner_of(scope.stack.name)}

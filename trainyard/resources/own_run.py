@@ -12,11 +12,11 @@ from trainyard.errors import TrainyardError
 from trainyard.hosts.connection import Connection
 from trainyard.resources.outcomes import Outcomes
 from trainyard.resources.scope import provider
-from trainyard.resources.secrets import docker_config, run_secrets
+from trainyard.resources.secrets import run_secrets
 from trainyard.runs.declaration import Declaration, Home, declare
 from trainyard.spec.cluster import Cluster
 from trainyard.spec.project import Project
-from trainyard.spec.registries import Login
+from trainyard.spec.registries import Login, docker_config
 from trainyard.spec.run import RunSpec
 from trainyard.spec.run_entries import single_run
 from trainyard.spec.secret import Secret

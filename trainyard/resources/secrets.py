@@ -1,21 +1,17 @@
 """Secrets in clear text, as inputs of resources."""
 
-import base64
 import functools
-import json
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pulumi
 
 from trainyard.runs.declaration import pull_logins
-from trainyard.spec.registries import Login
+from trainyard.spec.registries import Login, docker_config
 from trainyard.spec.run import RunSpec
-from trainyard.spec.secret import Secret
+from trainyard.spec.secret import Reveal, Secret
 from trainyard.spec.stack import Stack
-
-Reveal = Callable[[Secret], str]
 
 
 @functools.cache
@@ -31,12 +27,6 @@ def revealer(stack: Stack) -> Reveal:
         return str(functools.reduce(operator.getitem, path, _decrypted(str(section))))
 
     return reveal
-
-
-def docker_config(logins: Mapping[str, Login], reveal: Reveal) -> str:
-    pairs = {host: f"{login.user}:{reveal(login.password)}".encode() for host, login in sorted(logins.items())}
-    auths = {host: {"auth": base64.b64encode(pair).decode()} for host, pair in pairs.items()}
-    return json.dumps({"auths": auths}) if auths else ""
 
 
 def run_secrets(spec: RunSpec, registries: Mapping[str, Login], reveal: Reveal) -> dict[str, Any]:

@@ -3,13 +3,13 @@
 import json
 from http import HTTPStatus
 
-from trainyard.artifacts.run_images import image_sources, run_image
 from trainyard.errors import TrainyardError
 from trainyard.kube.client import Kube, KubeError
 from trainyard.kube.kinds import RUN, Object
 from trainyard.run_api import has_ended, is_training, status_of
 from trainyard.runs import ending
 from trainyard.runs.declaration import Declaration, code_object, declarations, pull_logins
+from trainyard.runs.images import publish_images
 from trainyard.runs.plan import require_owner
 from trainyard.runs.submission import Secrets, submit
 from trainyard.runs.target import Target
@@ -41,7 +41,7 @@ def rerun_run(target: Target, name: str, report: Report) -> str:
         require_owner(live, target.owner)
     if live and is_training(live):
         raise TrainyardError(f"{name} is training. End it first with {target.command('stop', name)}.")
-    declared = _from_stack(target, stack, name, live, report) if stack else _with_new_code(target.run(name))
+    declared = _from_stack(stack, name, live, report) if stack else _with_new_code(target.run(name))
     attempt = _submit_again(target.kube, declared, live)["spec"]["attempt"]
     return f"Started attempt {attempt} of {name}. Follow it with {target.command('logs', name, '-f')}."
 
@@ -57,7 +57,7 @@ def _submit_again(kube: Kube, declared: Declaration, live: Object | None) -> Obj
     return _submit_again(kube, declared, now)
 
 
-def _from_stack(target: Target, stack: Stack, name: str, live: Object | None, report: Report) -> Declaration:
+def _from_stack(stack: Stack, name: str, live: Object | None, report: Report) -> Declaration:
     declared, spec = declarations(stack)[name], stack.runs[name].spec
     if live and live["spec"]["fingerprint"] != declared.fingerprint:
         raise TrainyardError(f"The declaration of {name} has changed. `pulumi up` starts its next attempt.")
@@ -66,9 +66,7 @@ def _from_stack(target: Target, stack: Stack, name: str, live: Object | None, re
             f"The cluster has neither {name} nor its secrets, which only Pulumi can read. "
             "Take the run out of the stack file for one `pulumi up`, and then put it back."
         )
-    for source in image_sources(spec, stack.project):
-        if registry := target.connection.registry():
-            registry.publish(run_image(stack.project, source), stack.site.cluster.sources, report)
+    publish_images(stack, spec, report)
     return declared
 
 

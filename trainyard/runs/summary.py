@@ -21,6 +21,8 @@ def summary(run: Object) -> dict[str, Any]:
         "message": status.get("message"),
         "cause": status.get("cause"),
         "heldUntil": status.get("heldUntil"),
+        "onFabric": status.get("onFabric"),
+        "fallback": status.get("fallback"),
         "started": status.get("startedAt"),
         "finished": status.get("finishedAt"),
         "pods": [{key: value for key, value in pod.items() if key != "uid"} for pod in status.get("pods", [])],
@@ -48,6 +50,8 @@ def account(run: Object) -> str:
         lines.append(f"  its pods stay for `trainyard shell` until {status['heldUntil']}, or `trainyard stop`")
     if pods := [pod for pod in status.get("pods", []) if pod.get("role") != "launcher"]:
         lines.append(f"  hosts: {', '.join(map(_place_text, pods))}")
+    if fallback := status.get("fallback"):
+        lines.append(f"  network: it fell back to TCP, since {fallback}")
     if output and "startedAt" in status:
         lines.append(f"  output: {output['folder']} on the volume {output['volume']}")
     if metrics := status.get("metrics"):

@@ -65,6 +65,23 @@ class Sources(Mirrors):
     """The ways from this machine to packages."""
 
     proxy: Proxy | None = None
+    builder: Name | None = None
+
+
+class Ascend(Section):
+    """The vendor's files, as they were downloaded."""
+
+    device_plugin: Line
+    """The zip file of Ascend Device Plugin."""
+    runtime: Line | None = None
+    """The .run file of Ascend Docker Runtime. Default: the one that the hosts have."""
+    driver: Line | None = None
+    """The driver's .run file. Default: the one that the hosts have."""
+    accept_licence: Flag = False
+    """The installers ask for this, and trainyard answers for you."""
+
+    def files(self) -> dict[str, str]:
+        return self.model_dump(exclude={"accept_licence"}, exclude_none=True)
 
 
 class Firewall(Section):
@@ -144,6 +161,10 @@ class Cluster(Section):
     mirrors: Mirrors = Field(default_factory=Mirrors)
     proxy: Proxy | None = None
     """For apt, containerd, builds and the pods of runs."""
+    builder: Name | None = None
+    """The host that builds programs and images. Default: this machine if it can, else the first control host."""
+    ascend: Ascend | None = None
+    """For hosts with `npus`."""
     firewall: Annotated[Firewall | None, SWITCH] = None
     """`true`, or its settings. Hosts then take only what the cluster needs."""
     monitoring: Annotated[Monitoring | None, SWITCH] = None
@@ -172,7 +193,7 @@ class Cluster(Section):
 
     @property
     def sources(self) -> Sources:
-        return Sources(**self.mirrors.model_dump(), proxy=self.proxy)
+        return Sources(**self.mirrors.model_dump(), proxy=self.proxy, builder=self.builder)
 
 
 class Site(Section):

@@ -23,27 +23,29 @@ def fit_findings(spec: RunSpec, site: Site) -> Iterator[Finding]:
         elif isinstance(volume, HostPathVolume) and not (hosts := hosts & set(volume.hosts)):
             yield path, f"no worker has {name} and the run's other volumes. Add one to its `hosts`."
             return
-    yield from _room(spec, [site.hosts[name].offered_gpus for name in hosts])
+    yield from _room(spec, "gpus", [site.hosts[name].offered_gpus for name in hosts])
+    if any(for_role(spec, role).npus for role in pod_counts(spec)):
+        yield from _room(spec, "npus", [site.hosts[name].npus for name in hosts])
 
 
-def _room(spec: RunSpec, offered: list[int]) -> Iterator[Finding]:
-    counts = pod_counts(spec)
+def _room(spec: RunSpec, key: str, offered: list[int]) -> Iterator[Finding]:
+    counts, noun = pod_counts(spec), f"{key[:-1].upper()}s"
     if spec.elastic:
         counts["worker"] = spec.elastic.min_nodes
-    pods = Counter[int]()  # by the GPUs that each takes
+    pods = Counter[int]()  # by the devices that each takes
     for role, count in counts.items():
-        pods[for_role(spec, role).gpus] += 0 if role == "launcher" else count
+        pods[getattr(for_role(spec, role), key)] += 0 if role == "launcher" else count
     holds_a_port = spec.host_network and kind_of(spec) not in ("batch", "mpi")
-    for gpus, wanted in pods.items():
-        if gpus > max(offered):
-            yield ("gpus",), f"asks for {gpus} GPUs a node, and no worker has over {max(offered)}. Lower it."
-        elif (spec.spread or holds_a_port) and wanted > (hosts := sum(count >= gpus for count in offered)):
-            key = "spread" if spec.spread else "host_network"
-            yield ("nodes",), f"with `{key}`, {wanted} pods need as many hosts, and {hosts} fit. Lower it."
-        elif gpus and wanted > (fitting := sum(count // gpus for count in offered)):
-            yield ("nodes",), f"the workers' GPUs fit {fitting} pods of {gpus}, not {wanted}. Lower it."
+    for each, wanted in pods.items():
+        if each > max(offered):
+            yield (key,), f"asks for {each} {noun} a node, and no worker has over {max(offered)}. Lower it."
+        elif (spec.spread or holds_a_port) and wanted > (hosts := sum(count >= each for count in offered)):
+            reason = "spread" if spec.spread else "host_network"
+            yield ("nodes",), f"with `{reason}`, {wanted} pods need as many hosts, and {hosts} fit. Lower it."
+        elif each and wanted > (fitting := sum(count // each for count in offered)):
+            yield ("nodes",), f"the workers' {noun} fit {fitting} pods of {each}, not {wanted}. Lower it."
         else:
             continue
         return
-    if (total := sum(gpus * wanted for gpus, wanted in pods.items())) > sum(offered):
-        yield ("roles",), f"ask for {total} GPUs in all, and the workers have {sum(offered)}. Lower them."
+    if (total := sum(each * wanted for each, wanted in pods.items())) > sum(offered):
+        yield ("roles",), f"ask for {total} {noun} in all, and the workers have {sum(offered)}. Lower them."

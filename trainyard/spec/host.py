@@ -1,16 +1,21 @@
 """One host of a stack file."""
 
-from typing import Literal
+import re
+from typing import Annotated, Literal
 
 from pydantic import Field
 
+from trainyard.spec.run_options import Nccl
 from trainyard.spec.ssh import HostSsh
 from trainyard.spec.values import (
+    SWITCH,
     Address,
     Count,
     DriverVersion,
     Flag,
     HostPath,
+    Interface,
+    InterfaceAddress,
     LabelKey,
     LabelValue,
     MigProfile,
@@ -37,6 +42,13 @@ class Nvidia(Section):
         return len(set(self.mig)) > 1
 
 
+class Fabric(Section):
+    addresses: dict[Interface, InterfaceAddress] = Field(default_factory=dict)
+    """For IPoIB or RoCE interfaces that nothing else sets up. In a range: the first host's."""
+    nccl: Nccl = Field(default_factory=Nccl)
+    """For the pods on this host. A run's own `nccl` comes first."""
+
+
 class Host(Section):
     address: Address | None = None
     """Where SSH and the other hosts reach it. Left out in a lab. In a range: the first host's."""
@@ -45,6 +57,10 @@ class Host(Section):
     gpus: Count = 0
     """NVIDIA GPUs in the host."""
     nvidia: Nvidia = Field(default_factory=Nvidia)
+    npus: Count = 0
+    """Ascend 910 NPUs in the host."""
+    rdma: Annotated[Fabric | None, SWITCH] = None
+    """`true`, or its settings: the host has InfiniBand or RoCE, which GPU runs of several pods then use."""
     labels: dict[LabelKey, LabelValue] = Field(default_factory=dict)
     taints: list[Taint] = Field(default_factory=list)
     """Each as `KEY=VALUE:EFFECT`."""
@@ -56,6 +72,13 @@ class Host(Section):
     """What differs from the cluster's `ssh`."""
     system: Literal["debian-12", "debian-13"] | None = None
     """In a lab only: what the host is installed with. Default: `debian-12`."""
+
+    @property
+    def parsed_taints(self) -> list[dict[str, str]]:
+        parts = (re.split("[=:]", text) for text in self.taints)
+        return [
+            {"key": key, "effect": effect} | ({"value": value[0]} if value else {}) for key, *value, effect in parts
+        ]
 
     @property
     def offered_gpus(self) -> int:

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from ipaddress import IPv4Address
+from ipaddress import IPv4Address, IPv4Interface
 from typing import Any
 
 from trainyard.spec.problems import Finding
@@ -71,8 +71,8 @@ def expand(entries: dict[str, Any]) -> ExpandedHosts:
         except ValueError as error:
             result.findings.append((("hosts", entry, "address"), str(error)))
             each = [entries[entry]] * len(names)
-        for name, settings in zip(names, each, strict=True):
-            result._lay_over(name, entry, settings)
+        for step, (name, settings) in enumerate(zip(names, each, strict=True)):
+            result._lay_over(name, entry, _with_later_fabric(settings, step))
     return result
 
 
@@ -98,6 +98,16 @@ def _for_each(settings: Any, count: int | None) -> list[Any]:
     if len(addresses) != count:
         raise ValueError(f"holds {len(addresses)} addresses for {count} hosts. Give just the first, or as many.")
     return [settings | {"address": each} for each in addresses]
+
+
+def _with_later_fabric(settings: Any, step: int) -> Any:
+    """Addresses under `rdma` count up as the host's own does."""
+    try:
+        first = {name: IPv4Interface(text) for name, text in settings["rdma"]["addresses"].items() if "/" in text}
+        later = {name: f"{each.ip + step}/{each.network.prefixlen}" for name, each in first.items()}
+    except (AttributeError, KeyError, TypeError, ValueError):  # it has none, or the model says what is wrong
+        return settings
+    return _merged(settings, {"rdma": {"addresses": later}})
 
 
 def _merged(earlier: Any, later: Any) -> Any:

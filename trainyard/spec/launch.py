@@ -44,4 +44,4 @@ def launch_of(spec: RunSpec) -> Launch:
 
 
 def processes_of(spec: RunSpec) -> int:
-    return spec.processes or spec.gpus or 1
+    return spec.processes or spec.gpus or spec.npus or 1

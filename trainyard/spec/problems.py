@@ -18,7 +18,7 @@ Finding = tuple[KeyPath, str]
 """A message about one key, before its file and line are looked up."""
 
 # Part of the stack file's contract, but not built yet. They are refused rather than ignored.
-_KEYS_TO_COME = {"teams", "npus", "maven", "federation"}
+_KEYS_TO_COME = {"teams", "maven", "federation"}
 _VALUES_TO_COME = {"nfs", "hdfs", "cephfs", "yarn", "oneflow", "mindspore", "spark", "angel"}
 NOT_A_SECRET = "cannot be a secret: only values under `env`, and passwords, can. Set it without --secret."
 # Steps in pydantic's locations that are no keys: the tags of a union's branches, and its mark on a key.

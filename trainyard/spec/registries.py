@@ -1,11 +1,13 @@
 """Credentials for private registries."""
 
+import base64
+import json
 from collections.abc import Mapping
 from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from trainyard.spec.secret import Secret, is_secret
+from trainyard.spec.secret import Reveal, Secret, is_secret
 from trainyard.spec.values import Line, Section
 
 DOCKER_HUB = "docker.io"
@@ -31,3 +33,9 @@ def registry_of(reference: str) -> str:
 
 def logins_for(references: list[str], logins: Mapping[str, Login]) -> dict[str, Login]:
     return {host: logins[host] for host in sorted(set(map(registry_of, references))) if host in logins}
+
+
+def docker_config(logins: Mapping[str, Login], reveal: Reveal) -> str:
+    pairs = {host: f"{login.user}:{reveal(login.password)}".encode() for host, login in sorted(logins.items())}
+    auths = {host: {"auth": base64.b64encode(pair).decode()} for host, pair in pairs.items()}
+    return json.dumps({"auths": auths}) if auths else ""

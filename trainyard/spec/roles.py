@@ -12,7 +12,7 @@ ROLES: dict[Framework, tuple[RoleName, ...]] = {
     "xgboost": ("master", "worker"),
     "mpi": ("worker", "launcher"),
 }
-_OVERRIDDEN = (*(key for key in PodSettings.model_fields if key not in ("env", "pod")), "gpus")
+_OVERRIDDEN = (*(key for key in PodSettings.model_fields if key not in ("env", "pod")), "gpus", "npus")
 
 
 def kind_of(spec: RunSpec) -> Framework:
@@ -39,7 +39,7 @@ def only_serves(kind: Framework, role: RoleName) -> bool:
 
 def for_role(spec: RunSpec, role: RoleName) -> RunSpec:
     """The run's settings under the role's own. The two `pod` overlays apply in turn, so stay apart."""
-    changes: dict[str, object] = {"gpus": 0, "rdma": None} if only_serves(kind_of(spec), role) else {}
+    changes: dict[str, object] = {"gpus": 0, "npus": 0, "rdma": None} if only_serves(kind_of(spec), role) else {}
     if role == "launcher":
         changes |= {"cpu": None, "memory": None}
     own: Role | None = spec.roles.get(role)

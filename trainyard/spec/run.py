@@ -68,6 +68,8 @@ class Role(PodSettings):
     """Pods of this role."""
     gpus: Count | None = None
     """GPUs for each of them."""
+    npus: Count | None = None
+    """NPUs for each of them."""
 
 
 class RunSpec(PodSettings):
@@ -94,8 +96,10 @@ class RunSpec(PodSettings):
     """Pods that train."""
     gpus: Count = 0
     """GPUs for each pod."""
+    npus: Count = 0
+    """Ascend NPUs for each pod."""
     processes: PositiveCount | None = None
-    """Ranks in each pod. Default: one for each GPU, or one."""
+    """Ranks in each pod. Default: one for each GPU or NPU, or one."""
     elastic: Elastic | None = None
     """PyTorch goes on when pods come and go."""
     spread: Flag = False

@@ -109,6 +109,8 @@ def _pods(spec: RunSpec) -> Iterator[Finding]:
         # What has the defaults off may give its image in an overlay, with any name.
         if own.image is None and (spec.defaults or spec.requirements or not (own.pod or role in spec.roles)):
             yield ("image",), "is required. Name a folder in images/, or give an image reference."
+        if own.gpus and own.npus:
+            yield ("npus",), "no host has both GPUs and NPUs. Remove it, or set `gpus: 0`."
         if not own.command and (not is_as_written or spec.setup or spec.hold_on_failure):
             yield ("command",), "is required. Add it, or set `launch: none` to run the image's own."
     for path, section in _sections(spec).items():

@@ -1,6 +1,6 @@
 """Values that Pulumi keeps encrypted in the stack file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from trainyard.spec.problems import KeyPath
 from trainyard.spec.values import Section
@@ -10,6 +10,9 @@ class Secret(Section):
     """What `pulumi config set --secret` leaves in the file. The clear text never enters the model."""
 
     secure: str
+
+
+Reveal = Callable[[Secret], str]
 
 
 def is_secret(value: object) -> bool:

@@ -3,10 +3,12 @@
 import itertools
 from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv4Network
+from pathlib import Path
 
 from trainyard.spec.cluster import Site
 from trainyard.spec.host import Host
 from trainyard.spec.problems import Finding, KeyPath, suggestion
+from trainyard.spec.project import Project
 from trainyard.spec.volumes import ClaimVolume, HostPathVolume, MooseFsVolume
 
 MOST_LAB_HOSTS = 100
@@ -20,14 +22,9 @@ _OWN_LABELS = (
 )
 
 
-def site_findings(site: Site) -> Iterator[Finding]:
+def site_findings(site: Site, project: Project) -> Iterator[Finding]:
     if not site.hosts:
-        if site.cluster.lab:
-            yield ("cluster", "lab"), "a lab needs hosts. Declare them under `trainyard:hosts`."
-        for name in site.volumes.keys() - site.volumes_of(ClaimVolume).keys():
-            yield ("volumes", name), "needs hosts. Runs can name another stack's volume without declaring it."
-        if site.cluster.addons and not site.cluster.repository:
-            yield ("cluster", "addons"), "need a place for their images. Set `repository`."
+        yield from _without_hosts(site)
         return
     for key in ("addons", "repository"):
         if getattr(site.cluster, key):
@@ -39,10 +36,28 @@ def site_findings(site: Site) -> Iterator[Finding]:
     yield from _roles(site)
     yield from _addresses(site)
     yield from _subnets(site)
+    yield from _fabric(site)
+    yield from _ascend(site, project)
+    if (builder := site.cluster.builder) and site.cluster.lab:
+        yield ("cluster", "builder"), "a lab's hosts are themselves built on this machine. Remove it."
+    elif builder and builder not in site.hosts:
+        yield ("cluster", "builder"), f"there is no host {builder!r}. {suggestion(builder, site.hosts)}"
     for name, host in site.hosts.items():
         yield from ((("hosts", name, *path), message) for path, message in _host(host, site.cluster.lab))
     yield from _volume_hosts(site)
     yield from _volume_clashes(site)
+
+
+def _without_hosts(site: Site) -> Iterator[Finding]:
+    if site.cluster.lab:
+        yield ("cluster", "lab"), "a lab needs hosts. Declare them under `trainyard:hosts`."
+    for name in site.volumes.keys() - site.volumes_of(ClaimVolume).keys():
+        yield ("volumes", name), "needs hosts. Runs can name another stack's volume without declaring it."
+    for key in ("ascend", "builder"):
+        if getattr(site.cluster, key):
+            yield ("cluster", key), "is for a stack with hosts. Remove it."
+    if site.cluster.addons and not site.cluster.repository:
+        yield ("cluster", "addons"), "need a place for their images. Set `repository`."
 
 
 def _roles(site: Site) -> Iterator[Finding]:
@@ -85,9 +100,38 @@ def _host(host: Host, is_in_lab: bool) -> Iterator[Finding]:
         yield ("nvidia", "open_modules"), "chooses what to install. Set `driver` too, or remove it."
     if host.nvidia.has_mixed_mig and host.nvidia.time_slices > 1:
         yield ("nvidia", "time_slices"), "needs MIG instances of one size. Remove it, or make them equal."
+    if host.gpus and host.npus:
+        yield ("npus",), "a host runs its pods with one vendor's runtime. Remove this, or `gpus`."
+    if is_in_lab and (host.npus or host.rdma):
+        yield ("npus" if host.npus else "rdma",), "a lab simulates GPUs, and nothing else. Remove it."
     for key in host.labels:
         if key.startswith(_OWN_LABELS):
             yield ("labels", key), "is set by Kubernetes or by trainyard. Choose another name."
+
+
+def _fabric(site: Site) -> Iterator[Finding]:
+    owners: dict[str, str] = {}
+    for name, host in site.hosts.items():
+        for interface, text in (host.rdma.addresses if host.rdma else {}).items():
+            address, place = text.partition("/")[0], f"{interface} of {name}"
+            if owners.setdefault(address, place) != place:
+                message = f"{address} is also the address of {owners[address]}. Correct one of them."
+                yield ("hosts", name, "rdma", "addresses", interface), message
+
+
+def _ascend(site: Site, project: Project) -> Iterator[Finding]:
+    if (ascend := site.cluster.ascend) is None:
+        for name in [name for name, host in site.hosts.items() if host.npus][:1]:
+            yield ("hosts", name, "npus"), "need the vendor's files. Name them in `ascend` under `trainyard:cluster`."
+        return
+    for key, text in ascend.files().items():
+        suffix = ".zip" if key == "device_plugin" else ".run"
+        if not (file := project.root / Path(text).expanduser()).is_file():
+            yield ("cluster", "ascend", key), f"there is no file {file}. Download it from the vendor."
+        elif file.suffix != suffix or "aarch64" in file.name:
+            yield ("cluster", "ascend", key), f"must be the vendor's {suffix} file for x86_64."
+    if (ascend.driver or ascend.runtime) and not ascend.accept_licence:
+        yield ("cluster", "ascend"), "its installers ask for a licence. Read that, and set `accept_licence: true`."
 
 
 def _subnets(site: Site) -> Iterator[Finding]:

@@ -61,7 +61,7 @@ def load_stack(file: Path, only_site: bool = False) -> Stack:
         findings += findings_of(error, StackFile)
     else:
         site = Site(cluster=parsed.cluster, hosts=parsed.hosts, volumes=parsed.volumes)
-        findings += site_findings(site)
+        findings += site_findings(site, project)
         if not (
             site.hosts
             or site.cluster.addons

@@ -134,6 +134,12 @@ HostPath = Annotated[
 ]
 Address = Annotated[Text, _parsed_by(ipaddress.IPv4Address, "is not an IPv4 address, such as 10.0.0.11")]
 Subnet = Annotated[Text, _parsed_by(ipaddress.IPv4Network, "is not an IPv4 subnet, such as 10.244.0.0/16")]
+Interface = Annotated[Text, _matching(r"\w[-\w.]{0,14}", "is not the name of a network interface, such as ib0")]
+InterfaceAddress = Annotated[
+    Text,
+    _matching(r"[\d.]+/\d+", "lacks the length of its network. Write it like 10.1.0.21/16"),
+    _parsed_by(ipaddress.IPv4Interface, "is not an IPv4 address with its network, such as 10.1.0.21/16"),
+]
 Duration = Annotated[Text, _parsed_by(seconds_of, "is not a duration. Write it like 90s, 1h30m or 2d")]
 Size = Annotated[Text, _parsed_by(quantity_of, "is not a size. Give a unit, as in 512Mi, 16Gi or 16GB")]
 Cores = Annotated[Text, _matching(r"\d+(\.\d+)?|\d+m", "is not a number of cores, such as 32, 0.5 or 500m")]

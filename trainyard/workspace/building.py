@@ -5,8 +5,9 @@ from pathlib import Path
 
 from trainyard.addons.selection import addons_of
 from trainyard.artifacts import catalog
-from trainyard.artifacts.recipe import Recipe, cache_folder, ensure_built
+from trainyard.artifacts.recipe import Recipe, cache_folder
 from trainyard.artifacts.run_images import run_image
+from trainyard.hosts.builder import build_for
 from trainyard.lab.settings import systems_of
 from trainyard.lab.startup import lab_recipes
 from trainyard.runs.declaration import sources_of
@@ -19,13 +20,13 @@ def recipes_of(stack: Stack) -> list[Recipe]:
     return [
         *(lab_recipes(systems_of(site)) if site.cluster.lab else []),
         *(catalog.archives_of(site).values() if site.hosts else []),
-        *([catalog.OPERATOR_MANIFESTS] if addons_of(site) else []),
-        *(image for addon in addons_of(site) for image in addon.images),
+        *([catalog.OPERATOR_MANIFESTS] if addons_of(site, stack.project) else []),
+        *(image for addon in addons_of(site, stack.project) for image in addon.images),
         *(run_image(stack.project, source) for source in sources_of(stack)),
     ]
 
 
 def build_all(stack: Stack, report: Report) -> Path:
     with ThreadPoolExecutor(2) as threads:
-        list(threads.map(lambda recipe: ensure_built(recipe, stack.site.cluster.sources, report), recipes_of(stack)))
+        list(threads.map(build_for(stack.name, stack.site.cluster.sources, report), recipes_of(stack)))
     return cache_folder()

@@ -1,6 +1,7 @@
 """Makes plain `pulumi`, `ansible-playbook` and `kubectl` work in a project's virtual environment."""
 
 import os
+import platform
 import secrets
 import shlex
 import shutil
@@ -27,11 +28,16 @@ def set_up(project: Project, report: Report) -> None:
     replace_link(project.private / "shipped", SHIPPED)
 
     programs = project.root / ".venv/bin"
-    mirrors = _mirrors(project)
-    for recipe in catalog.TOOLS:
-        ensure_built(recipe, mirrors, report)
-    _install_pulumi(programs)
-    replace_link(programs / "kubectl", catalog.KUBERNETES.folder / "env/bin/kubectl")
+    if (platform.system(), platform.machine()) == ("Linux", "x86_64"):
+        mirrors = _mirrors(project)
+        pulumi, language_host, kubernetes = (ensure_built(recipe, mirrors, report) for recipe in catalog.TOOLS)
+        _install_pulumi(programs, pulumi / "bin/pulumi", language_host)
+        replace_link(programs / "kubectl", kubernetes / "env/bin/kubectl")
+    elif lacking := [name for name in ("pulumi", "kubectl") if not find_program(name)]:
+        raise TrainyardError(
+            f"trainyard brings its own tools only to Linux on x86-64. Install {' and '.join(lacking)}, "
+            "such as with Homebrew, and run scripts/setup again."
+        )
 
     settings = (Path(__file__).parent / "files/settings.sh").read_text()
     (programs / "trainyard-settings").write_text(f"_own={shlex.quote(str(project.private))}\n{settings}")
@@ -52,18 +58,18 @@ def _mirrors(project: Project) -> Sources:
     return Sources()
 
 
-def _install_pulumi(programs: Path) -> None:
+def _install_pulumi(programs: Path, cli: Path, language_host: Path) -> None:
     # Pulumi warns at every run unless its language host lies beside the CLI's real file, and off PATH.
     folder = programs.parent / "pulumi"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     try:
-        os.link(catalog.PULUMI.folder / "bin/pulumi", folder / "pulumi")
+        os.link(cli, folder / "pulumi")
     except OSError:
-        shutil.copy(catalog.PULUMI.folder / "bin/pulumi", folder)
+        shutil.copy(cli, folder)
     replace_link(programs / "pulumi", folder / "pulumi")
     # By itself the language host outlives a killed CLI, and keeps the program alive with it.
     tied = "setpriv --pdeathsig KILL " if find_program("setpriv") else ""
-    real_host = catalog.PULUMI_LANGUAGE_HOST.folder / "env/bin/pulumi-language-python"
+    real_host = language_host / "env/bin/pulumi-language-python"
     (host := folder / real_host.name).write_text(f'#!/bin/sh\nexec {tied}{shlex.quote(str(real_host))} "$@"\n')
     host.chmod(0o755)

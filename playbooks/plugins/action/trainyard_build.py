@@ -1,12 +1,12 @@
-"""Builds the archives that hosts get, on the machine that runs Ansible."""
+"""Puts the archives that hosts get into the cache of the machine that runs Ansible."""
 
 from typing import Any
 
 from ansible.plugins.action import ActionBase
 
 from trainyard.artifacts.catalog import host_archives
-from trainyard.artifacts.recipe import ensure_built
 from trainyard.errors import TrainyardError
+from trainyard.hosts.builder import build_for, builds_here
 from trainyard.hosts.events import PROGRESS_PREFIX
 from trainyard.spec.cluster import Sources
 
@@ -18,9 +18,18 @@ class ActionModule(ActionBase):
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         mirrors = Sources.model_validate(task_vars["sources"] | self._task.args.get("mirrors", {}))
         archives = host_archives(task_vars["cluster"]["kubernetes"], "nvidia_toolkit" in task_vars["archives"])
+        if (
+            self._task.check_mode
+            and not builds_here(mirrors)
+            and not all(each.file.exists() for each in archives.values())
+        ):
+            return {"failed": True, "msg": "Building would change a host. Run `trainyard build` before a check."}
+        build = build_for(
+            str(task_vars["stack_name"]), mirrors, lambda news: self._display.display(PROGRESS_PREFIX + news)
+        )
         try:
             for archive in archives.values():
-                ensure_built(archive, mirrors, lambda message: self._display.display(PROGRESS_PREFIX + message))
+                build(archive)
         except TrainyardError as error:
             return {"failed": True, "msg": str(error)}
         return {"changed": False}

@@ -119,6 +119,9 @@ def main() -> None:
         "has_nvidia_driver": (LIBRARIES / "libnvidia-ml.so.1").exists(),
         "gpus_are_simulated": (LIBRARIES / "simulated-gpus").exists(),
         "nvidia_runtime": shutil.which("nvidia-container-runtime") or "",
+        "has_ascend_driver": Path("/usr/local/Ascend/driver/version.info").exists(),
+        "has_ascend_runtime": Path("/usr/local/Ascend/Ascend-Docker-Runtime/ascend-docker-runtime").exists(),
+        "has_ofed": bool(shutil.which("ofed_info")),
     } | cluster(module)
     config = read("/etc/containerd/config.toml")
     module.exit_json(changed=False, ansible_facts={"found": found}, containerd_config=config)

@@ -9,7 +9,7 @@ import pytest
 
 from tests.lab import machine
 from tests.lab.runs.researcher import Researcher
-from tests.workspace import CHECKOUT, Workspace
+from tests.workspace import CHECKOUT, UP, Workspace
 
 
 @pytest.fixture(scope="package")
@@ -23,7 +23,7 @@ def platform(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFa
     try:
         project.declare("runs", digits=None)
         project.declare("volumes", scratch={"kind": "hostpath", "hosts": ["node2"], "path": "/srv/scratch"})
-        project.run("pulumi", "up", "--yes", "--skip-preview", "-s", "lab")
+        project.run(*UP, "-s", "lab")
         project.declare("cluster", "mine", kubeconfig=str(machine.lab_of(project).folder / "access/kubeconfig"))
         project.run("pulumi", "stack", "select", "--create", "mine")
         yield project

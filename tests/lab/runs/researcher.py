@@ -1,7 +1,6 @@
 """Somebody with a stack, `mine`, that holds only runs."""
 
 import json
-import subprocess
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +10,6 @@ import yaml
 
 from tests.workspace import Workspace, eventually
 
-UP = ("pulumi", "up", "--yes", "--skip-preview")
 ENDED = ("Succeeded", "Failed", "Stopped")
 
 
@@ -25,11 +23,6 @@ class Researcher(Workspace):
         document["config"] = {"trainyard:cluster": document["config"]["trainyard:cluster"]}
         self.stack_file("mine").write_text(yaml.safe_dump(document))
         self.write_runs(**runs)
-
-    def set_secret(self, path: str, value: str) -> None:
-        with self.start("pulumi", "config", "set", "--secret", "--path", path, stdin=subprocess.PIPE) as process:
-            said, _ = process.communicate(value, timeout=60)
-        assert process.returncode == 0, said
 
     def trainyard(self, verb: str, *words: str) -> str:
         return self.run("trainyard", verb, "-s", "mine", *words)

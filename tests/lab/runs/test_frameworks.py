@@ -10,7 +10,7 @@ import yaml
 
 from tests.lab.runs.researcher import Researcher
 from tests.unit.conftest import MANIFESTS
-from tests.workspace import eventually
+from tests.workspace import UP, eventually
 
 PYTHON = {"image": "mpi", "code": "code", "wait": "finished"}
 TORCH = PYTHON | {"image": "pytorch", "nodes": 2, "gpus": 2}
@@ -123,7 +123,7 @@ def test_an_elastic_run_goes_on_with_fewer_pods_and_takes_one_back(me: Researche
 
 def test_an_elastic_run_that_always_fails_ends(me: Researcher) -> None:
     me.start_over(doomed={"image": "debian", "command": "echo no; exit 4", "elastic": {"restarts": 1}})
-    me.attempt("pulumi", "up", "--yes", "--skip-preview")
+    me.attempt(*UP)
     assert "exit status 4" in me.why("doomed", "exit")["message"]
     eventually(lambda: not me.running_pods())
 
@@ -155,7 +155,7 @@ def test_a_job_as_kubectl_shows_it_is_imported_and_runs_the_same_twice(me: Resea
     )
     imported = me.run("sh", "-c", "kubectl get pytorchjob/old job/plain -o yaml | trainyard import -")
     me.start_over(**yaml.safe_load(imported)["config"]["trainyard:runs"])
-    assert "a job that is not this run's has its name" in me.fails("pulumi", "up", "--yes", "--skip-preview")
+    assert "a job that is not this run's has its name" in me.fails(*UP)
 
     me.run("kubectl", "delete", "pytorchjob/old", "job/plain", "--cascade=foreground")
     assert me.reaches("plain", "Succeeded")["results"] == {"a": 1}

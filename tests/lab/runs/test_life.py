@@ -6,8 +6,8 @@ from typing import Any
 import pytest
 
 from tests.lab import machine
-from tests.lab.runs.researcher import UP, Researcher
-from tests.workspace import eventually
+from tests.lab.runs.researcher import Researcher
+from tests.workspace import UP, eventually
 
 SLEEPER = {"image": "debian", "code": "code", "command": "cat note; exec sleep 3000", "nodes": 2, "gpus": 2}
 MOUNTING = {"name": "pytorch", "volumeMounts": [{"name": "s", "mountPath": "/s"}]}

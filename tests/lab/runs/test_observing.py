@@ -5,8 +5,8 @@ import re
 import socket
 import subprocess
 
-from tests.lab.runs.researcher import UP, Researcher, fetched
-from tests.workspace import eventually
+from tests.lab.runs.researcher import Researcher, fetched
+from tests.workspace import UP, eventually
 
 EVENTS = {"image": "pytorch", "code": "code", "output": "data", "gpus": 1}
 

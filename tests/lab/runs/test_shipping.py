@@ -10,8 +10,8 @@ import zipfile
 from typing import Any
 
 from tests.lab import machine
-from tests.lab.runs.researcher import UP, Researcher
-from tests.workspace import CHECKOUT, eventually
+from tests.lab.runs.researcher import Researcher
+from tests.workspace import CHECKOUT, UP, eventually
 
 BATCH = {"framework": "batch", "image": "debian", "wait": "finished"}
 KEY = "s3-key-of-the-test"

@@ -1,7 +1,7 @@
 """Each cause that `why` names, provoked."""
 
-from tests.lab.runs.researcher import UP, Researcher
-from tests.workspace import eventually
+from tests.lab.runs.researcher import Researcher
+from tests.workspace import UP, eventually
 
 SLEEPER = {"image": "debian", "command": ["sleep", "3000"], "wait": "submitted"}
 TORCH = {"image": "pytorch", "code": "code", "nodes": 2, "wait": "submitted"}

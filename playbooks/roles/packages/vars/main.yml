@@ -8,11 +8,14 @@ packages_wanted: >-
      + (['haproxy', 'keepalived'] if is_control and cluster.endpoint else [])
      + (['rsync'] if is_control and control_addresses | length > 1 else [])
      + (['ca-certificates'] if proxy else [])
+     + (['ibverbs-providers', 'ibverbs-utils', 'rdma-core'] if rdma and not found.has_ofed else [])
+     + (['dkms', 'gcc', 'make', 'net-tools', 'pciutils', packages_kernel_headers] if 'driver' in ascend else [])
      + (['nftables'] if cluster.firewall else [])
      + (['prometheus-node-exporter'] + (['prometheus'] if is_control else []) if cluster.monitoring else [])
      + (['moosefs-master'] if moosefs.masters else [])
      + (['moosefs-chunkserver'] if moosefs.chunkservers else [])
      + (['moosefs-client'] if moosefs.mounts else []) }}
+packages_kernel_headers: linux-headers-{{ 'amd64' if found.system.id == 'debian' else 'generic' }}
 packages_missing: "{{ packages_wanted | reject('in', found.packages) | list }}"
 
 # These run under units of our own.

@@ -52,5 +52,9 @@ preflight_checks:
     message: No control host has that snapshot in its `folder`. Correct `restore` under `etcd`, or copy the file there.
   - fails: "{{ gpus > 0 and not found.has_nvidia_driver and not nvidia.driver }}"
     message: It is declared with GPUs but has no NVIDIA driver. Set `driver` under its `nvidia`, or install one.
+  - fails: "{{ npus > 0 and not found.has_ascend_driver and 'driver' not in ascend }}"
+    message: It is declared with NPUs but has no Ascend driver. Set `driver` under `ascend`, or install one.
+  - fails: "{{ npus > 0 and not found.has_ascend_runtime and 'runtime' not in ascend }}"
+    message: It is declared with NPUs but has no Ascend Docker Runtime. Set `runtime` under `ascend`, or install one.
 
 preflight_problems: "{{ preflight_checks | selectattr('fails') | map(attribute='message') | list }}"

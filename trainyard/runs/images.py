@@ -1,0 +1,46 @@
+"""Brings a run's images into the registry that its cluster pulls from."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from trainyard.artifacts.image import logged_in
+from trainyard.artifacts.registry import Registry
+from trainyard.artifacts.run_images import ImageSource, image_sources, run_image
+from trainyard.hosts.builder import build_for
+from trainyard.hosts.connection import Connection
+from trainyard.hosts.revealing import reveal
+from trainyard.spec.cluster import Sources
+from trainyard.spec.project import Project
+from trainyard.spec.registries import docker_config
+from trainyard.spec.run import RunSpec
+from trainyard.spec.stack import Stack
+from trainyard.system.progress import Report
+
+
+@dataclass(frozen=True)
+class Publisher:
+    connection: Connection
+    repository: str | None
+    sources: Sources
+    logins: str = field(repr=False)
+    """As Docker's config.json."""
+
+    def registry(self) -> Registry | None:
+        return Registry.at(self.repository, self.logins) if self.repository else self.connection.registry()
+
+    def publish(self, source: ImageSource, report: Report) -> bool:
+        """False if there is no registry."""
+        if registry := self.registry():
+            with logged_in(self.logins):
+                build = build_for(self.connection.stack, self.sources, report)
+                registry.publish(run_image(Project.current(), source), build, report)
+        return registry is not None
+
+
+def publish_images(stack: Stack, spec: RunSpec, report: Report) -> None:
+    """Outside the Pulumi program."""
+    if wanted := image_sources(spec, stack.project):
+        cluster, logins = stack.site.cluster, docker_config(stack.registries, partial(reveal, stack))
+        publisher = Publisher(Connection.of(stack.name, stack.site), cluster.repository, cluster.sources, logins)
+        for source in wanted:
+            publisher.publish(source, report)
