@@ -10,7 +10,8 @@ THEIRS = {"key": "theirs", "effect": "NoSchedule"}
 
 def marked(node: dict[str, Any], declared: Declared, is_held: bool = False) -> dict[str, Any]:
     change = change_for(node, declared, None, is_held)
-    assert change
+    if change is None:
+        return node
     labels = {key: value for key, value in (node["metadata"]["labels"] | change["metadata"]["labels"]).items() if value}
     after = {"metadata": change["metadata"] | {"labels": labels}, "spec": change["spec"]}
     assert change_for(after, declared, None, is_held) is None

@@ -17,8 +17,9 @@
 
 - name: Check that the host has its adapters and interfaces
   ansible.builtin.command:
-    argv: "{{ ['sh', '/usr/local/lib/trainyard/prepare-fabric', '--check'] + rdma.addresses | list }}"
-  changed_when: false
+    argv: "{{ ['sh', '/usr/local/lib/trainyard/prepare-fabric', '--check'] + rdma.addresses.items() | map('join', '=') | list }}"
+  register: rdma_checked
+  changed_when: rdma_checked.stdout != ''
   when: rdma is not none
 
 - name: Stop offering a fabric that is no longer declared
