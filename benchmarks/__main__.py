@@ -4,9 +4,9 @@ import argparse
 import json
 from dataclasses import asdict
 
-from benchmarks import hosts, runs, spine
+from benchmarks import hosts, runs, spine, storage
 
-BENCHMARKS = {"spine": spine.measure, "runs": runs.measure, "hosts": hosts.measure}
+BENCHMARKS = {"spine": spine.measure, "runs": runs.measure, "hosts": hosts.measure, "storage": storage.measure}
 
 
 def main() -> None:

@@ -14,3 +14,15 @@
         name: monitoring
         tasks_from: allow_list.yml
       when: cluster.monitoring is not none and is_control
+
+    - name: Tell the filter of storage ports
+      ansible.builtin.import_role:
+        name: storage_ports
+        tasks_from: allow_list.yml
+      when: storage_ports | length > 0
+
+    - name: Tell the NFS server
+      ansible.builtin.import_role:
+        name: nfs
+        tasks_from: allow_list.yml
+      when: nfs_exports | length > 0

@@ -14,6 +14,9 @@ DOMAIN = "trainyard.internal"
 REGISTRY = f"registry.{DOMAIN}"
 """Never looked up: containerd maps it to the cluster's registry, so references survive a new address."""
 REPOSITORY = f"{REGISTRY}/trainyard"
+PYTHON_TAG = "python"
+PYTHON_REFERENCE = f"{REPOSITORY}/controller:{PYTHON_TAG}"
+"""For containers that need Python. Its tag is fixed, so that runs declared with any release find it."""
 API_VERSION = f"{DOMAIN}/v1"
 RUN_LABEL = f"{DOMAIN}/run"
 ATTEMPT_ANNOTATION = f"{DOMAIN}/attempt"
@@ -23,11 +26,19 @@ FIRST_RANK_ANNOTATION = f"{DOMAIN}/first-rank"
 TRY_ANNOTATION = f"{DOMAIN}/try"
 """On jobs: tells apart those of one run that have the same name."""
 ROLE_LABEL = "training.kubeflow.org/replica-type"
+INDEX_LABEL = "training.kubeflow.org/replica-index"
 BATCH_INDEX_LABEL = "batch.kubernetes.io/job-completion-index"
 SIMULATED_GPUS_LABEL = f"{DOMAIN}/simulated-gpus"
 FABRIC_LABEL = f"{DOMAIN}/rdma"
 NCCL_SETTINGS = "/etc/trainyard/nccl.conf"
 """On hosts with that label."""
+VOLUMES_ANNOTATION = f"{DOMAIN}/volumes"
+"""On nodes, as JSON: `missing`, `stale`, `silent` or `full` for each volume that is not sound there."""
+HOSTS_ANNOTATION = f"{DOMAIN}/hosts"
+"""On the claim of a host path, with commas between them."""
+OWNER_ANNOTATION = f"{DOMAIN}/volume-owner"
+SHARD_CONTAINER = "trainyard-shard"
+"""Its last message is a hash of the data set as its pod saw it."""
 GPU = "nvidia.com/gpu"
 NPU = "huawei.com/Ascend910"
 SYSTEM_NAMESPACE = "trainyard-system"
@@ -96,6 +107,8 @@ class SiteSettings(TypedDict, total=False):
     """A path in the pod: the host's file to show there."""
     repository: str
     """Where trainyard's images are, on a cluster that it did not build."""
+    volumes: dict[str, "SiteSettings"]
+    """More variables and files for the jobs that use a claim, by its NAMESPACE/NAME."""
 
 
 def rehomed(value: dict[str, Any], repository: str) -> dict[str, Any]:
@@ -190,7 +203,13 @@ def host_port(namespace: str, run_name: str) -> int:
 
 def mount_path(template: dict[str, Any], volume: str) -> str | None:
     mounts = template["spec"]["containers"][0].get("volumeMounts", [])
-    return next((mount["mountPath"] for mount in mounts if mount["name"] == volume), None)
+    return next((mount["mountPath"] for mount in mounts if mount["name"] == volume and "subPath" not in mount), None)
+
+
+def claims_of(pod_spec: dict[str, Any]) -> dict[str, str]:
+    """By the names that the pod gives them."""
+    volumes = (each for each in pod_spec.get("volumes", []) if "persistentVolumeClaim" in each)
+    return {each["name"]: each["persistentVolumeClaim"]["claimName"] for each in volumes}
 
 
 def job_object(template: dict[str, Any], run_name: str, status: Status, keeps_name: bool) -> dict[str, Any]:

@@ -78,7 +78,7 @@ def test_a_wrong_run_is_named(load: Load, runs: str, expected: str) -> None:
         ("address: 192.0.2.3, ", "", "is required"),
         ("gpu2", "localhost", "Ansible gives the name"),
         ("master: head", "master: haed", "Did you mean `head`"),
-        ("master: head", "master: head, goal: 2", "need as many chunk servers"),
+        ("master: head", "master: head, goal: 2", "need as many hosts"),
         ("master: head", 'master: head, path: "/srv/a; rm"', "cannot hold a volume"),
     ],
 )

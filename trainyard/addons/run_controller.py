@@ -15,6 +15,7 @@ from trainyard.addons.parts import (
     workload,
 )
 from trainyard.addons.proxy import proxy_settings
+from trainyard.addons.volumes import hdfs_settings
 from trainyard.artifacts.catalog import CONTROLLER, reference
 from trainyard.kube import kinds
 from trainyard.kube.kinds import Object
@@ -45,6 +46,8 @@ def run_controller(site: Site) -> Addon:
     settings = proxy_settings(site)
     if site.cluster.repository:
         settings["repository"] = site.cluster.repository
+    if volumes := hdfs_settings(site):
+        settings["volumes"] = volumes
     if settings:
         container["env"] = [{"name": SITE_VARIABLE, "value": json.dumps(settings)}]
     # The kubelet makes the folder for root.

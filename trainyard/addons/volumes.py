@@ -3,9 +3,10 @@
 from trainyard.addons.parts import storage_class
 from trainyard.kube import kinds
 from trainyard.kube.kinds import Object
+from trainyard.run_api import HOSTS_ANNOTATION, OWNER_ANNOTATION, SiteSettings
 from trainyard.spec.cluster import Site
 from trainyard.spec.values import quantity_of
-from trainyard.spec.volumes import ClaimVolume, HostPathVolume, files_folder
+from trainyard.spec.volumes import ClaimVolume, HdfsVolume, HostPathVolume, files_folder, folder_of
 
 # Kubernetes wants a size, and enforces none on a host path.
 _SIZE = {"storage": "1Pi"}
@@ -23,14 +24,18 @@ def volume_objects(name: str, site: Site) -> list[Object]:
         "hostPath": {"path": files_folder(name), "type": "Directory"},
         "claimRef": {"name": name, "namespace": namespace},
     }
-    if isinstance(declared, HostPathVolume):
+    annotations = {OWNER_ANNOTATION: declared.owner} if declared.owner else {}
+    if isinstance(declared, HostPathVolume) and declared.hosts:
+        annotations[HOSTS_ANNOTATION] = ",".join(sorted(set(declared.hosts)))
         on_hosts = {"key": "kubernetes.io/hostname", "operator": "In", "values": sorted(set(declared.hosts))}
         volume["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": [on_hosts]}]}}
     claim = shared | {"volumeName": volume_name, "resources": {"requests": _SIZE}}
     return [
         kinds.NAMESPACE.new(namespace),
         kinds.VOLUME.new(volume_name, spec=volume),
-        kinds.VOLUME_CLAIM.new(name, namespace, spec=claim),
+        kinds.VOLUME_CLAIM.new(
+            name, namespace, spec=claim, metadata={"annotations": annotations} if annotations else {}
+        ),
     ]
 
 
@@ -40,3 +45,33 @@ def _claim(name: str, namespace: str, volume: ClaimVolume) -> Object:
         return kinds.VOLUME_CLAIM.new(name, namespace)
     spec = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": quantity_of(volume.size)}}}
     return kinds.VOLUME_CLAIM.new(name, namespace, spec=spec | storage_class(volume.storage_class))
+
+
+def hadoop_folder(volume: str) -> str:
+    """Holds the client's configuration, on hosts and in pods."""
+    return f"/etc/trainyard/hadoop/{volume}"
+
+
+def hdfs_settings(site: Site) -> dict[str, SiteSettings]:
+    """What the controller gives a run that uses such a volume, whichever stack that is from."""
+    found: dict[str, SiteSettings] = {}
+    for name, volume in site.volumes_of(HdfsVolume).items():
+        files = [f"{hadoop_folder(name)}/{part}-site.xml" for part in ("core", "hdfs")]
+        variables = {
+            f"TRAINYARD_URL_{name.upper().replace('-', '_')}": hdfs_url(site, name),
+            "HADOOP_CONF_DIR": hadoop_folder(name),
+            "HADOOP_USER_NAME": volume.user,
+        }
+        found[f"{site.cluster.namespace}/{name}"] = {
+            "variables": variables,
+            "hostFiles": {file: file for file in files},
+        }
+    return found
+
+
+def hdfs_url(site: Site, name: str) -> str:
+    """For `<HOST>` the controller puts in that node's address, which a lab's host does not have yet."""
+    volume = site.volumes_of(HdfsVolume)[name]
+    host = f"<{volume.namenode}>" if volume.is_deployed else volume.namenode
+    folder = "" if volume.is_deployed else folder_of(name, volume).rstrip("/")
+    return f"webhdfs://{volume.user}@{host}:{volume.http_port}{folder}"

@@ -8,6 +8,7 @@ from trainyard.artifacts.debian import DebianRoot, TrixieRoot
 from trainyard.artifacts.golang import GoProgram, OperatorManifests
 from trainyard.artifacts.host_archives import ImageArchive, ProgramArchive
 from trainyard.artifacts.image import Image
+from trainyard.artifacts.maven import JarArchive
 from trainyard.artifacts.recipe import Recipe
 from trainyard.artifacts.simple_recipes import PythonPackages, SharedLibrary, SourceFiles
 from trainyard.errors import TrainyardError
@@ -100,7 +101,8 @@ _PAUSE = Image("pause-image", _IMAGES / "pause", inputs={"debian": DEBIAN_ROOT})
 _COREDNS = _image("coredns", program=_go("coredns", {"coredns": "."}))
 _ETCD = _image("etcd", program=_go("etcd", {"etcd": "go.etcd.io/etcd/server/v3"}))
 _KUBERNETES_FOLDERS = {"1.33": "kubernetes-1.33", "1.34": "kubernetes"}
-HostArchive = ProgramArchive | ImageArchive
+HADOOP = JarArchive("hadoop-jars", _IMAGES / "hadoop/maven.lock", _conda(_IMAGES / "maven"))
+HostArchive = ProgramArchive | ImageArchive | JarArchive
 
 
 def kubernetes_version(minor: str) -> str:
@@ -135,7 +137,9 @@ def host_archives(minor: str, with_gpus: bool) -> dict[str, HostArchive]:
 
 
 def archives_of(site: Site) -> dict[str, HostArchive]:
-    return host_archives(site.cluster.kubernetes, any(host.gpus for host in site.hosts.values()))
+    archives = host_archives(site.cluster.kubernetes, any(host.gpus for host in site.hosts.values()))
+    has_hdfs = any(volume.kind == "hdfs" for volume in site.deployed_volumes().values())
+    return archives | ({"hadoop": HADOOP} if has_hdfs else {})
 
 
 # Add-ons

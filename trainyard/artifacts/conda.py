@@ -78,6 +78,8 @@ def write_lock(folder: Path, mirrors: Sources) -> Path:
         records = asyncio.run(solving)
     except Exception as error:
         raise TrainyardError(f"Could not solve {wanted}: {error}") from None
+    if "# without dependencies" in wanted.read_text():
+        records = [each for each in records if any(rattler.MatchSpec(spec).matches(each) for spec in specs)]
     lines = sorted(f"{record.subdir}/{record.file_name} {(record.sha256 or b'').hex()}" for record in records)
     lock = folder / "conda.lock"
     lock.write_text("\n".join(["# Written from conda.txt by `trainyard build --lock FOLDER`.", *lines, ""]))

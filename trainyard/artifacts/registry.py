@@ -12,11 +12,11 @@ from typing import Self
 
 import httpx2
 
-from trainyard.artifacts.catalog import DEBIAN, HELPER_TAG, reference
+from trainyard.artifacts.catalog import CONTROLLER, DEBIAN, HELPER_TAG, reference
 from trainyard.artifacts.image import Image
 from trainyard.artifacts.recipe import Build
 from trainyard.errors import TrainyardError
-from trainyard.run_api import REPOSITORY
+from trainyard.run_api import PYTHON_TAG, REPOSITORY
 from trainyard.system.progress import Report
 
 _REPORT_SECONDS = 3
@@ -69,13 +69,13 @@ class Registry:
             raise TrainyardError(f"The registry at {self.url} does not answer: {error}") from None
 
     def push(self, image: Image, report: Report, alias: str = "") -> None:
-        descriptor = image.descriptor()
+        descriptor, fixed = image.descriptor(), {DEBIAN.key: HELPER_TAG, CONTROLLER.key: PYTHON_TAG}
         try:
             with self._client() as client:
                 for part in image.parts():
                     self._push_blob(client, image, part["digest"], report)
                 # The key comes last: `has` looks for it.
-                for tag in filter(None, [HELPER_TAG if image == DEBIAN else alias, image.key]):
+                for tag in filter(None, [fixed.get(image.key, alias), image.key]):
                     client.put(
                         f"{self._place(image)}/manifests/{tag}",
                         content=image.blob(descriptor["digest"]).read_bytes(),

@@ -34,6 +34,10 @@ class ImageSource:
         return f"requirements-{digest_of([self.name, self.requirements])[:8]}" if self.requirements else self.name
 
 
+FETCHER = ImageSource("fetch")
+"""Fills volumes from their sources."""
+
+
 @dataclass(frozen=True)
 class _WithRequirements(Image):
     requirements: str = ""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from trainyard.cli import lab
+from trainyard.cli import data, lab
 from trainyard.cli.build import build
 from trainyard.cli.check import check
 from trainyard.cli.doctor import doctor
@@ -49,6 +49,7 @@ for panel, verbs in _PANELS.items():
     for name, verb in verbs.items():
         app.command(name, rich_help_panel=panel)(verb)
 app.command(hidden=True)(setup)
+app.add_typer(data.app, name="data", rich_help_panel="Volumes")
 app.add_typer(lab.app, name="lab", rich_help_panel="Project")
 
 

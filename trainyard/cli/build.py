@@ -9,15 +9,18 @@ from trainyard.cli.common import StackName, chosen_stack, report
 def build(
     stack: StackName = None,
     lock: Annotated[
-        Path | None, typer.Option(help="Build nothing, but write this image folder's conda.lock from its conda.txt.")
+        Path | None, typer.Option(help="Build nothing, but write this folder's lock from its conda.txt or pom.xml.")
     ] = None,
 ) -> None:
     """Build now the programs and images that `pulumi up` would build on its way."""
     from trainyard.artifacts.conda import write_lock
+    from trainyard.artifacts.maven import write_jar_lock
     from trainyard.workspace.building import build_all
 
     loaded = chosen_stack(stack)
-    if lock:
+    if lock and (lock / "pom.xml").exists():
+        print("Wrote", write_jar_lock(lock))
+    elif lock:
         print(f"Wrote {write_lock(lock, loaded.site.cluster.sources)}")
     else:
         print(f"All that {loaded.name} needs is in {build_all(loaded, report)}")

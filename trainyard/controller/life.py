@@ -8,6 +8,7 @@ from trainyard.controller.admission import is_final_refusal, order_obstacle, ref
 from trainyard.controller.fabric import BY_SOCKETS, wired
 from trainyard.controller.harvest import Harvest
 from trainyard.controller.record import Record
+from trainyard.controller.site import own_settings, with_site_settings
 from trainyard.controller.store import Store
 from trainyard.controller.workload import Workload
 from trainyard.diagnose.causes import Cause, Trouble
@@ -17,6 +18,7 @@ from trainyard.diagnose.nodes import is_lost
 from trainyard.diagnose.obstacles import creation_obstacle, worst_obstacle
 from trainyard.diagnose.pods import Pod
 from trainyard.diagnose.room import too_large
+from trainyard.diagnose.volumes import shard_disagreement
 from trainyard.job_kinds import restarts_pods
 from trainyard.kube.client import Kube, KubeError
 from trainyard.kube.kinds import Object
@@ -115,12 +117,13 @@ class Life:
             self.status["state"] = State.PENDING
             self._save()
             workload = Workload.of(self.means.kube, self.record.run, self.status)  # now with its inputs
-        if not workload.job and (obstacle := too_large(workload.wanted, self.means.surroundings.nodes())):
+        nodes = self.means.surroundings.nodes()
+        if not workload.job and (obstacle := too_large(workload.wanted, nodes)):
             return obstacle
-        wiring = wired(workload.wanted, self.means.surroundings.nodes())
+        wiring = wired(workload.wanted, nodes)
         self.record.note_network(wiring.on_fabric, wiring.fallback)
         try:
-            self.status["jobUid"] = workload.create_job(wiring.job)
+            self.status["jobUid"] = workload.create_job(with_site_settings(wiring.job, own_settings(nodes)))
         except KubeError as error:
             if is_final_refusal(error):
                 self.record.finish(State.FAILED, None)
@@ -136,7 +139,9 @@ class Life:
         has_failed = is_rigid and any(pod.has_failed and not pod.is_being_removed for pod in pods)
         # A batch Job, and some policies of the operator, remove the other pods when one has failed.
         is_aftermath = has_failed and ("failingSince" in self.status or workload.wanted["kind"] == "Job")
-        if workload.all_succeeded:
+        if overlap := shard_disagreement(pods):
+            self._fail(workload, pods, overlap)
+        elif workload.all_succeeded:
             self._end(State.SUCCEEDED, workload, None)
         elif workload.job is None:  # somebody meant to stop it, so it is not tried again
             self._end(State.FAILED, workload, Trouble(Cause.REMOVED, "its job was deleted before it finished."))
@@ -189,8 +194,8 @@ class Life:
 
     def _fail(self, workload: Workload, pods: list[Pod], known: Trouble | None) -> None:
         self._keep_logs(workload)
-        logs = {pod.name: self.journal.tail(pod) for pod in pods}
-        failure = known or first_failure([pod.before_restart() for pod in pods], logs) or _verdict(workload)
+        logs, nodes = {pod.name: self.journal.tail(pod) for pod in pods}, self.means.surroundings.nodes()
+        failure = known or first_failure([pod.before_restart() for pod in pods], logs, nodes) or _verdict(workload)
         if self.status["retry"] < self.spec["retries"]:
             self.record.leave_try(State.PENDING)
             self.status |= {"retry": self.status["retry"] + 1, "lastFailure": failure.message}

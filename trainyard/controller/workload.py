@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from trainyard.controller.site import with_site_settings
 from trainyard.diagnose.nodes import is_lost
 from trainyard.diagnose.pods import Pod
 from trainyard.job_kinds import least_pods, pod_sets, restarts_pods
@@ -91,7 +90,7 @@ class Workload:
         return all(pod.has_ended for pod in self.earlier_pods)
 
     def create_job(self, job: Object) -> str:
-        return str((self.job or self.kube.create(with_site_settings(job)))["metadata"]["uid"])
+        return str((self.job or self.kube.create(job))["metadata"]["uid"])
 
     def release(self) -> bool:
         """Frees the GPUs, and returns whether they are free. Pods that ended stay while their job does."""

@@ -16,6 +16,7 @@ class Cause(StrEnum):
     PLACEMENT = "placement"
     IMAGE = "image"
     VOLUME = "volume"
+    FULL = "full"
     SETTINGS = "settings"
     MEMORY = "memory"
     EXIT = "exit"
@@ -48,6 +49,7 @@ FIXES = {
     Cause.PLACEMENT: "Correct the selector or add a toleration under `pod`, or change the hosts' labels or taints.",
     Cause.IMAGE: "Correct `image`. For a private registry, add a login under `trainyard:registries`.",
     Cause.VOLUME: "Correct the name under `volumes`, `output` or `pod`, or bring the volume up on that host.",
+    Cause.FULL: "Make room with `trainyard data rm`, or give the volume more disk. If the run has failed, rerun it.",
     Cause.SETTINGS: "Correct the declaration, or create what it names. Then run `pulumi up`.",
     Cause.MEMORY: "Raise `memory`, which also counts /dev/shm, or use smaller batches. Then run `pulumi up`.",
     Cause.EXIT: f"Mend the code, then {_RERUN}. With `hold_on_failure`, the pods stay for `trainyard shell`.",

@@ -1,14 +1,19 @@
 """Which rank failed first. When one dies the others follow, and Kubernetes may notice them sooner."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 
 from trainyard.diagnose.causes import Cause, Trouble
 from trainyard.diagnose.logs import held_status, text_of, time_of
+from trainyard.diagnose.nodes import Nodes
 from trainyard.diagnose.pods import Pod
+from trainyard.diagnose.volumes import volume_behind
+from trainyard.run_api import SHARD_CONTAINER
 
 LINES_SHOWN = 20
 _LONGEST_LINE = 500
+_OWN_CONTAINERS = ("trainyard", SHARD_CONTAINER)  # their last line says why they failed
 _TRACEBACK = "Traceback (most recent call last)"
 _LOST_A_PEER = re.compile(
     r"Connection (closed|reset) by peer|remote process exited|ncclRemoteError|DistNetworkError|Broken pipe"
@@ -22,7 +27,7 @@ _MPIRUN_ROOT_CAUSE = re.compile(r"Process name: \[\S+[,@]\d*\]?,(\d+)\]|noticed 
 _MPIRUN_EPILOGUE = re.compile(r"Primary job +terminated normally")
 
 
-def first_failure(pods: Sequence[Pod], logs: Mapping[str, Sequence[str]]) -> Trouble | None:
+def first_failure(pods: Sequence[Pod], logs: Mapping[str, Sequence[str]], nodes: Nodes) -> Trouble | None:
     tails = {pod.name: _own_tail(logs.get(pod.name, [])) for pod in pods}
     failed = [pod for pod in pods if pod.has_failed]
     if not failed:
@@ -49,6 +54,10 @@ def first_failure(pods: Sequence[Pod], logs: Mapping[str, Sequence[str]]) -> Tro
         message = f"{title(silent[0])} never joined: {doing} when {first.name} gave up waiting."
         return Trouble(Cause.NEVER_JOINED, message, last_lines=shown(silent[0]))
     cause, reason = _cause(first, says(first, _GPU_MEMORY))
+    if cause in (Cause.EXIT, Cause.SETTINGS) and (volume := volume_behind(first, shown(first), nodes)):
+        cause, reason = volume.cause, volume.message
+    elif first.telling_container in _OWN_CONTAINERS and shown(first):
+        reason = shown(first)[-1]
     message = f"{title(first)} failed first: {reason}{_rank_within(logs.get(first.name, []))}"
     return Trouble(cause, message, last_lines=shown(first))
 
@@ -92,4 +101,8 @@ def _cause(pod: Pod, lacked_gpu_memory: bool) -> tuple[Cause, str]:
         return Cause.SETTINGS, f"its command could not start: {end.get('message', '')}"
     if pod.telling_container == pod.main_container:
         return Cause.EXIT, f"exit status {end['exitCode']}."
-    return Cause.SETTINGS, f"exit status {end['exitCode']} in its container {pod.telling_container}."
+    lacks_input = pod.telling_container in _OWN_CONTAINERS and end["exitCode"] == os.EX_NOINPUT
+    return (
+        Cause.VOLUME if lacks_input else Cause.SETTINGS,
+        f"exit status {end['exitCode']} in its container {pod.telling_container}.",
+    )

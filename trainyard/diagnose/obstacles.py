@@ -6,7 +6,8 @@ from typing import Any
 from trainyard.diagnose.causes import Cause, Trouble
 from trainyard.diagnose.nodes import Nodes, objection
 from trainyard.diagnose.pods import Pod
-from trainyard.run_api import GPU
+from trainyard.diagnose.volumes import unsound_volume
+from trainyard.run_api import GPU, SHARD_CONTAINER
 
 _IMAGE_TROUBLE = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _CONTAINER_TROUBLE = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
@@ -57,9 +58,17 @@ def _obstacle(pod: Pod, nodes: Nodes, events: Events) -> Trouble:
             return Trouble(Cause.SETTINGS, f"{pod.name} cannot start on {pod.node}: {said}", lasting=True)
     if not pod.node:
         return Trouble(Cause.STARTING, f"finding a host for {pod.name}")
-    return _unmounted(pod, events) or Trouble(
-        Cause.STARTING, f"starting {pod.name} on {pod.node}; its image is pulled first if the host lacks it"
+    return (
+        unsound_volume([pod], nodes)
+        or _unmounted(pod, events)
+        or _sharding(pod)
+        or Trouble(Cause.STARTING, f"starting {pod.name} on {pod.node}; its image is pulled first if the host lacks it")
     )
+
+
+def _sharding(pod: Pod) -> Trouble | None:
+    is_at_it = any(each["name"] == SHARD_CONTAINER and "running" in each["state"] for each in pod.containers)
+    return Trouble(Cause.STARTING, f"{pod.name} is finding its part of the data, on {pod.node}") if is_at_it else None
 
 
 def _unplaced(pod: Pod, said: str, nodes: Nodes) -> Trouble:

@@ -55,7 +55,6 @@ def _questions(route: Route, name: str, proxy: Facts) -> Facts:
         PORTS["push"],
         *([BALANCER_PORT] * bool(cluster.endpoint)),
     ]
-    volumes = [*variables["moosefs"]["mounts"], *variables["host_paths"]]
 
     def below(url: str | None, path: str) -> list[str]:
         return [f"{url.rstrip('/')}/{path}"] if url else []
@@ -75,7 +74,7 @@ def _questions(route: Route, name: str, proxy: Facts) -> Facts:
         "authority": proxy.get("authority", ""),
         "nvml": (SHIPPED / "playbooks/roles/nvidia/files/gpu_report.py").read_text() if host.gpus else "",
         "dns": str(IPv4Network(cluster.service_subnet)[10]),
-        "volumes": {Path(each["mount_point"]).name: each["files_folder"] for each in volumes},
+        "volumes": {each["name"]: each["files_folder"] for each in variables["watched_volumes"]},
         "snapshots": cluster.etcd.folder,
         "prometheus": PORTS["prometheus"] if is_control and cluster.monitoring else 0,
     }

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trainyard.spec.cluster import Site
-from trainyard.spec.volumes import MooseFsVolume, Volume
+from trainyard.spec.volumes import HostPathVolume, Replicated, Served, Volume, folder_of
 
 
 def refusals(old: Site, new: Site) -> list[str]:
@@ -12,7 +12,7 @@ def refusals(old: Site, new: Site) -> list[str]:
         if getattr(old.cluster, key) != getattr(new.cluster, key):
             found.append(f"`{key}` must stay {getattr(old.cluster, key)}")
     for name in sorted(old.volumes.keys() & new.volumes.keys()):
-        found += _volume(name, old.volumes[name], new.volumes[name])
+        found += _volume(name, old.volumes[name], new.volumes[name], new)
     return found
 
 
@@ -44,11 +44,25 @@ def _version(old: Site, new: Site) -> Iterator[str]:
         yield "an upgrade may wait for busy hosts, so `endpoint` and the control hosts must change in another `up`"
 
 
-def _volume(name: str, before: Volume, after: Volume) -> Iterator[str]:
-    if isinstance(before, MooseFsVolume) and isinstance(after, MooseFsVolume):
-        if len({(each.master, each.storage_folder(name), each.port) for each in (before, after)}) > 1:
-            yield f"the volume {name} would look empty with another `master`, `path` or `port`"
-        if left := sorted(set(before.data_hosts) - set(after.data_hosts)):
-            yield f"the volume {name} has data on {', '.join(left)}, which must stay in `chunkservers`"
-    elif before != after and not before.kind == after.kind == "claim":
-        yield f"the volume {name} must keep its `kind`, `hosts` and `path`; declare another one beside it"
+def _volume(name: str, before: Volume, after: Volume, new: Site) -> Iterator[str]:
+    if before.kind != after.kind:
+        yield f"the volume {name} must keep its `kind`; declare another one beside it"
+    elif isinstance(before, HostPathVolume) and isinstance(after, HostPathVolume):
+        if before.path != after.path:
+            yield f"the volume {name} would look empty with another `path`"
+    elif isinstance(before, Served) and isinstance(after, Served) and (before.is_deployed or after.is_deployed):
+        takes_over = after.lead in getattr(before, "metaloggers", []) and before.lead not in new.hosts
+        places = {(takes_over or each.lead, folder_of(name, each), *_ports(each)) for each in (before, after)}
+        if len(places) > 1:
+            yield f"the volume {name} would look empty with another server, `path` or port"
+        elif isinstance(before, Replicated) and isinstance(after, Replicated):
+            staying = set(before.data_hosts) & set(after.data_hosts)
+            if (leaving := sorted(set(before.data_hosts) - staying)) and len(staying) < after.copies:
+                yield (
+                    f"the volume {name} has data on {', '.join(leaving)}, and too few hosts stay to take it; "
+                    "add the new ones in an `up` of their own, or keep fewer copies"
+                )
+
+
+def _ports(volume: Served) -> list[int]:
+    return next(iter(volume.ports_by_host().values()), [])

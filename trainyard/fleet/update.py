@@ -6,6 +6,7 @@ from trainyard.artifacts import catalog
 from trainyard.errors import TrainyardError
 from trainyard.fleet.removal import Removal
 from trainyard.fleet.rolling import Rolling, needing_idleness, settled_on
+from trainyard.fleet.volumes import VolumeChanges
 from trainyard.hosts.builder import build_for
 from trainyard.hosts.connection import Connection
 from trainyard.hosts.inventory import route_to
@@ -68,6 +69,8 @@ class Update:
     def _tend_running_cluster(self) -> list[str]:
         """Returns the hosts whose change needs them idle."""
         site, kube = self.ansible.site, self.connection.kube()
+        if self.old:
+            self._change_volumes(VolumeChanges(self.old, site))
         if self.old and self.old.hosts.keys() - site.hosts.keys():
             self.connection.wait_for_server()
             Removal(self.ansible, self.old, kube, self.warn).run()
@@ -80,6 +83,20 @@ class Update:
         if any(settled_on(nodes[name])["kubernetes"] < site.cluster.kubernetes for name in gated):
             self._publish_kube_proxy()
         return self._reachable(gated)
+
+    def _change_volumes(self, changes: VolumeChanges) -> None:
+        if not (changes.released or changes.leaving):
+            return
+        self.connection.wait_for_server()
+        changes.require_unused(self.connection.kube())
+        if changes.leaving:
+            # Reached in today's way, and also if they were in maintenance.
+            hosts = changes.old.hosts | changes.new.hosts
+            hosts |= {name: hosts[name].model_copy(update={"maintenance": False}) for name in changes.concerned}
+            site = changes.new.model_copy(update={"hosts": hosts, "volumes": changes.old.volumes})
+            silent = Survey.of(route_to(site, self.ansible.project, self.ansible.stack), changes.concerned).silent
+            changes.evacuate(replace(self.ansible, site=site), silent)
+        changes.release(self.ansible, self.left)
 
     def _is_control_behind(self, gated: list[str]) -> bool:
         """No kubelet may be newer than any API server."""

@@ -5,6 +5,7 @@ from typing import Any
 from trainyard.frameworks.commands import started, words_of
 from trainyard.frameworks.pod import Start, pod_template
 from trainyard.frameworks.setting import Setting
+from trainyard.frameworks.sharding import sharding
 from trainyard.run_api import BATCH_INDEX_LABEL
 from trainyard.spec.roles import for_role, pod_counts
 from trainyard.spec.run import RunSpec
@@ -18,7 +19,7 @@ def batch_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
         start = Start(words, {"WORLD_SIZE": str(pods), "PYTHONUNBUFFERED": "1"}, rank)
     else:
         start = Start(words)
-    template = pod_template(own, setting, "worker", start)
+    template = pod_template(own, setting, "worker", start, sharding(spec, setting, "worker"))
     template["spec"].setdefault("restartPolicy", own.restart or "Never")
     fields: dict[str, Any] = {}
     if spec.defaults:

@@ -1,11 +1,12 @@
 """A pod's volumes, and the init container that puts the code and the output folder in place."""
 
+import shlex
 from typing import Any
 
 from trainyard.frameworks.commands import literal
 from trainyard.frameworks.overlay import without_empty
 from trainyard.frameworks.setting import Setting, output_folder
-from trainyard.launcher import script
+from trainyard.launcher import script, under
 from trainyard.run_api import ATTEMPT_ANNOTATION
 from trainyard.spec.run import RunSpec
 from trainyard.spec.run_rules import OWN_FOLDER
@@ -26,14 +27,27 @@ def field_variable(name: str, path: str) -> dict[str, Any]:
     return {"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}
 
 
-def _paths(spec: RunSpec) -> dict[str, str]:
-    # Where the hosts have it, so that a path that the job prints holds there too.
-    return dict(sorted((({spec.output: files_folder(spec.output)} if spec.output else {}) | spec.volumes).items()))
+def _output_top(spec: RunSpec, volume: str) -> str:
+    own = spec.mounts.get(volume)
+    # Else where the hosts have it, so that a path that the job prints holds there too.
+    return own.path if own and not (own.folder or own.read_only) else files_folder(volume)
+
+
+def _volume_mounts(spec: RunSpec) -> Items:
+    found: Items = [
+        without_empty(
+            {"name": name, "mountPath": each.path, "subPath": each.folder, "readOnly": each.read_only or None}
+        )
+        for name, each in spec.mounts.items()
+    ]
+    if spec.output and (whole := {"name": spec.output, "mountPath": _output_top(spec, spec.output)}) not in found:
+        found.append(whole)
+    return sorted(found, key=lambda mount: mount["name"])
 
 
 def mounts(spec: RunSpec, setting: Setting) -> Items:
     return [
-        *({"name": volume, "mountPath": path} for volume, path in _paths(spec).items()),
+        *_volume_mounts(spec),
         *([_SHM_MOUNT] if spec.defaults else []),
         *([_CODE_MOUNT] if setting.code_object else []),
     ]
@@ -46,8 +60,9 @@ def volumes(spec: RunSpec, setting: Setting, has_tools: bool) -> Items:
     ]
     # The default /dev/shm, of 64 MiB, starves data loaders. Among the tools are the variables, secrets and all.
     in_memory = [*([_SHM_MOUNT] if spec.defaults else []), *([TOOLS_MOUNT] if has_tools else [])]
+    claims = {*spec.volumes, *filter(None, [spec.output, spec.shard.volume if spec.shard else None])}
     return [
-        *({"name": volume, "persistentVolumeClaim": {"claimName": volume}} for volume in _paths(spec)),
+        *({"name": volume, "persistentVolumeClaim": {"claimName": volume}} for volume in sorted(claims)),
         *({"name": mount["name"], "emptyDir": {"medium": "Memory"}} for mount in in_memory),
         *(code if setting.code_object else []),
     ]
@@ -56,7 +71,7 @@ def volumes(spec: RunSpec, setting: Setting, has_tools: bool) -> Items:
 def output_variables(spec: RunSpec, setting: Setting) -> Items:
     if not spec.output:
         return []
-    folder = f"{literal(_paths(spec)[spec.output])}/{output_folder(setting.name)}"
+    folder = f"{literal(_output_top(spec, spec.output))}/{output_folder(setting.name)}"
     return [
         field_variable("TRAINYARD_ATTEMPT", f"metadata.annotations['{ATTEMPT_ANNOTATION}']"),
         {"name": "TRAINYARD_OUTPUT", "value": f"{folder}/$(TRAINYARD_ATTEMPT)"},
@@ -71,12 +86,18 @@ def preparation(spec: RunSpec, setting: Setting, pulls_early: bool) -> Items:
     if setting.code_object:
         steps.append(script("unpack_code"))
         needed += [_CODE_MOUNT, _PACKED_MOUNT]
+    for name, mount in sorted(spec.mounts.items()):
+        if mount.folder:
+            whole = f"{OWN_FOLDER}/volumes/{name}"
+            needed.append({"name": name, "mountPath": whole, "readOnly": mount.read_only})
+            steps.append(shlex.join(under("folder", name, whole, mount.folder, "need" if mount.read_only else "make")))
     if spec.output:
-        top = _paths(spec)[spec.output]
+        top = _output_top(spec, spec.output)
         needed.append({"name": spec.output, "mountPath": top})
         if source := spec.resume_from:
             folder = source.rstrip("/") if "/" in source else f"{output_folder(source)}/*"
             variables.append({"name": "TRAINYARD_RESUME_FROM", "value": literal(f"{top}/{folder}")})
+            variables.append(field_variable("TRAINYARD_HOST", "spec.nodeName"))
             steps.append(script("resume"))
         steps.append('mkdir -p "$TRAINYARD_OUTPUT"')
     if pulls_early:

@@ -6,6 +6,7 @@ from trainyard.frameworks.commands import after_setup, started, words_of
 from trainyard.frameworks.operator_job import operator_spec
 from trainyard.frameworks.pod import Start
 from trainyard.frameworks.setting import Setting
+from trainyard.frameworks.sharding import with_own_shard
 from trainyard.launcher import under
 from trainyard.run_api import host_port
 from trainyard.spec.launch import launch_of, processes_of
@@ -45,5 +46,5 @@ def _start(spec: RunSpec, role: RoleName, setting: Setting) -> Start:
         address = {"TRAINYARD_ADDRESS": "status.podIP"}
         return Start(after_setup(spec.setup, under("idle")), shared, address, has_tools=True)
     if launch != "once":  # it fills every slot of the hostfile
-        words = ["mpirun", *under("mpi_rank", *words)]
+        words = ["mpirun", *under("mpi_rank", *with_own_shard(spec, words))]
     return Start(started(spec, under("once", *words)), shared | _LAUNCHER_VARIABLES, has_tools=True)

@@ -6,6 +6,7 @@ from typing import Any
 from trainyard.frameworks.commands import started, with_installation_as_setup, words_of
 from trainyard.frameworks.pod import Start, pod_template
 from trainyard.frameworks.setting import Setting
+from trainyard.frameworks.sharding import sharding
 from trainyard.job_kinds import JOB_KINDS
 from trainyard.spec.roles import for_role, kind_of, pod_counts
 from trainyard.spec.run import RoleName, RunSpec
@@ -21,7 +22,7 @@ def operator_spec(spec: RunSpec, setting: Setting, start: Callable[[RunSpec, Rol
         replicas[replica_type(role)] = {
             "replicas": count,
             **({"restartPolicy": restart} if restart else {}),
-            "template": pod_template(own, setting, role, start(own, role)),
+            "template": pod_template(own, setting, role, start(own, role), sharding(spec, setting, role)),
         }
     policy: dict[str, Any] = {"cleanPodPolicy": "None"}  # the controller saves the logs first
     if any(each.get("restartPolicy") != "Never" for each in replicas.values()):

@@ -6,6 +6,7 @@ from trainyard.frameworks.commands import started, words_of
 from trainyard.frameworks.operator_job import operator_spec
 from trainyard.frameworks.pod import Start
 from trainyard.frameworks.setting import Setting
+from trainyard.frameworks.sharding import with_own_shard
 from trainyard.job_kinds import JOB_KINDS
 from trainyard.spec.launch import launch_of, python_of
 from trainyard.spec.run import RoleName, RunSpec
@@ -28,4 +29,4 @@ def _launched(spec: RunSpec) -> list[str]:
     launcher = [python_of(spec.command) or "python3", *_LAUNCHER]
     launcher += [f"--nproc_per_node={spec.processes}"] if spec.processes else []
     # It puts Python before a first word that ends in .py, and runs any other as a program.
-    return [*launcher, *words_of(spec.command)]
+    return [*launcher, *with_own_shard(spec, words_of(spec.command))]

@@ -1,12 +1,13 @@
 """The pod template that every framework starts from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from trainyard.frameworks import files
 from trainyard.frameworks.commands import literal
 from trainyard.frameworks.overlay import overlaid, without_empty
 from trainyard.frameworks.setting import Setting, logins_name, secret_name
+from trainyard.frameworks.sharding import Additions
 from trainyard.run_api import GPU, NPU, ROLE_LABEL, RUN_LABEL, host_port
 from trainyard.spec.roles import kind_of
 from trainyard.spec.run import RoleName, RunSpec, secret_key
@@ -29,16 +30,19 @@ class Start:
     has_tools: bool = False
 
 
-def pod_template(spec: RunSpec, setting: Setting, role: RoleName, start: Start) -> dict[str, Any]:
+def pod_template(spec: RunSpec, setting: Setting, role: RoleName, start: Start, shard: Additions) -> dict[str, Any]:
     """`spec` is the run as this role has it."""
-    main = _container(spec, setting, role, start)
+    main = _container(spec, setting, role, replace(start, variables=start.variables | shard.variables))
+    if shard.mounts:
+        main["volumeMounts"] += shard.mounts
     pod: dict[str, Any] = {
         "initContainers": [
             *files.preparation(spec, setting, start.pulls_early),
             *([files.early_pull(main.get("image"))] if start.pulls_early else []),
+            *shard.init_containers,
         ],
         "containers": [main],
-        "volumes": files.volumes(spec, setting, start.has_tools or start.pulls_early),
+        "volumes": [*files.volumes(spec, setting, start.has_tools or start.pulls_early), *shard.volumes],
         "affinity": _apart(setting.name) if spec.spread and role != "launcher" else None,
         "imagePullSecrets": [{"name": logins_name(setting.name)}] if setting.has_logins else [],
         "terminationGracePeriodSeconds": spec.grace and seconds_of(spec.grace),

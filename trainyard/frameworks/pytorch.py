@@ -6,6 +6,7 @@ from trainyard.frameworks.commands import started, words_of
 from trainyard.frameworks.operator_job import operator_spec
 from trainyard.frameworks.pod import Start
 from trainyard.frameworks.setting import Setting
+from trainyard.frameworks.sharding import with_own_shard
 from trainyard.job_kinds import JOB_KINDS
 from trainyard.launcher import under
 from trainyard.spec.launch import launch_of, processes_of, python_of
@@ -36,7 +37,7 @@ def _start(spec: RunSpec, role: RoleName, processes: int) -> Start:
     words, launch, variables = words_of(spec.command), launch_of(spec), {}
     if launch == "per-gpu" and (processes > 1 or spec.elastic):
         # It takes its settings from the operator's PET_ variables.
-        words = [*_torchrun(spec), "--no-python", *words]
+        words = [*_torchrun(spec), "--no-python", *with_own_shard(spec, words)]
     elif launch != "none" and not spec.elastic:
         variables = {"LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"}  # the operator sets all of torch's but these
         if processes > 1 and words[0] != "torchrun":

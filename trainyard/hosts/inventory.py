@@ -18,7 +18,6 @@ from trainyard.lab.settings import with_lab_settings
 from trainyard.spec.cluster import API_PORT, Site
 from trainyard.spec.project import Project
 from trainyard.spec.stack import load_named
-from trainyard.spec.volumes import MooseFsVolume
 
 SITE_VARIABLE = "TRAINYARD_SITE"
 """Names a file that stands in for the stack file, so that `destroy` acts on the hosts that were built."""
@@ -63,7 +62,7 @@ def inventory_of(route: Route, stack: str, control_host: str) -> Inventory:
         "control_host": control_host,
         "control_address": site.hosts[control_host].address,
         "registry_ports": {purpose: variables.PORTS[purpose] for purpose in ("pull", "push")},
-        "volume_names": list(site.volumes_of(MooseFsVolume)),
+        "volume_names": [name for name, each in site.deployed_volumes().items() if each.kind == "moosefs"],
         "may_reboot": site.cluster.reboot,
         "allow_list": variables.allow_list(site),
         "node_marks": variables.declared_marks(site),

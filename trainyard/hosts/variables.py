@@ -11,12 +11,12 @@ from trainyard.addons.parts import CONTROL_LABEL
 from trainyard.addons.proxy import direct_places
 from trainyard.artifacts import catalog
 from trainyard.artifacts.proxy import authority_of, proxy_variables
+from trainyard.hosts.storage import storage_hosts, storage_variables
 from trainyard.run_api import FABRIC_LABEL, NCCL_SETTINGS, REGISTRY, REPOSITORY
 from trainyard.spec.cluster import Mirrors, Proxy, Site
 from trainyard.spec.host import Host
 from trainyard.spec.project import Project
 from trainyard.spec.values import seconds_of
-from trainyard.spec.volumes import HostPathVolume, MooseFsVolume, files_folder, mount_point
 
 CONTROL_TAINT = {"key": CONTROL_LABEL, "effect": "NoSchedule"}
 PORTS = {"pull": 5000, "push": 5001, "replicas": 5002, "prometheus": 19090, "metrics": 19100}
@@ -25,7 +25,7 @@ FIRST_RELEASE_SETTLED = {"kubernetes": "1.34", "nvidia": {}}
 
 _NOT_FOR_EVERY_HOST: Any = {
     **dict.fromkeys(("interrupt", "wait_for_idle", "reboot", "etcd", "certificates", "ssh", "builder", "ascend"), True),
-    "mirrors": {"pip", "conda", "go"},
+    "mirrors": {"pip", "conda", "go", "maven"},
 }
 
 
@@ -51,7 +51,7 @@ def shared_variables(site: Site, project: Project) -> dict[str, Any]:
 
 
 def host_variables(site: Site, name: str, project: Project) -> dict[str, Any]:
-    host, volumes = site.hosts[name], site.volumes_of(MooseFsVolume).items()
+    host = site.hosts[name]
     is_control, is_worker = "control" in host.roles, "worker" in host.roles
     return {
         "ansible_host": host.address,
@@ -80,16 +80,7 @@ def host_variables(site: Site, name: str, project: Project) -> dict[str, Any]:
             "service_subnet": site.cluster.service_subnet,
             "size_conntrack": site.cluster.kube_proxy.size_conntrack,
         },
-        "host_paths": [
-            {"path": each.path, "mount_point": mount_point(key), "files_folder": files_folder(key)}
-            for key, each in site.volumes_of(HostPathVolume).items()
-            if name in each.hosts
-        ],
-        "moosefs": {
-            "masters": [_volume(site, key) for key, each in volumes if name == each.master],
-            "chunkservers": [_volume(site, key) for key, each in volumes if name in each.data_hosts],
-            "mounts": [_volume(site, key) for key, each in volumes if is_worker or name == each.master],
-        },
+        **storage_variables(site, name),
         **(_control_variables(site) if is_control else {}),
     }
 
@@ -121,12 +112,13 @@ def declared_marks(site: Site) -> dict[str, Any]:
 
 def allow_list(site: Site) -> dict[str, str]:
     """Every host's address by its name, if any host keeps such a list."""
-    is_kept = site.cluster.firewall or site.cluster.monitoring
+    is_kept = site.cluster.firewall or site.cluster.monitoring or storage_hosts(site)
     return {name: str(host.address) for name, host in sorted(site.hosts.items())} if is_kept else {}
 
 
 def keepers_of_allow_list(site: Site) -> list[str]:
-    return site.in_service(None if site.cluster.firewall else "control") if allow_list(site) else []
+    keepers = storage_hosts(site) | set(site.hosts_with("control") if site.cluster.monitoring else [])
+    return [name for name in site.in_service() if site.cluster.firewall or name in keepers]
 
 
 def _direct_mirrors(mirrors: Mirrors, proxy: Proxy) -> list[str]:
@@ -145,16 +137,3 @@ def _direct_mirrors(mirrors: Mirrors, proxy: Proxy) -> list[str]:
 def _taints(host: Host) -> list[dict[str, str]]:
     taints = [*([] if "worker" in host.roles else [CONTROL_TAINT]), *host.parsed_taints]
     return list({(each["key"], each["effect"]): each for each in taints}.values())
-
-
-def _volume(site: Site, name: str) -> dict[str, Any]:
-    volume = site.volumes_of(MooseFsVolume)[name]
-    return {
-        "name": name,
-        "master_address": site.hosts[volume.master].address,
-        "port": volume.port,
-        "goal": volume.copies,
-        "folder": volume.storage_folder(name),
-        "mount_point": mount_point(name),
-        "files_folder": files_folder(name),
-    }

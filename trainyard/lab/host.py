@@ -1,6 +1,7 @@
 """A lab host: systemd as the first process of a runc container."""
 
 import json
+import os
 import socket
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 
 from trainyard.lab import disk, network
 from trainyard.lab.record import Lab
+from trainyard.spec.volumes import STORAGE_ROOT
 from trainyard.system.commands import CommandError, run, run_detached
 from trainyard.system.waiting import wait_until
 
@@ -24,6 +26,8 @@ _CAPABILITIES = """
 _WITHHELD = {"SYS_MODULE", "SYS_RAWIO", "SYS_BOOT", "SYS_TIME", "AUDIT_CONTROL", "MAC_ADMIN", "SYSLOG"}
 # Overlay file systems do not nest, so these are plain folders of this machine. The last is for `data_root`.
 _PLAIN_FOLDERS = {"containerd": "/var/lib/containerd", "kubelet": "/var/lib/kubelet", "disk": "/srv/disk"}
+# Nor can one be exported by NFS. The blank system has nothing here, so these show the host's own layer directly.
+_OWN_LAYER = ("/srv", STORAGE_ROOT)
 
 
 def cgroup_prefix(lab: Lab) -> str:
@@ -67,6 +71,9 @@ class LabHost:
         for part in _PLAIN_FOLDERS:
             (self.folder / part).mkdir(exist_ok=True)
         disk.mount(self.lab, self.name, self.folder, blank)
+        for place in _OWN_LAYER:
+            (self.root / place.lstrip("/")).mkdir(parents=True, exist_ok=True)
+            os.utime(self.root / place.lstrip("/"))  # so that the layer has it
         network.plug_in(self.lab, self.name, self.namespace)
         (self.folder / "config.json").write_text(json.dumps(self._container()))
         run_detached(
@@ -109,6 +116,7 @@ class LabHost:
                 _mount("sysfs", "/sys", "ro"),
                 _mount("cgroup", "/sys/fs/cgroup", "rw"),
                 _mount("tmpfs", "/run", "mode=755"),
+                *(_mount("bind", place, "bind") | {"source": f"upper{place}"} for place in _OWN_LAYER),
                 *(_mount("bind", place, "rbind") | {"source": part} for part, place in _PLAIN_FOLDERS.items()),
             ],
             "linux": {

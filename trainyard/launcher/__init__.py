@@ -1,8 +1,9 @@
-"""In the pod: POSIX shell scripts around a run's command.
+"""In the pod: POSIX shell scripts around a run's command, and Python programs for trainyard's own containers.
 
 They stand in the job object itself, so an image needs only `sh`, and `render` shows all that will run.
 """
 
+import ast
 import functools
 from pathlib import Path
 
@@ -16,3 +17,28 @@ def script(name: str) -> str:
 
 def under(name: str, *words: str) -> list[str]:
     return ["sh", "-c", script(name), name, *words]
+
+
+def python(name: str, *words: str) -> list[str]:
+    return ["/opt/conda/bin/python", "-I", "-c", _program(name), *words]
+
+
+@functools.cache
+def _program(name: str) -> str:
+    """The module as one text, with those that it imports from this package in place of the imports."""
+    done: set[str] = set()
+
+    def statements(module: str) -> list[str]:
+        done.add(module)
+        found = []
+        for node in ast.parse(Path(__file__).with_name(f"{module}.py").read_text()).body:
+            package, _, other = (
+                (node.module or "").rpartition(".") if isinstance(node, ast.ImportFrom) else ("", "", "")
+            )
+            if package == __name__:
+                found += [] if other in done else statements(other)
+            elif not isinstance(node, ast.Expr):  # a docstring
+                found.append(ast.unparse(node))
+        return found
+
+    return "\n".join(statements(name))

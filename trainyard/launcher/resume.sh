@@ -13,10 +13,12 @@ if [ ! -d "$TRAINYARD_OUTPUT" ]; then
     fi
     if [ -d "$source" ]; then
         echo "going on from $source"
-        rm -rf "$parent/.copy"
-        cp -R --reflink=auto --preserve=timestamps,links "$source/." "$parent/.copy"
-        chmod -R a+rwX "$parent/.copy"
-        mv "$parent/.copy" "$TRAINYARD_OUTPUT"
+        # On some volumes the lock holds only among the pods of one host.
+        copy=$parent/.copy-$TRAINYARD_HOST
+        rm -rf "$copy"
+        cp -R --reflink=auto --preserve=timestamps,links "$source/." "$copy"
+        chmod -R a+rwX "$copy"
+        mv --no-target-directory "$copy" "$TRAINYARD_OUTPUT" || { [ -d "$TRAINYARD_OUTPUT" ] && rm -rf "$copy"; } || exit
     elif [ "$TRAINYARD_RESUME_FROM" != "$parent/*" ]; then
         echo "resume_from: there is no output at $TRAINYARD_RESUME_FROM" >&2
         exit 1

@@ -80,6 +80,7 @@ def _seats(run: Object, devices: dict[str, list[str]]) -> list[Seat]:
 
 def _volumes(pod_spec: Object) -> dict[str, str]:
     lasting = {each["name"] for each in pod_spec.get("volumes", []) if not {"emptyDir", "configMap"} & each.keys()}
+    lasting.discard("trainyard-copies")
     mounts = pod_spec["containers"][0].get("volumeMounts", [])
     return {mount["name"]: mount["mountPath"] for mount in mounts if mount["name"] in lasting}
 

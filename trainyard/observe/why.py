@@ -10,11 +10,12 @@ from trainyard.diagnose.causes import FIXES, Cause, Trouble
 from trainyard.diagnose.first_failure import title
 from trainyard.diagnose.joining import joined_addresses
 from trainyard.diagnose.nodes import is_lost
+from trainyard.diagnose.volumes import unsound_volume
 from trainyard.job_kinds import least_pods
 from trainyard.kube.client import KubeError
 from trainyard.kube.kinds import DEPLOYMENT, NODE, Object
 from trainyard.observe.status import gpu_holders
-from trainyard.run_api import CONTROLLER_NAME, RUN_LABEL, SYSTEM_NAMESPACE, State, has_ended, status_of
+from trainyard.run_api import CONTROLLER_NAME, RUN_LABEL, SYSTEM_NAMESPACE, State, claims_of, has_ended, status_of
 from trainyard.runs.following import hindrance
 from trainyard.runs.reaching import pods_of, printed_in
 from trainyard.runs.target import Target
@@ -59,7 +60,11 @@ def answer(target: Target, run: Object) -> Answer:
 
 def _trouble(target: Target, run: Object) -> Trouble | None:
     checks: list[Callable[[Target, Object], Trouble | None]]
-    checks = [] if has_ended(run) else [_controller_down, _node_lost, _operator_down, _gpus_held, _not_joined]
+    checks = (
+        []
+        if has_ended(run)
+        else [_controller_down, _node_lost, _volume_unsound, _operator_down, _gpus_held, _not_joined]
+    )
     for check in checks:
         with suppress(KubeError):  # a researcher may be allowed to see one namespace only
             if found := check(target, run):
@@ -99,6 +104,13 @@ def _node_lost(target: Target, run: Object) -> Trouble | None:
         message = f"{pod.node} has stopped answering, and has {pod.name}. Kubernetes gives a host 5 minutes to return."
         return Trouble(Cause.NODE_LOST, message)
     return None
+
+
+def _volume_unsound(target: Target, run: Object) -> Trouble | None:
+    """A pod that runs only hangs on a volume that does not answer."""
+    pods = [pod for pod in pods_of(target, run) if pod.is_running and claims_of(pod.data["spec"])]
+    nodes = {name: target.kube.get(NODE, name) or {} for name in {pod.node for pod in pods}}
+    return unsound_volume(pods, nodes, with_full=True)
 
 
 def _gpus_held(target: Target, run: Object) -> Trouble | None:

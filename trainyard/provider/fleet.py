@@ -9,14 +9,18 @@ from trainyard.fleet.refusals import refusals
 from trainyard.fleet.removal import ENDS_TRAINING
 from trainyard.fleet.rolling import needing_idleness
 from trainyard.fleet.update import Update
+from trainyard.fleet.volumes import VolumeChanges
+from trainyard.hosts.connection import Connection
 from trainyard.hosts.marks import apply_marks
 from trainyard.hosts.runner import Ansible
 from trainyard.hosts.variables import declared_marks, keepers_of_allow_list
 from trainyard.kube.client import KubeError
-from trainyard.kube.kinds import NAMESPACE, NODE
+from trainyard.kube.kinds import NAMESPACE, NODE, RUN
 from trainyard.provider.handler import Handler, Properties, Saved, changed_keys, connection_of, went_with_its_lab
+from trainyard.runs.declaration import owner_of
 from trainyard.spec.cluster import Site
 from trainyard.spec.project import SHIPPED, Project
+from trainyard.spec.stack import load_named
 
 
 def _site(inputs: Properties) -> Site:
@@ -36,6 +40,17 @@ def _work(outputs: Properties, inputs: Properties, site: Site) -> tuple[list[str
     return stale, [name for name in unlisted if name not in stale]
 
 
+def _runs_that_left(connection: Connection, site: Site) -> set[str]:
+    """In a preview, the roster has not ended them yet."""
+    declared = load_named(Project.current(), connection.stack).runs
+    live = (
+        run
+        for run in connection.kube().find(RUN, site.cluster.namespace)
+        if run["spec"]["owner"] == owner_of(connection.stack)
+    )
+    return {run["metadata"]["name"] for run in live} - declared.keys()
+
+
 class FleetHandler(Handler):
     def changes(self, saved: Saved, inputs: Properties) -> list[str]:
         old, new, connection = _site(saved.inputs), _site(inputs), connection_of(inputs)
@@ -47,6 +62,8 @@ class FleetHandler(Handler):
                     f"A built cluster cannot take these changes: {'; '.join(refused)}. Put the stack file back."
                 )
             self._guard_training(saved, inputs)
+            for note in VolumeChanges(old, new).notes():
+                self.note(note)
         for title, hosts in {
             "Hosts to remove": sorted(old.hosts.keys() - new.hosts.keys()),
             "Hosts to prepare": stale,
@@ -68,6 +85,8 @@ class FleetHandler(Handler):
                 now = Occupancy.of(connection.kube())
         if now is None:
             return
+        if old.volumes != new.volumes or old.hosts != new.hosts:
+            VolumeChanges(old, new).require_unused(connection.kube(), _runs_that_left(connection, new))
         consented = new.cluster.interrupt
         now.require_consent(old.hosts.keys() - new.hosts.keys(), consented, ENDS_TRAINING)
         if new.cluster.etcd.restore not in (None, old.cluster.etcd.restore):

@@ -8,9 +8,8 @@ from trainyard.addons.training_operator import generated_objects
 from trainyard.artifacts.catalog import OPERATOR_MANIFESTS
 from trainyard.errors import TrainyardError
 from trainyard.hosts.builder import build_for
-from trainyard.job_kinds import pod_sets
 from trainyard.kube.client import Kube, patiently
-from trainyard.kube.kinds import NAMESPACE, RUN, VOLUME, VOLUME_CLAIM, Kind, Object, path_of, title_of
+from trainyard.kube.kinds import NAMESPACE, RUN, VOLUME, Kind, Object, path_of, title_of
 from trainyard.provider.handler import Handler, Properties, Saved, changed_or_missing, connection_of, went_with_its_lab
 from trainyard.run_api import GPU, has_ended
 from trainyard.spec.cluster import Sources
@@ -58,11 +57,14 @@ class AddonHandler(Handler):
         if went_with_its_lab(saved.inputs):
             return
         kube = connection_of(saved.inputs).kube()
-        needing = [run for run in kube.find(RUN) if not has_ended(run) and self._is_needed_by(run, saved.inputs)]
+        self._require_unneeded(kube, saved.inputs)
+        _remove(kube, saved.inputs["objects"])
+
+    def _require_unneeded(self, kube: Kube, inputs: Properties) -> None:
+        needing = [run for run in kube.find(RUN) if not has_ended(run) and self._is_needed_by(run, inputs)]
         if needing:
             names = ", ".join(f"{run['metadata']['name']} (of {run['spec']['owner']})" for run in needing)
             raise TrainyardError(f"These runs have not ended, and need it: {names}. Let them finish, or stop them.")
-        _remove(kube, saved.inputs["objects"])
 
     def _is_needed_by(self, run: Object, inputs: Properties) -> bool:
         return True
@@ -78,18 +80,6 @@ class AddonHandler(Handler):
             return found
 
         wait_until(patient, _READY_SECONDS, interval=0.5)
-
-
-class VolumeHandler(AddonHandler):
-    """Deleting one only takes it away from pods. Its servers and its data stay."""
-
-    def _is_needed_by(self, run: Object, inputs: Properties) -> bool:
-        pods = (each.template["spec"] for each in pod_sets(run["spec"]["job"]))
-        claims = {
-            each.get("persistentVolumeClaim", {}).get("claimName") for pod in pods for each in pod.get("volumes", [])
-        }
-        claim = next(value["metadata"] for value in inputs["objects"] if Kind.of(value) == VOLUME_CLAIM)
-        return claim["namespace"] == run["metadata"]["namespace"] and claim["name"] in claims
 
 
 def _apply(kube: Kube, value: Object) -> str | None:

@@ -20,13 +20,14 @@ from trainyard.system import orphans
 _HANDLERS = {
     "Addon": ("objects", "AddonHandler"),
     "Claim": ("claim", "ClaimHandler"),
+    "Contents": ("contents", "ContentsHandler"),
     "GuestAddon": ("guest", "GuestAddonHandler"),
     "Fleet": ("fleet", "FleetHandler"),
     "Image": ("image", "ImageHandler"),
     "Lab": ("lab", "LabHandler"),
     "Roster": ("roster", "RosterHandler"),
     "Run": ("run", "RunHandler"),
-    "Volume": ("objects", "VolumeHandler"),
+    "Volume": ("volume", "VolumeHandler"),
 }
 
 

@@ -6,7 +6,6 @@ import pulumi
 
 from trainyard.addons.parts import Addon
 from trainyard.addons.selection import addons_of
-from trainyard.addons.volumes import volume_objects
 from trainyard.artifacts.catalog import SIMULATED_NVML, reference
 from trainyard.artifacts.run_images import ImageSource, run_image
 from trainyard.diagnose.gpus import gpus_text
@@ -14,6 +13,7 @@ from trainyard.hosts.digests import fleet_digests
 from trainyard.lab.settings import systems_of
 from trainyard.resources.scope import Scope
 from trainyard.resources.secrets import revealer
+from trainyard.resources.volumes import add_volumes
 from trainyard.run_api import GPU
 from trainyard.runs.declaration import owner_of, sources_of
 from trainyard.spec.registries import docker_config
@@ -77,15 +77,7 @@ def add_services(scope: Scope, images: dict[str, pulumi.Resource]) -> list[pulum
     """All that a run needs of the cluster."""
     site = scope.stack.site
     addons = {addon.name: _add_addon(scope, addon, images) for addon in addons_of(site, scope.stack.project)}
-    volumes = [
-        scope.add(
-            "Claim" if volume.kind == "claim" else "Volume",
-            name,
-            scope.place | {"name": name, "objects": volume_objects(name, site)},
-        )
-        for name, volume in sorted(site.volumes.items())
-    ]
-    return [*addons.values(), *volumes]
+    return [*addons.values(), *add_volumes(scope, images, list(addons.values()))]
 
 
 def _add_addon(scope: Scope, addon: Addon, images: dict[str, pulumi.Resource]) -> pulumi.Resource:

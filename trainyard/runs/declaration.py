@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from trainyard.artifacts.catalog import HELPER_REFERENCE, reference
-from trainyard.artifacts.run_images import ImageSource, image_sources, run_image
+from trainyard.artifacts.run_images import FETCHER, ImageSource, image_sources, run_image
 from trainyard.frameworks.job import job_of
 from trainyard.frameworks.setting import Setting, output_folder
 from trainyard.run_api import Output, stem
@@ -62,7 +62,8 @@ def owner_of(stack_name: str) -> str:
 
 
 def sources_of(stack: Stack) -> list[ImageSource]:
-    return sorted({source for run in stack.runs.values() for source in image_sources(run.spec, stack.project)})
+    of_runs = {source for run in stack.runs.values() for source in image_sources(run.spec, stack.project)}
+    return sorted(of_runs | {FETCHER for volume in stack.site.volumes.values() if volume.source})
 
 
 def declarations(stack: Stack) -> dict[str, Declaration]:

@@ -1,6 +1,6 @@
 """Stack file -> typed, checked model. Imports no other part."""
 
 from trainyard.spec.run import Role, RunSpec
-from trainyard.spec.run_options import Elastic, Nccl, Rdma
+from trainyard.spec.run_options import Elastic, Mount, Nccl, Rdma, Shard
 
-__all__ = ["Elastic", "Nccl", "Rdma", "Role", "RunSpec"]
+__all__ = ["Elastic", "Mount", "Nccl", "Rdma", "Role", "RunSpec", "Shard"]

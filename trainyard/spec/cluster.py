@@ -28,7 +28,7 @@ from trainyard.spec.values import (
     UserName,
     as_text,
 )
-from trainyard.spec.volumes import Volume
+from trainyard.spec.volumes import Served, Volume
 
 _Kind = TypeVar("_Kind")
 
@@ -49,6 +49,8 @@ class Mirrors(Section):
     """The conda-forge channel, for builds."""
     go: Url | None = None
     """A Go module proxy, for builds."""
+    maven: Url | None = None
+    """A Maven repository, for builds."""
     registry: Url | None = None
     """A registry that nodes try first for every image that is not the cluster's own."""
 
@@ -205,6 +207,10 @@ class Site(Section):
 
     def volumes_of(self, kind: type[_Kind]) -> dict[str, _Kind]:
         return {name: volume for name, volume in sorted(self.volumes.items()) if isinstance(volume, kind)}
+
+    def deployed_volumes(self) -> dict[str, Served]:
+        served = ((name, each) for name, each in sorted(self.volumes.items()) if isinstance(each, Served))
+        return {name: volume for name, volume in served if volume.is_deployed}
 
     def hosts_with(self, role: str) -> list[str]:
         return sorted(name for name, host in self.hosts.items() if role in host.roles)

@@ -12,6 +12,7 @@ from trainyard.spec.volumes import HostPathVolume
 
 def fit_findings(spec: RunSpec, site: Site) -> Iterator[Finding]:
     named: list[tuple[KeyPath, str]] = [(("volumes", name), name) for name in spec.volumes]
+    named += [(("shard", "volume"), spec.shard.volume)] if spec.shard else []
     hosts = set(site.hosts_with("worker"))
     if not hosts:
         yield (), "no host can run it. Give one the role `worker`."
@@ -20,7 +21,7 @@ def fit_findings(spec: RunSpec, site: Site) -> Iterator[Finding]:
         volume = site.volumes.get(name)
         if volume is None:
             yield path, f"there is no volume {name!r}. {suggestion(name, site.volumes)}"
-        elif isinstance(volume, HostPathVolume) and not (hosts := hosts & set(volume.hosts)):
+        elif isinstance(volume, HostPathVolume) and volume.hosts and not (hosts := hosts & set(volume.hosts)):
             yield path, f"no worker has {name} and the run's other volumes. Add one to its `hosts`."
             return
     yield from _room(spec, "gpus", [site.hosts[name].offered_gpus for name in hosts])

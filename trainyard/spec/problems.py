@@ -18,8 +18,8 @@ Finding = tuple[KeyPath, str]
 """A message about one key, before its file and line are looked up."""
 
 # Part of the stack file's contract, but not built yet. They are refused rather than ignored.
-_KEYS_TO_COME = {"teams", "maven", "federation"}
-_VALUES_TO_COME = {"nfs", "hdfs", "cephfs", "yarn", "oneflow", "mindspore", "spark", "angel"}
+_KEYS_TO_COME = {"teams", "federation"}
+_VALUES_TO_COME = {"yarn", "oneflow", "mindspore", "spark", "angel"}
 NOT_A_SECRET = "cannot be a secret: only values under `env`, and passwords, can. Set it without --secret."
 # Steps in pydantic's locations that are no keys: the tags of a union's branches, and its mark on a key.
 _BRANCH = re.compile(r"<\w+>|\[key\]")
@@ -84,8 +84,9 @@ def _message(detail: ErrorDetails, model: type[BaseModel], path: KeyPath) -> str
         return "is required. Add it."
     if isinstance(given, dict) and list(given) == ["secure"]:
         return NOT_A_SECRET
-    if path[-1:] == ("sudo_password",):
-        return "must be a secret. Set it with `pulumi config set --secret --path trainyard:cluster.ssh.sudo_password`."
+    if kind == "model_type" and context["class_name"] == "Secret":
+        key = key_text(tuple(step for step in path if not _BRANCH.fullmatch(str(step))))
+        return f"must be a secret. Set it with `pulumi config set --secret --path trainyard:{key}`."
     if kind == "value_error":
         return f"{context['error']}."
     if kind == "literal_error":

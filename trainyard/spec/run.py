@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, JsonValue, Tag
 
-from trainyard.spec.run_options import Elastic, Nccl, Rdma
-from trainyard.spec.secret import Secret, is_secret
+from trainyard.spec.run_options import Elastic, Mount, Nccl, Rdma, Shard
+from trainyard.spec.secret import Secret, Variable
 from trainyard.spec.values import (
     AbsolutePath,
     AnyPort,
@@ -34,9 +34,9 @@ Launch = Literal["per-gpu", "per-node", "once", "none"]
 _LIST_OR_TEXT = Discriminator(lambda value: "<list>" if isinstance(value, list) else "<text>")
 Command = Annotated[Annotated[list[Text], Tag("<list>")] | Annotated[Text, Tag("<text>")], _LIST_OR_TEXT]
 Requirements = Annotated[Annotated[list[Line], Tag("<list>")] | Annotated[Line, Tag("<text>")], _LIST_OR_TEXT]
-Variable = Annotated[
-    Annotated[Secret, Tag("<secret>")] | Annotated[Text, Tag("<text>")],
-    Discriminator(lambda value: "<secret>" if is_secret(value) else "<text>"),
+MountOrPath = Annotated[
+    Annotated[Mount, Tag("<mount>")] | Annotated[AbsolutePath, Tag("<text>")],
+    Discriminator(lambda value: "<mount>" if isinstance(value, dict | Mount) else "<text>"),
 ]
 
 
@@ -110,8 +110,10 @@ class RunSpec(PodSettings):
     rdma: Rdma | None = None
     ports: list[AnyPort] = Field(default_factory=list)
     """What `trainyard forward` forwards."""
-    volumes: dict[Name, AbsolutePath] = Field(default_factory=dict)
-    """Volume name: mount path."""
+    volumes: dict[Name, MountOrPath] = Field(default_factory=dict)
+    """Volume name: mount path, or a mapping with `path`, `folder` and `read_only`."""
+    shard: Shard | None = None
+    """Splits a data set among the ranks."""
     output: Name | None = None
     """The volume that holds `$TRAINYARD_OUTPUT`: kept across retries, new for each attempt."""
     resume_from: ResumeSource | None = None
@@ -147,6 +149,10 @@ class RunSpec(PodSettings):
     def earlier(self) -> list[str]:
         """The runs that must have succeeded."""
         return sorted({*self.after, *self.inputs.values()})
+
+    @property
+    def mounts(self) -> dict[str, Mount]:
+        return {name: Mount(path=each) if isinstance(each, str) else each for name, each in self.volumes.items()}
 
     @property
     def images(self) -> list[str]:

@@ -87,6 +87,8 @@ class RunEntries:
                 yield ("inputs", variable), f"{earlier} has no `output`. Give it one."
             elif volume != spec.output and volume not in spec.volumes:
                 yield ("inputs", variable), f"the output of {earlier} is on {volume}. Add that to `volumes`."
+            elif volume != spec.output and spec.mounts[volume].folder:
+                yield ("inputs", variable), f"needs all of {volume}. Remove `folder` from its mount."
         source = self.runs.get(spec.resume_from or "")
         if source and spec.output and source.spec.output != spec.output:
             yield ("resume_from",), f"the output of {source.name} is not on {spec.output}. Use one volume for both."

@@ -4,7 +4,18 @@ from typing import Literal
 
 from pydantic import Field
 
-from trainyard.spec.values import Count, Flag, Line, PositiveCount, ResourceName, Section
+from trainyard.spec.values import (
+    AbsolutePath,
+    Count,
+    Flag,
+    Line,
+    Name,
+    PositiveCount,
+    RelativePath,
+    ResourceName,
+    Section,
+    Size,
+)
 
 
 class Elastic(Section):
@@ -12,6 +23,30 @@ class Elastic(Section):
     """Training starts, and goes on, with this many of the run's `nodes`."""
     restarts: Count = 3
     """How often the ranks regroup after a failure before the run fails."""
+
+
+class Mount(Section):
+    path: AbsolutePath
+    """In the pod."""
+    folder: RelativePath | None = None
+    """The only folder of the volume to show there. Unless it is read-only, it is made if it is missing."""
+    read_only: Flag = False
+
+
+class Shard(Section):
+    volume: Name
+    folder: RelativePath | None = None
+    """The data set's, on that volume. Default: the top."""
+    by: Literal["files", "lines", "folders"] | None = None
+    """Default: `folders` if the data is in numbered folders only, else `files`."""
+    pattern: Line = "*"
+    """The files that count, such as `*.jsonl`. Hidden ones never do."""
+    header: Flag = False
+    """With `by: lines`: each file's first line is no record, and every piece of the file starts with it."""
+    local_copy: Flag = False
+    """Copy the pod's part to its host's disk first. Later runs use the copy again."""
+    copy_limit: Size = "100Gi"
+    """The most that the copies of all runs in the namespace take on one host."""
 
 
 class Nccl(Section):

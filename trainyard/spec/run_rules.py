@@ -27,6 +27,7 @@ def run_findings(run: ResolvedRun, project: Project) -> Iterator[Finding]:
     yield from _pods(spec)
     yield from _launch(spec)
     yield from _mounts(spec)
+    yield from _shard(spec)
     if spec.matrix or spec.steps:
         yield (), "`matrix` and `steps` belong to an entry of the stack file. In Python, declare runs in a loop."
     if spec.resume_from and not spec.output:
@@ -55,6 +56,12 @@ def run_advice(spec: RunSpec) -> Iterator[Finding]:
             "For that, set `launch: per-gpu`, or move the installation to `setup`."
         )
         yield ("command",), message
+    if spec.shard and may_want_ranks and launch_of(spec) != "per-gpu":
+        message = (
+            f"gives each pod one part, since `launch` is not `per-gpu`. If the command starts {processes_of(spec)} "
+            "ranks there, they must divide that part among themselves."
+        )
+        yield ("shard",), message
 
 
 def _sections(spec: RunSpec) -> dict[KeyPath, PodSettings]:
@@ -136,10 +143,21 @@ def _launch(spec: RunSpec) -> Iterator[Finding]:
 
 def _mounts(spec: RunSpec) -> Iterator[Finding]:
     owners: dict[str, str] = {}
-    for volume, path in spec.volumes.items():
+    for volume, path in ((name, mount.path) for name, mount in spec.mounts.items()):
         if path in ("/", "/dev/shm") or f"{path}/".startswith(f"{OWN_FOLDER}/"):
             yield ("volumes", volume), f"{path} is in use in every pod. Mount it elsewhere, such as /data."
         elif volume.startswith("trainyard-"):
             yield (("volumes", volume), "names that start with `trainyard-` are in use in every pod. Rename it.")
         elif owners.setdefault(path, volume) != volume:
             yield ("volumes", volume), f"{path} is also where {owners[path]} is mounted. Choose another path."
+
+
+def _shard(spec: RunSpec) -> Iterator[Finding]:
+    if spec.shard is None:
+        return
+    if spec.elastic:
+        yield ("shard",), "needs a fixed number of ranks, or a lost one's records would go unread. Remove `elastic`."
+    if not spec.defaults:
+        yield ("shard",), "is one of the defaults that `defaults: false` turns off. Remove one of the two."
+    if spec.shard.header and spec.shard.by != "lines":
+        yield ("shard", "header"), "is for `by: lines`. Set that, or remove this."

@@ -1,9 +1,12 @@
 """Values that Pulumi keeps encrypted in the stack file."""
 
 from collections.abc import Callable, Iterator
+from typing import Annotated
+
+from pydantic import Discriminator, Tag
 
 from trainyard.spec.problems import KeyPath
-from trainyard.spec.values import Section
+from trainyard.spec.values import Section, Text
 
 
 class Secret(Section):
@@ -17,6 +20,12 @@ Reveal = Callable[[Secret], str]
 
 def is_secret(value: object) -> bool:
     return isinstance(value, Secret) or (isinstance(value, dict) and list(value) == ["secure"])
+
+
+Variable = Annotated[
+    Annotated[Secret, Tag("<secret>")] | Annotated[Text, Tag("<text>")],
+    Discriminator(lambda value: "<secret>" if is_secret(value) else "<text>"),
+]
 
 
 def secrets_in(data: object, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:

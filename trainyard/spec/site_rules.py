@@ -1,6 +1,5 @@
-"""Rules that span several keys of the cluster, its hosts and its volumes."""
+"""Rules that span several keys of the cluster and its hosts."""
 
-import itertools
 from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
@@ -9,11 +8,10 @@ from trainyard.spec.cluster import Site
 from trainyard.spec.host import Host
 from trainyard.spec.problems import Finding, KeyPath, suggestion
 from trainyard.spec.project import Project
-from trainyard.spec.volumes import ClaimVolume, HostPathVolume, MooseFsVolume
+from trainyard.spec.volume_rules import volume_findings
 
 MOST_LAB_HOSTS = 100
 _RESERVED_NAMES = ("localhost", "ungrouped", "control", "workers")  # in Ansible's inventory
-_MOOSEFS_PORTS = 4
 _OWN_LABELS = (
     "kubernetes.io/",
     "node-role.kubernetes.io/control-plane",
@@ -23,6 +21,7 @@ _OWN_LABELS = (
 
 
 def site_findings(site: Site, project: Project) -> Iterator[Finding]:
+    yield from volume_findings(site)
     if not site.hosts:
         yield from _without_hosts(site)
         return
@@ -44,15 +43,11 @@ def site_findings(site: Site, project: Project) -> Iterator[Finding]:
         yield ("cluster", "builder"), f"there is no host {builder!r}. {suggestion(builder, site.hosts)}"
     for name, host in site.hosts.items():
         yield from ((("hosts", name, *path), message) for path, message in _host(host, site.cluster.lab))
-    yield from _volume_hosts(site)
-    yield from _volume_clashes(site)
 
 
 def _without_hosts(site: Site) -> Iterator[Finding]:
     if site.cluster.lab:
         yield ("cluster", "lab"), "a lab needs hosts. Declare them under `trainyard:hosts`."
-    for name in site.volumes.keys() - site.volumes_of(ClaimVolume).keys():
-        yield ("volumes", name), "needs hosts. Runs can name another stack's volume without declaring it."
     for key in ("ascend", "builder"):
         if getattr(site.cluster, key):
             yield ("cluster", key), "is for a stack with hosts. Remove it."
@@ -142,28 +137,3 @@ def _subnets(site: Site) -> Iterator[Finding]:
         yield ("cluster", "pod_subnet"), f"{pods} has no /24 for each of {len(site.hosts)} hosts. Widen it."
     if not 12 <= services.prefixlen <= 27:
         yield ("cluster", "service_subnet"), f"{services} has an unusable size. Use one from /12 to /27."
-
-
-def _volume_hosts(site: Site) -> Iterator[Finding]:
-    for name, folder in site.volumes_of(HostPathVolume).items():
-        for host in set(folder.hosts) - set(workers := site.hosts_with("worker")):
-            yield ("volumes", name, "hosts"), f"there is no worker {host!r}. {suggestion(host, workers)}"
-    for name, volume in site.volumes_of(MooseFsVolume).items():
-        named = [("master", volume.master), *(("chunkservers", host) for host in volume.chunkservers)]
-        for key, host in named:
-            if host not in site.hosts:
-                yield ("volumes", name, key), f"there is no host {host!r}. {suggestion(host, site.hosts)}"
-        if volume.copies > len(volume.data_hosts):
-            message = f"{volume.copies} copies need as many chunk servers. Lower it, or add `chunkservers`."
-            yield ("volumes", name, "goal"), message
-
-
-def _volume_clashes(site: Site) -> Iterator[Finding]:
-    for (first, one), (name, other) in itertools.combinations(site.volumes_of(MooseFsVolume).items(), 2):
-        if not {one.master, *one.data_hosts} & {other.master, *other.data_hosts}:
-            continue
-        if abs(one.port - other.port) < _MOOSEFS_PORTS:
-            message = f"shares a host and ports with volume {first}. Set `port: {one.port + 10}`."
-            yield ("volumes", name, "port"), message
-        if one.storage_folder(first) == other.storage_folder(name):
-            yield ("volumes", name, "path"), f"is also where volume {first} is kept. Choose another folder."

@@ -73,8 +73,9 @@ def load_stack(file: Path, only_site: bool = False) -> Stack:
 
     entries = RunEntries(written_runs, project, site)
     findings += entries.findings
-    message = "Pulumi decrypts secrets in the stack file only. Move this run there."
-    findings += [(path, message) for path, _ in secrets if path[0] == "runs" and sections.is_included(path)]
+    message = "Pulumi decrypts secrets in the stack file only. Move this entry there."
+    in_entries = (path for path, _ in secrets if path[0] in ("runs", "volumes"))
+    findings += [(path, message) for path in in_entries if sections.is_included(path)]
 
     # A value that the reader refused needs no second message from the model.
     refused = {(problem.file, problem.key) for problem in sections.problems}

@@ -132,6 +132,25 @@ AbsolutePath = Annotated[
 HostPath = Annotated[
     AbsolutePath, _matching(r"/[-\w./]+", "cannot hold a volume. Use a folder named with letters, digits and - _ . /")
 ]
+ExportPath = Annotated[
+    AbsolutePath, _matching(r"/[-\w./]*", "cannot hold a volume. Use a folder named with letters, digits and - _ . /")
+]
+RelativePath = Annotated[
+    Text,
+    _matching(r"[^/\r\n][^\r\n]*", "must be a folder below the volume's top, with no slash in front"),
+    AfterValidator(_without_parent_steps),
+]
+MountOption = Annotated[Text, _matching(r"\w+(=[-\w.:]+)?", "is not one mount option, such as nconnect=8")]
+Owner = Annotated[Text, _matching(r"\d{1,9}(:\d{1,9})?", "is not an owner. Write UID or UID:GID, in numbers")]
+Endpoint = Annotated[Text, _matching(r"[a-zA-Z0-9][-a-zA-Z0-9.]*(:\d{1,5})?", "is not HOST or HOST:PORT")]
+SourceUrl = Annotated[
+    Text, _matching(r"(https?|s3)://[-\w.]+(:\d+)?(/\S*)?", "is not an http(s):// or s3:// URL with no password in it")
+]
+Checksum = Annotated[
+    Text,
+    _matching(r"(sha256:)?[0-9a-fA-F]{64}|[0-9a-fA-F]{40}", "is neither a SHA-256 nor a commit's whole id"),
+    AfterValidator(lambda text: text.removeprefix("sha256:").lower()),
+]
 Address = Annotated[Text, _parsed_by(ipaddress.IPv4Address, "is not an IPv4 address, such as 10.0.0.11")]
 Subnet = Annotated[Text, _parsed_by(ipaddress.IPv4Network, "is not an IPv4 subnet, such as 10.244.0.0/16")]
 Interface = Annotated[Text, _matching(r"\w[-\w.]{0,14}", "is not the name of a network interface, such as ib0")]

@@ -26,6 +26,7 @@ options:
 """
 
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
+MODULES = Path("/lib/modules", platform.release(), "kernel/fs")
 STOCK_SOURCES = ["/etc/apt/sources.list", *(f"/etc/apt/sources.list.d/{name}.sources" for name in ("debian", "ubuntu"))]
 KERNEL_FEATURES: dict[str, Callable[[], bool]] = {
     "overlay": lambda: "overlay" in read("/proc/filesystems").split(),
@@ -109,6 +110,9 @@ def main() -> None:
         "ssh_ports": re.findall(r"(?m)^port (\d+)", printed(module, "sshd", "-T")),
         "options": [file.stem for file in Path("/var/lib/trainyard/options").glob("*.json")],
         "missing_modules": [name for name, is_present in KERNEL_FEATURES.items() if not is_present()],
+        "kernel_has": {
+            name: name in read("/proc/filesystems").split() or (MODULES / name).is_dir() for name in ("nfs", "ceph")
+        },
         "swap_is_on": len(rows("/proc/swaps")) > 1,
         "swap_in_fstab": any(row[2:3] == ["swap"] and row[0][0] != "#" for row in rows("/etc/fstab")),
         "identity": json.loads(read("/etc/trainyard/identity.json") or "{}"),

@@ -1,4 +1,8 @@
 ---
 # Projects hold their own copy of site.yml, in which this role stands for all volumes.
 dependencies:
-  - role: host_paths
+  - { role: storage_ports, tags: [volumes] }
+  - { role: host_paths, tags: [volumes] }
+  - { role: nfs, tags: [volumes] }
+  - { role: hdfs, tags: [volumes], when: hdfs.clients | length > 0 }
+  - { role: mounts, tags: [volumes] }

@@ -15,6 +15,17 @@
     loop_var: moosefs_volume
     label: "{{ moosefs_volume.name }}"
 
+- name: Run the volumes' metaloggers
+  trainyard_settings:
+    name: moosefs-metalogger-{{ moosefs_volume.name }}
+    files:
+      - { path: "{{ moosefs_config }}-metalogger.cfg", content: "{{ lookup('template', 'metalogger.cfg.j2') }}" }
+      - path: /etc/systemd/system/trainyard-moosefs-metalogger-{{ moosefs_volume.name }}.service
+        content: "{{ lookup('template', 'metalogger.service.j2') }}"
+    services: ["trainyard-moosefs-metalogger-{{ moosefs_volume.name }}"]
+  loop: "{{ moosefs.metaloggers }}"
+  loop_control: *moosefs_each_volume
+
 - name: Run the volumes' chunk servers
   trainyard_settings:
     name: moosefs-chunkserver-{{ moosefs_volume.name }}

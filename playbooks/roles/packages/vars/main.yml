@@ -10,14 +10,22 @@ packages_wanted: >-
      + (['ca-certificates'] if proxy else [])
      + (['ibverbs-providers', 'ibverbs-utils', 'rdma-core'] if rdma and not found.has_ofed else [])
      + (['dkms', 'gcc', 'make', 'net-tools', 'pciutils', packages_kernel_headers] if 'driver' in ascend else [])
-     + (['nftables'] if cluster.firewall else [])
+     + (['nftables'] if cluster.firewall or storage_ports else [])
      + (['prometheus-node-exporter'] + (['prometheus'] if is_control else []) if cluster.monitoring else [])
      + (['moosefs-master'] if moosefs.masters else [])
      + (['moosefs-chunkserver'] if moosefs.chunkservers else [])
-     + (['moosefs-client'] if moosefs.mounts else []) }}
+     + (['moosefs-metalogger'] if moosefs.metaloggers else [])
+     + (['moosefs-client'] if moosefs.mounts or 'moosefs' in packages_mounted else [])
+     + (['nfs-ganesha', 'nfs-ganesha-vfs', 'rpcbind'] if nfs_exports else [])
+     + ((['nfs-common'] if found.kernel_has.nfs else ['libnfs-utils', 'python3-fusepy']) if 'nfs' in packages_mounted else [])
+     + ((['ceph-common'] if found.kernel_has.ceph else ['ceph-fuse']) if 'cephfs' in packages_mounted else [])
+     + (['python3-fusepy'] if 'hdfs' in packages_mounted else [])
+     + ([packages_java] if hdfs.namenodes or hdfs.datanodes else []) }}
+packages_mounted: "{{ mounts | map(attribute='kind') | list }}"
+packages_java: openjdk-{{ 21 if found.system.version_id == '13' else 17 }}-jre-headless
 packages_kernel_headers: linux-headers-{{ 'amd64' if found.system.id == 'debian' else 'generic' }}
 packages_missing: "{{ packages_wanted | reject('in', found.packages) | list }}"
 
 # These run under units of our own.
 packages_with_stock_units: >-
-  {{ packages_missing | select('match', 'docker-registry|haproxy|keepalived|moosefs-(master|chunkserver)|prometheus') | list }}
+  {{ packages_missing | select('match', 'docker-registry|haproxy|keepalived|moosefs-(master|chunkserver|metalogger)|nfs-ganesha$|prometheus') | list }}

@@ -1,0 +1,28 @@
+<!-- HDFS's servers and tools. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>trainyard</groupId>
+  <artifactId>hadoop</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <properties>
+    <hadoop.version>3.5.0</hadoop.version>
+  </properties>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-common</artifactId>
+      <version>${hadoop.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-hdfs</artifactId>
+      <version>${hadoop.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-hdfs-client</artifactId>
+      <version>${hadoop.version}</version>
+    </dependency>
+  </dependencies>
+</project>

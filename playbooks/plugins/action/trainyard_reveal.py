@@ -1,0 +1,25 @@
+"""Decrypts volumes' secrets on the machine that runs Ansible."""
+
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from trainyard.errors import TrainyardError
+from trainyard.hosts.revealing import reveal
+from trainyard.hosts.storage import secret_of
+from trainyard.spec.project import Project
+from trainyard.spec.stack import load_stack
+
+
+class ActionModule(ActionBase):
+    _supports_check_mode = True
+    _requires_connection = False
+
+    def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
+        try:
+            stack = load_stack(Project.current().stack_file(str(task_vars["stack_name"])), only_site=True)
+            secrets = {name: secret_of(stack.site.volumes.get(name)) for name in self._task.args["volumes"]}
+            return {"changed": False, "secrets": {name: each and reveal(stack, each) for name, each in secrets.items()}}
+        except TrainyardError as error:
+            self._display.error(str(error))  # the task's own message is hidden with its result
+            return {"failed": True}

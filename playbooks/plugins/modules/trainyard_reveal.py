@@ -1,0 +1,14 @@
+"""Only describes the action plugin of this name."""
+
+DOCUMENTATION = """
+module: trainyard_reveal
+short_description: Decrypt volumes' secrets from the stack file
+description: Returns C(secrets) by volume. It needs Pulumi and the stack's passphrase. Use it with C(no_log).
+author: trainyard
+options:
+  volumes:
+    description: Their names.
+    type: list
+    elements: str
+    required: true
+"""

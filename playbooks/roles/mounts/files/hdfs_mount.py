@@ -1,0 +1,243 @@
+"""hdfs_mount PLACE NAMENODE PORT FOLDER USER: HDFS as a folder, through WebHDFS and FUSE.
+
+HDFS cannot change a file in place. One that is open for writing lies on this host's disk, and `close` and
+`fsync` return only when HDFS has it.
+"""
+
+import errno
+import http.client
+import itertools
+import os
+import stat
+import sys
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import fusepy
+from webhdfs import RefusalError, WebHdfs  # type: ignore[import-not-found]
+
+_SPOOL = Path("/var/lib/trainyard/volumes/.spool")
+_BLOCK = 4096
+_MOST_SKIPPED = 2**20
+_TRIES = 20
+
+
+class Reader:
+    """By the file's id, so that it never goes on in another that has taken the name."""
+
+    def __init__(self, hdfs: WebHdfs, status: "dict[str, Any]") -> None:
+        self.hdfs, self.path, self.size = hdfs, f"/.reserved/.inodes/{status['fileId']}", status["length"]
+        self.lock, self.position = threading.Lock(), 0
+        self.stream: http.client.HTTPResponse | None = None
+
+    def read(self, size: int, offset: int) -> bytes:
+        if (size := min(size, self.size - offset)) <= 0:
+            return b""
+        with self.lock:
+            for _ in range(_TRIES):
+                if self.stream is None or not 0 <= offset - self.position <= _MOST_SKIPPED:
+                    self.close()
+                    self.stream, self.position = self.hdfs.stream(self.path, offset), offset
+                with suppress(OSError, http.client.HTTPException):
+                    data = self.stream.read(offset - self.position + size)[offset - self.position :]
+                    if len(data) == size:
+                        self.position = offset + size
+                        return data
+                self.close()
+        raise fusepy.FuseOSError(errno.EIO)
+
+    def close(self) -> None:
+        if self.stream:
+            self.stream.close()
+        self.stream = None
+
+
+class Draft:
+    def __init__(self, path: str) -> None:
+        self.path, self.users, self.is_saved, self.lock = path, 0, False, threading.Lock()
+        self.file = tempfile.TemporaryFile(dir=_SPOOL, buffering=0)  # noqa: SIM115 (closed with its last handle)
+
+    def read(self, size: int, offset: int) -> bytes:
+        return os.pread(self.file.fileno(), size, offset)
+
+    def save(self, hdfs: WebHdfs) -> None:
+        with self.lock:
+            if not self.is_saved:
+                hdfs.upload(self.path, self.file)
+                self.is_saved = True
+
+
+class HdfsFiles(fusepy.Operations):
+    """HDFS has names for owners, and Linux numbers. So all may do all here that the volume's `user` may do there."""
+
+    use_ns = True
+    getxattr = listxattr = access = None
+
+    def __init__(self, hdfs: WebHdfs, top: str) -> None:
+        self.hdfs, self.top, self.lock = hdfs, top.rstrip("/"), threading.Lock()
+        self.drafts: dict[str, Draft] = {}
+        self.handles: dict[int, Reader | Draft] = {}
+        self.numbers = itertools.count(1)
+
+    def status(self, path: str) -> "dict[str, Any]":
+        return dict(self.hdfs.ask("GET", self.top + path, "GETFILESTATUS")["FileStatus"])
+
+    def getattr(self, path: str, handle: "int | None" = None) -> "dict[str, int]":
+        if draft := self.drafts.get(path):
+            own = os.fstat(draft.file.fileno())
+            kind, size, changed = stat.S_IFREG, own.st_size, own.st_mtime_ns
+        else:
+            found = self.status(path)
+            kind = stat.S_IFDIR if found["type"] == "DIRECTORY" else stat.S_IFREG
+            size, changed = found["length"], found["modificationTime"] * 10**6
+        times = dict.fromkeys(("st_atime", "st_mtime", "st_ctime"), changed)
+        # Whoever asks, since the kernel lets only an owner do what `cp -p` does.
+        owner = dict(zip(("st_uid", "st_gid"), fusepy.fuse_get_context(), strict=False))
+        return times | owner | {"st_mode": kind | 0o777, "st_nlink": 1, "st_size": size, "st_blocks": -(-size // 512)}
+
+    def statfs(self, path: str) -> "dict[str, int]":
+        total, free = (each // _BLOCK for each in self.hdfs.room())
+        return {
+            "f_bsize": _BLOCK,
+            "f_frsize": _BLOCK,
+            "f_blocks": total,
+            "f_bfree": free,
+            "f_bavail": free,
+            "f_namemax": 255,
+        }
+
+    def readdir(self, path: str, handle: int) -> "list[Any]":
+        stored = self.hdfs.ask("GET", self.top + path, "LISTSTATUS")["FileStatuses"]["FileStatus"]
+        kinds = {each["pathSuffix"]: stat.S_IFDIR if each["type"] == "DIRECTORY" else stat.S_IFREG for each in stored}
+        kinds |= {Path(each).name: stat.S_IFREG for each in list(self.drafts) if str(Path(each).parent) == path}
+        return [".", "..", *((name, {"st_mode": kind}, 0) for name, kind in kinds.items())]
+
+    def create(self, path: str, mode: int, _: object = None) -> int:
+        return self.open(path, os.O_WRONLY | os.O_TRUNC)
+
+    def open(self, path: str, flags: int) -> int:
+        number, is_new = next(self.numbers), False
+        with self.lock:
+            if path not in self.drafts and flags & os.O_ACCMODE != os.O_RDONLY:
+                self.drafts[path], is_new = Draft(self.top + path), True
+                self.drafts[path].lock.acquire()  # until it has the file's bytes
+            if draft := self.drafts.get(path):
+                draft.users += 1
+        self.handles[number] = draft or Reader(self.hdfs, self.status(path))
+        if draft and is_new:
+            try:
+                self._fill(draft, path, flags)
+            except OSError:
+                draft.is_saved = True  # so that half a file is never stored
+                self.release(path, number)
+                raise
+            finally:
+                draft.lock.release()
+        elif draft:
+            with draft.lock:
+                if flags & os.O_TRUNC:
+                    draft.file.truncate(0)
+                    draft.is_saved = False
+        return number
+
+    def _fill(self, draft: Draft, path: str, flags: int) -> None:
+        if not flags & os.O_TRUNC:
+            reader, offset = Reader(self.hdfs, self.status(path)), 0
+            while data := reader.read(2**20, offset):
+                offset += os.pwrite(draft.file.fileno(), data, offset)
+            draft.is_saved = True
+
+    def read(self, path: str, size: int, offset: int, handle: int) -> bytes:
+        return self.handles[handle].read(size, offset)
+
+    def write(self, path: str, data: bytes, offset: int, handle: int) -> int:
+        draft = self.handles[handle]
+        assert isinstance(draft, Draft)
+        with draft.lock:
+            draft.is_saved = False
+            return os.pwrite(draft.file.fileno(), data, offset)
+
+    def truncate(self, path: str, length: int, handle: "int | None" = None) -> None:
+        number = self.open(path, os.O_WRONLY | (0 if length else os.O_TRUNC))
+        try:
+            with (draft := self.drafts[path]).lock:
+                draft.file.truncate(length)
+                draft.is_saved = False
+            if handle is None:
+                draft.save(self.hdfs)
+        finally:
+            self.release(path, number)
+
+    def flush(self, path: str, handle: int) -> None:
+        if isinstance(draft := self.handles[handle], Draft):
+            draft.save(self.hdfs)
+
+    def fsync(self, path: str, _: int, handle: int) -> None:
+        self.flush(path, handle)
+
+    def release(self, path: str, handle: int) -> None:
+        if isinstance(opened := self.handles[handle], Reader):
+            del self.handles[handle]
+            return opened.close()
+        with self.lock:
+            opened.users -= 1
+            is_last = not opened.users
+        try:
+            if is_last and not opened.is_saved:  # what a mapping wrote comes after `close`
+                opened.save(self.hdfs)
+        finally:
+            with self.lock:
+                del self.handles[handle]
+                if not opened.users:
+                    self.drafts = {key: each for key, each in self.drafts.items() if each is not opened}
+        return None
+
+    def rename(self, old: str, new: str) -> None:
+        moved = {path: draft for path, draft in self.drafts.copy().items() if f"{path}/".startswith(f"{old}/")}
+        for draft in moved.values():
+            draft.save(self.hdfs)
+        self.hdfs.ask("PUT", self.top + old, "RENAME", destination=self.top + new, renameoptions="OVERWRITE")
+        with self.lock:
+            for path, draft in moved.items():
+                if self.drafts.pop(path, None):
+                    self.drafts[renamed := new + path.removeprefix(old)] = draft
+                    draft.path = self.top + renamed
+
+    def mkdir(self, path: str, mode: int) -> None:
+        self.hdfs.ask("PUT", self.top + path, "MKDIRS", permission="777")
+
+    def unlink(self, path: str) -> None:
+        self.hdfs.ask("DELETE", self.top + path, "DELETE")
+
+    rmdir = unlink
+
+    def utimens(self, path: str, times: "tuple[int, int] | None" = None) -> None:
+        if path not in self.drafts:
+            changed = (times[1] if times else time.time_ns()) // 10**6
+            self.hdfs.ask("PUT", self.top + path, "SETTIMES", modificationtime=changed)
+
+    def chmod(self, path: str, *_: int) -> None:
+        """Taken, and ignored."""
+
+    chown = chmod
+
+    def symlink(self, path: str, target: str) -> None:
+        raise fusepy.FuseOSError(errno.EPERM)
+
+    link = symlink
+
+
+if __name__ == "__main__":
+    place, host, port, folder, user = sys.argv[1:]
+    _SPOOL.mkdir(mode=0o700, parents=True, exist_ok=True)
+    files = HdfsFiles(WebHdfs(host, int(port), user), folder)
+    try:
+        files.status("/")
+    except RefusalError as error:
+        sys.exit(f"{host}:{port}: {error.strerror}")
+    switches = dict.fromkeys(("foreground", "allow_other", "big_writes", "atomic_o_trunc", "sync_read"), True)
+    fusepy.FUSE(files, place, fsname=f"hdfs:{host}", **switches)

@@ -1,0 +1,51 @@
+---
+- name: Mount the volumes that have a client
+  when: mounts | length > 0
+  block:
+    - name: Read their secrets from the stack file
+      trainyard_reveal:
+        volumes: "{{ mounts | selectattr('secret') | map(attribute='name') | list }}"
+      when: mounts | selectattr('secret') | list | length > 0
+      no_log: true
+      register: mounts_revealed
+
+    - name: Install the clients
+      trainyard_settings:
+        name: mounts
+        files:
+          - { path: /usr/local/lib/trainyard/mount-volume, content: "{{ lookup('file', 'mount-volume', rstrip=false) }}" }
+          - { path: /usr/local/lib/trainyard/nfs_mount.py, content: "{{ lookup('file', 'nfs_mount.py', rstrip=false) }}" }
+          - { path: /usr/local/lib/trainyard/hdfs_mount.py, content: "{{ lookup('file', 'hdfs_mount.py', rstrip=false) }}" }
+          - { path: /usr/local/lib/trainyard/webhdfs.py, content: "{{ lookup('file', 'webhdfs.py', rstrip=false) }}" }
+
+    - name: Mount each
+      trainyard_settings:
+        name: mount-{{ item.name }}
+        files:
+          - { path: "/etc/trainyard/mount-{{ item.name }}.secret", content: "{{ '@SECRET@' if item.secret else '' }}" }
+          - { path: "/etc/systemd/system/trainyard-mount-{{ item.name }}.service", content: "{{ lookup('template', 'mount.service.j2') }}" }
+        secret: "{{ mounts_revealed.secrets[item.name] if item.secret else omit }}"
+        services: ["trainyard-mount-{{ item.name }}"]
+        restart: false  # that would cut pods off
+        command: [sh, /usr/local/lib/trainyard/mount-volume, await, "{{ item.name }}", "{{ item.mount }}"]
+      loop: "{{ mounts }}"
+      loop_control:
+        label: "{{ item.name }}"
+
+- name: Watch the volumes
+  trainyard_settings:
+    name: volumes
+    files:
+      - { path: /usr/local/lib/trainyard/watch_volumes.py, content: "{{ lookup('file', 'watch_volumes.py', rstrip=false) }}" }
+      - { path: /etc/trainyard/volumes.json, content: "{{ {'node': inventory_hostname, 'volumes': watched_volumes} | to_nice_json }}\n" }
+      - { path: /etc/systemd/system/trainyard-volumes.service, content: "{{ lookup('file', 'volumes.service', rstrip=false) }}" }
+    services: [trainyard-volumes]
+    command: [python3, /usr/local/lib/trainyard/watch_volumes.py, --check]
+    optional: true
+  when: watched_volumes | length > 0
+
+- name: Stop watching when no volume is left
+  trainyard_settings:
+    name: volumes
+    remove: true
+  when: not watched_volumes and 'volumes' in found.options

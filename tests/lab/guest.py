@@ -1,0 +1,48 @@
+"""A virtual machine with Debian's own kernel, for what this machine's kernel may lack."""
+
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from trainyard.artifacts.debian import DebianRoot
+from trainyard.artifacts.recipe import ensure_built
+from trainyard.spec.cluster import Sources
+
+# In a mount namespace of its own: the guest's root, with the given folders where this machine has them.
+_MAKE_DISK = """
+root=$1; shift
+mkdir -p work merged
+mount -t overlay -o "lowerdir=$root,upperdir=upper,workdir=work" overlay merged
+for folder in "$@"; do mkdir -p "merged$folder" && mount --bind "$folder" "merged$folder"; done
+mkfs.ext4 -q -d merged disk 30G
+"""
+
+
+def run_guest(
+    system: DebianRoot, work: Path, boot: str, folders: Sequence[Path] = (), network: Path | None = None
+) -> str:
+    """Its files are those of `system` and of `work`/upper. With `network`, it is on that namespace's tap `guest`."""
+    if not shutil.which("qemu-system-x86_64"):
+        install = "apt-get update -qq && apt-get install -qq --no-install-recommends qemu-system-x86 e2fsprogs"
+        subprocess.run(["sh", "-c", install], check=True, timeout=900)
+    root = ensure_built(system, Sources(), print) / "root"
+    subprocess.run(
+        ["unshare", "--mount", "sh", "-ec", _MAKE_DISK, "-", root, *folders], cwd=work, check=True, timeout=900
+    )
+    has_kvm = Path("/dev/kvm").exists() and {"vmx", "svm"} & set(Path("/proc/cpuinfo").read_text().split())
+    processor = ("-accel", "kvm", "-cpu", "host") if has_kvm else ("-accel", "tcg", "-cpu", "Westmere")
+    qemu = [
+        *(["nsenter", f"--net={network}"] if network else []),
+        *("qemu-system-x86_64", *processor, "-smp", "2", "-m", "4G"),
+        *("-nic", "tap,ifname=guest,script=no,downscript=no,model=virtio-net-pci" if network else "none"),
+        *("-display", "none", "-no-reboot", "-serial", "file:console"),
+        *("-drive", "file=disk,format=raw,if=virtio,cache=unsafe"),
+        *("-append", f"root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off {boot}"),
+        *("-kernel", str(next(root.glob("boot/vmlinuz-*"))), "-initrd", str(next(root.glob("boot/initrd.img-*")))),
+    ]
+    try:
+        subprocess.run(qemu, cwd=work, check=True, timeout=2400)
+    finally:
+        (work / "disk").unlink()
+    return (work / "console").read_text(errors="replace")

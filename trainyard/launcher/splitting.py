@@ -1,0 +1,178 @@
+"""Divides a data set among ranks. Every pod works this out alone, and must come to the same result."""
+
+import bisect
+import fnmatch
+import heapq
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+_BLOCK = 2**16
+_NOT_LINES = re.compile(r"\.(gz|bz2|xz|zst|lz4|zip|tar|tgz|parquet|arrow|npy|npz|pt|h5|tfrecord)$", re.IGNORECASE)
+_NUMBERED = re.compile(r"(\D*)([0-9]+)")
+
+
+class ShardError(Exception):
+    pass
+
+
+class File(NamedTuple):
+    name: str
+    size: int
+    changed: int
+
+
+class Piece(NamedTuple):
+    """A file's first `header` bytes, and those from `start` to `end`."""
+
+    file: File
+    header: int
+    start: int
+    end: int
+
+    @property
+    def size(self) -> int:
+        return self.header + self.end - self.start
+
+
+def files_below(root: Path, pattern: str) -> list[File]:
+    wanted = re.compile(fnmatch.translate(pattern))
+
+    def walk(prefix: str) -> Iterator[File]:
+        with os.scandir(root / prefix) as entries:
+            for entry in entries:
+                name = prefix + entry.name
+                if entry.name.startswith(".") or entry.name == "_SUCCESS":
+                    continue
+                if "\n" in name:
+                    raise ShardError(f"{name!r} has a line break in its name, and so cannot be listed. Rename it.")
+                if entry.is_dir():
+                    yield from walk(f"{name}/")
+                elif wanted.match(name) or wanted.match(entry.name):
+                    facts = entry.stat()
+                    yield File(name, facts.st_size, facts.st_mtime_ns)
+
+    return sorted(walk(""))
+
+
+def by_files(files: list[File], ranks: int, where: str = "it") -> list[list[Piece]]:
+    """The largest file first, each to the rank that has least."""
+    if len(files) < ranks:
+        raise ShardError(
+            f"{where} has fewer files than ranks: {len(files)} for {ranks}. Use `by: lines`, more files or fewer ranks."
+        )
+    parts: list[list[Piece]] = [[] for _ in range(ranks)]
+    loads = [(0, 0, rank) for rank in range(ranks)]
+    for file in sorted(files, key=lambda each: -each.size):
+        load, count, rank = loads[0]
+        parts[rank].append(Piece(file, 0, 0, file.size))
+        heapq.heapreplace(loads, (load + file.size, count + 1, rank))
+    return [sorted(part) for part in parts]
+
+
+def numbered_folders(files: list[File]) -> list[str]:
+    """In the order of their numbers. None unless every file is in one."""
+    found = [
+        _NUMBERED.fullmatch(top) for top in {file.name.partition("/")[0] if "/" in file.name else "" for file in files}
+    ]
+    matches = [match for match in found if match]
+    is_numbered = len(matches) == len(found) and len({match[1] for match in matches}) == 1
+    return [match[0] for match in sorted(matches, key=lambda match: (int(match[2]), match[0]))] if is_numbered else []
+
+
+def by_folders(files: list[File], ranks_of_pods: list[int]) -> list[list[Piece]]:
+    """A folder for each rank, or one for each pod, whose ranks then divide it by files."""
+    folders, pods, ranks = numbered_folders(files), len(ranks_of_pods), sum(ranks_of_pods)
+    if not folders:
+        raise ShardError("not all of its files are in numbered folders, such as 0 or part-0. Use `by: files`.")
+    if len(folders) not in (pods, ranks):
+        raise ShardError(
+            f"it is split into {len(folders)} numbered folders, and the run has {pods} pods with {ranks} ranks. "
+            "To split it anew, set `by: files`."
+        )
+    inside: dict[str, list[File]] = {folder: [] for folder in folders}
+    for file in files:
+        inside[file.name.partition("/")[0]].append(file)
+    counts = ranks_of_pods if len(folders) == pods else [1] * ranks
+    shares = (by_files(inside[name], count, f"its folder {name}") for name, count in zip(folders, counts, strict=True))
+    return [part for share in shares for part in share]
+
+
+class _Lines:
+    """All files' records end to end. Only the bytes around a cut are read."""
+
+    def __init__(self, root: Path, files: list[File], has_header: bool) -> None:
+        self.root, self.files = root, files
+        self.headers = [self._line_end(file, 0) if has_header else 0 for file in files]
+        sizes = (file.size - header for file, header in zip(files, self.headers, strict=True))
+        self.starts = list(itertools.accumulate(sizes, initial=0))
+
+    def _line_end(self, file: File, at: int) -> int:
+        with (self.root / file.name).open("rb") as stream:
+            stream.seek(at)
+            while at < file.size and (block := stream.readline(_BLOCK)):
+                if b"\0" in block:
+                    raise ShardError(f"{file.name} is not UTF-8 text, and cannot be cut at lines. Use `by: files`.")
+                at += len(block)
+                if block.endswith(b"\n"):
+                    break
+        return min(at, file.size)
+
+    def _place(self, position: int) -> tuple[int, int]:
+        """The file, and the offset in it."""
+        index = bisect.bisect_right(self.starts, position) - 1
+        return index, position - self.starts[index] + self.headers[index]
+
+    def start_after(self, position: int) -> int:
+        if position >= self.starts[-1]:
+            return self.starts[-1]
+        index, offset = self._place(position)
+        return position + self._line_end(self.files[index], offset) - offset
+
+    def start_before(self, position: int) -> int:
+        if position <= 0:
+            return 0
+        index, offset = self._place(position - 1)
+        with (self.root / self.files[index].name).open("rb") as stream:
+            while offset > self.headers[index]:
+                first = stream.seek(max(self.headers[index], offset - _BLOCK))
+                if (found := stream.read(offset - first).rfind(b"\n")) >= 0:
+                    return self.starts[index] + first + found + 1 - self.headers[index]
+                offset = first
+        return self.starts[index]
+
+    def between(self, start: int, end: int) -> Iterator[Piece]:
+        for index in range(self._place(start)[0], self._place(end - 1)[0] + 1):
+            shift = self.headers[index] - self.starts[index]
+            first, last = max(start, self.starts[index]), min(end, self.starts[index + 1])
+            if first < last:
+                yield Piece(self.files[index], self.headers[index], first + shift, last + shift)
+
+
+def by_lines(root: Path, files: list[File], ranks: int, has_header: bool) -> list[list[Piece]]:
+    if packed := next((file for file in files if _NOT_LINES.search(file.name)), None):
+        raise ShardError(f"{packed.name} cannot be cut at lines. Unpack it, set `pattern`, or use `by: files`.")
+    lines = _Lines(root, files, has_header)
+    total, cuts = lines.starts[-1], [0]
+    for rank in range(1, ranks):
+        cuts.append(lines.start_after(max(total * rank // ranks - 1, cuts[-1])))
+    cuts.append(total)
+    for rank in reversed(range(1, ranks)):  # long lines near the end would leave the last ranks none
+        if cuts[rank] >= cuts[rank + 1]:
+            cuts[rank] = lines.start_before(cuts[rank + 1])
+    if cuts[1] == 0:
+        raise ShardError(f"it has fewer lines than the run's {ranks} ranks. Add data, or use fewer ranks.")
+    return [list(lines.between(start, end)) for start, end in itertools.pairwise(cuts)]
+
+
+def write_piece(root: Path, piece: Piece, target: Path) -> None:
+    with (root / piece.file.name).open("rb") as source, target.open("wb") as out:
+        for start, left in ((0, piece.header), (piece.start, piece.end - piece.start)):
+            source.seek(start)
+            while left:
+                if not (block := source.read(min(left, 2**20))):
+                    raise ShardError(f"{piece.file.name} became shorter while it was read.")
+                left -= out.write(block)

@@ -1,0 +1,110 @@
+"""`trainyard data`: this machine's end of a talk with a pod that has the volume."""
+
+import os
+import secrets
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import PurePosixPath
+from typing import Any
+
+from trainyard.diagnose.pods import Pod
+from trainyard.errors import TrainyardError
+from trainyard.kube.client import KubeError
+from trainyard.kube.kinds import DEPLOYMENT, POD, VOLUME_CLAIM
+from trainyard.launcher import python
+from trainyard.launcher.transfer import Link, TransferError
+from trainyard.run_api import (
+    CONTROLLER_NAME,
+    HOSTS_ANNOTATION,
+    OWNER_ANNOTATION,
+    PYTHON_REFERENCE,
+    SYSTEM_NAMESPACE,
+    SiteSettings,
+)
+from trainyard.runs.target import Target
+from trainyard.spec.problems import suggestion
+from trainyard.system.commands import find_program
+from trainyard.volumes.errand import ERRAND_LABEL, TOP, Errand
+
+_START_SECONDS = 600
+# It ends by itself a minute after its agent, for when this command is killed.
+_IDLE = "n=0; while [ $n -lt 60 ]; do sleep 1; n=$((n + 1)); ! grep -qsx python /proc/[0-9]*/comm || n=0; done"
+
+
+def split_place(place: str) -> tuple[str, str]:
+    volume, _, path = place.partition(":")
+    if ".." in path.split("/"):
+        raise TrainyardError(f"{path!r} holds `..`. Write the path from the volume's top.")
+    return volume, str(PurePosixPath(path.lstrip("/")))
+
+
+@contextmanager
+def agent(target: Target, place: str, host: str | None, **request: Any) -> Iterator[Link]:
+    volume, path = split_place(place)
+    annotations = _claim_annotations(target, volume)
+    hosts = list(filter(None, annotations.get(HOSTS_ANNOTATION, "").split(",")))
+    if hosts and host not in hosts and (host or hosts[1:]):
+        raise TrainyardError(f"Each of {', '.join(hosts)} has a folder of its own for {volume}. Name one with --host.")
+    declared = target.stack and target.stack.site.volumes.get(volume)
+    owner = (declared.owner if declared else annotations.get(OWNER_ANNOTATION)) if request["verb"] == "put" else None
+    errand = Errand(target.kube, target.namespace, volume, host, _settings(target), lambda _: None)
+    for earlier in target.kube.find(POD, target.namespace, {ERRAND_LABEL: "true"}):
+        if earlier["metadata"]["name"].startswith("data-") and Pod(earlier).has_ended:
+            target.kube.delete(earlier)
+    pod = target.kube.create(errand.pod(f"data-{secrets.token_hex(4)}", PYTHON_REFERENCE, ["sh", "-c", _IDLE], owner))
+    try:
+        errand.wait(pod, lambda now: now.is_running, _START_SECONDS, f"reaching {volume}")
+        with _talk(target, pod["metadata"]["name"]) as link:
+            link.say(path=path, **request)
+            yield link
+    finally:
+        with suppress(KubeError):
+            target.kube.delete(pod)
+
+
+def _claim_annotations(target: Target, volume: str) -> dict[str, str]:
+    claims = {each["metadata"]["name"]: each for each in target.kube.find(VOLUME_CLAIM, target.namespace)}
+    if volume not in claims:
+        raise TrainyardError(f"The cluster has no volume {volume!r}. Write VOLUME:PATH. {suggestion(volume, claims)}")
+    return dict(claims[volume]["metadata"].get("annotations", {}))
+
+
+def _settings(target: Target) -> SiteSettings:
+    if target.stack and target.stack.site.cluster.repository:
+        return {"repository": target.stack.site.cluster.repository}
+    with suppress(KubeError):  # a researcher may be allowed to see one namespace only
+        if controller := target.kube.get(DEPLOYMENT, CONTROLLER_NAME, SYSTEM_NAMESPACE):
+            return {"repository": controller["spec"]["template"]["spec"]["containers"][0]["image"].rpartition("/")[0]}
+    return {}
+
+
+@contextmanager
+def _talk(target: Target, pod: str) -> Iterator[Link]:
+    if (kubectl := find_program("kubectl")) is None:
+        raise TrainyardError("This needs kubectl, which scripts/setup installs.")
+    words = [kubectl, "exec", f"--namespace={target.namespace}", "--stdin", pod, "--", *python("data_agent", TOP)]
+    environment = os.environ | target.connection.kubectl_environment()
+    with tempfile.TemporaryFile("w+") as said:
+        process = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=said, env=environment)
+        assert process.stdin
+        assert process.stdout
+        link = Link(process.stdout, process.stdin)
+        try:
+            try:
+                yield link
+            except BrokenPipeError:  # the agent has said why
+                link.hear()
+                raise
+        except (EOFError, BrokenPipeError):
+            said.seek(0)
+            cause = said.read().strip()[-500:]
+            raise TrainyardError(f"The connection ended early. The same command goes on from there. {cause}") from None
+        except (TransferError, OSError) as error:
+            raise TrainyardError(str(error)) from None
+        finally:
+            with suppress(OSError):
+                process.stdin.close()
+            process.terminate()
+            process.wait()
