@@ -5,7 +5,7 @@
   vars:
     volume: "{{ hostvars[evacuation.lead].moosefs.masters | selectattr('name', 'eq', evacuation.volume) | first }}"
     unit: trainyard-moosefs-chunkserver-{{ volume.name }}
-    awaiting: roles/moosefs/files/await_copies.py {{ volume.master_address }} {{ volume.port + 2 }}
+    awaiting: roles/moosefs/files/await_copies.py {{ volume.master_address }} {{ volume.port + 2 }} {{ evacuation.copies }}
   tasks:
     - name: Set the goal that is to hold
       ansible.builtin.command:

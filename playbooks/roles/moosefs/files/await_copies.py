@@ -1,4 +1,4 @@
-"""await_copies MASTER PORT SECONDS: ends well when every chunk has its copies on disks that are not marked to go."""
+"""await_copies MASTER PORT COPIES SECONDS: ends well when every chunk has its copies on disks that are not marked to go."""
 
 import socket
 import struct
@@ -22,12 +22,14 @@ def counts() -> "tuple[bool, int, int]":
     is_counting, *cells = struct.unpack(layout, data)
     # Two tables of goal by copies: of all disks, and of the unmarked.
     missing = sum(cells[goal * _SIDE] for goal in range(1, _SIDE))
-    short = sum(cells[(_SIDE + goal) * _SIDE + copies] for goal in range(_SIDE) for copies in range(goal))
+    # Files in the trash keep an earlier goal, which the hosts that stay may be too few for.
+    needed = {goal: min(goal, int(sys.argv[3])) for goal in range(_SIDE)}
+    short = sum(cells[(_SIDE + goal) * _SIDE + copies] for goal, count in needed.items() for copies in range(count))
     return bool(is_counting), missing, short
 
 
 def main() -> None:
-    deadline = time.monotonic() + int(sys.argv[3])
+    deadline = time.monotonic() + int(sys.argv[4])
     while time.monotonic() < deadline:
         time.sleep(3)  # also for the master to hear of what has just been done
         is_counting, missing, short = counts()
