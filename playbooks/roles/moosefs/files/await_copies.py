@@ -1,4 +1,4 @@
-"""await_copies MASTER PORT COPIES SECONDS: ends well when every chunk has its copies on disks that are not marked to go."""
+"""await_copies MASTER PORT COPIES SECONDS: ends well when every chunk has its copies on the disks that stay."""
 
 import socket
 import struct
