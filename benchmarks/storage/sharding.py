@@ -67,6 +67,9 @@ def _goals(title: str, by: str, grow: Callable[[Path, int], None], rounds: int) 
 def _once(data: Path, by: str) -> tuple[float, float]:
     (parts := data.with_name("parts")).mkdir()
     os.sync()
+    for file in data.glob("*.txt"):  # else only the smaller size would be read from memory
+        with file.open("rb") as stream:
+            os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     settings = {"top": str(data), "folder": None, "pattern": "*", "by": by, "header": False, "copies": None}
     given = json.dumps(settings | {"parts": str(parts), "pods": [[_RANKS, 1]]})
     *_, seconds, peak = subprocess.check_output([sys.executable, "-c", _PROGRAM, given], text=True, timeout=900).split()
