@@ -13,6 +13,8 @@ from tests.workspace import CHECKOUT, UP, Workspace
 
 HOSTS = ("node1", "node2")
 SECRET = "a-secret-of-the-user-7f3a"
+# A service account's token and kubeadm's. The word alone says nothing: a kubelet logs "failed to fetch token:".
+TOKEN_SHAPES = r"eyJhbGciOi|token\W+[a-z0-9]{6}\.[a-z0-9]{16}"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -155,10 +157,8 @@ def test_no_secret_is_in_clear_text(project: Workspace) -> None:
     for host in HOSTS:
         (lab.folder / "hosts" / host / "root/home/lab/patterns").write_text("\n".join(secrets))
         readable = "grep -rlsF -f patterns /etc /run /tmp /var/log /var/tmp /var/lib/trainyard /proc/[0-9]*/cmdline"
-        assert (
-            project.ssh(host, f"{readable}; sudo journalctl | grep -F -f patterns -e key-data -e 'token:'; rm patterns")
-            == ""
-        )
+        logged = f"sudo journalctl | grep -F -f patterns -e key-data; sudo journalctl | grep -E '{TOKEN_SHAPES}'"
+        assert project.ssh(host, f"{readable}; {logged}; rm patterns") == ""
 
 
 def test_destroy_keeps_the_volume_and_up_finds_it_again(project: Workspace) -> None:
