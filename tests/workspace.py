@@ -87,6 +87,10 @@ class Workspace:
     def up(self) -> str:
         return self.run(*UP)
 
+    def take_labs_down(self) -> None:
+        for file in self.root.glob("stacks/Pulumi.*.yaml"):
+            self.run("trainyard", "lab", "down", "-s", file.suffixes[0][1:])
+
     def interrupt_up(self, progress: str, signal: int) -> None:
         """Signals the CLI, and nothing else, once it has printed that text."""
         said = []

@@ -31,5 +31,4 @@ def source(wheel: Path) -> str:
 def project(source: str, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Workspace]:
     workspace = Workspace.installed_from(source, tmp_path_factory.mktemp("scenario"))
     yield workspace
-    for file in workspace.root.glob("stacks/Pulumi.*.yaml"):
-        workspace.run("trainyard", "lab", "down", "-s", file.suffixes[0][1:])
+    workspace.take_labs_down()

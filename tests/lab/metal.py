@@ -1,18 +1,17 @@
 """A stack with addresses, `site`, as for real metal. The lab of another stack only stands in for the machines."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import pytest
 
 from tests.lab import machine
+from tests.lab.kept import kept_or_new
 from tests.workspace import CHECKOUT, Workspace, eventually
 from trainyard.lab.host import LabHost
 from trainyard.lab.record import MIRROR_PORT, Lab
@@ -138,7 +137,6 @@ class Metal(Workspace):
 
 
 @pytest.fixture(scope="module")
-def site(request: pytest.FixtureRequest) -> Metal:
-    """TRAINYARD_TEST_PROJECT names a project to use in place of a new one, to go on after a failure."""
-    kept = os.environ.get("TRAINYARD_TEST_PROJECT")
-    return Metal(Path(kept) if kept else request.getfixturevalue("project").root)
+def site(request: pytest.FixtureRequest) -> Iterator[Metal]:
+    with kept_or_new(request) as root:
+        yield Metal(root)
