@@ -4,9 +4,9 @@ import argparse
 import json
 from dataclasses import asdict
 
-from benchmarks import hosts, runs, spine, storage
+from benchmarks import frameworks, hosts, runs, spine, storage
 
-BENCHMARKS = {"spine": spine.measure, "runs": runs.measure, "hosts": hosts.measure, "storage": storage.measure}
+BENCHMARKS = {each.__name__.rpartition(".")[2]: each.measure for each in (spine, runs, hosts, storage, frameworks)}
 
 
 def main() -> None:

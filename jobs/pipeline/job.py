@@ -2,36 +2,31 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
-from trainyard.spec import RunSpec
+from trainyard.spec import Options, RunSpec
 
 Share = Annotated[float, Field(gt=0, le=1)]
 
 
-class Step(BaseModel, extra="forbid", frozen=True):
-    def options(self) -> list[str]:
-        return [f"--{key.replace('_', '-')}={value}" for key, value in self.model_dump(exclude_none=True).items()]
-
-
-class Sample(Step):
+class Sample(Options):
     source: str | None = None
     """A CSV file as the pod sees it: numbers, with the label last. Default: scikit-learn's digits."""
     share: Share = 1
     seed: int = 0
 
 
-class Shuffle(Step):
+class Shuffle(Options):
     held_out: Annotated[float, Field(gt=0, lt=1)] = 0.2
     seed: int = 0
 
 
-class Train(Step):
+class Train(Options):
     epochs: PositiveInt = 15
     learning_rate: PositiveFloat = 0.1
 
 
-class Upload(Step):
+class Upload(Options):
     url: Annotated[str, Field(pattern=r"^(s3|https?)://[^/@]+/[^?]*[^/?]$")]
     """s3://BUCKET/KEY, or an address that takes a PUT. Credentials go in the step's `env`."""
     endpoint: Annotated[str, Field(pattern=r"^https?://[^@]+$")] | None = None

@@ -11,7 +11,7 @@ from trainyard.spec.host import Host, Nvidia
 from trainyard.spec.job_modules import SHIPPED_JOBS
 from trainyard.spec.registries import Login
 from trainyard.spec.run import RunSpec
-from trainyard.spec.run_options import Elastic, Nccl, Rdma
+from trainyard.spec.run_options import Elastic, Nccl, Parallel, Rdma
 from trainyard.spec.ssh import Ssh
 from trainyard.spec.stack import load_stack
 from trainyard.spec.values import Section
@@ -48,7 +48,7 @@ def test_no_committed_stack_file_is_tied_to_one_passphrase() -> None:
 
 
 def test_every_example_is_sound(tmp_path: Path) -> None:
-    pages = (page.read_text() for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")])
+    pages = (page.read_text() for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/**/*.md")])
     examples = [text for page in pages for text in re.findall(r"```yaml\n(config:.*?)```", page, re.DOTALL)]
     examples += [file.read_text() for file in CHECKOUT.glob("stacks/Pulumi.*.yaml")]
     assert len(examples) >= 3
@@ -72,6 +72,7 @@ def test_every_example_is_sound(tmp_path: Path) -> None:
         RunSpec,
         Elastic,
         Nccl,
+        Parallel,
         Rdma,
         Login,
     ],

@@ -1,6 +1,7 @@
 """The one table of what trainyard builds. Hashes are in the lock files of `images/`."""
 
 import functools
+import re
 from pathlib import Path
 
 from trainyard.artifacts.conda import CondaEnvironment
@@ -32,6 +33,7 @@ VERSIONS = {
 }
 
 _IMAGES = SHIPPED / "images"
+_BASE = re.compile(r"(?m)^ARG BASE=(\w[-\w.]*)\s*$")
 
 
 def reference(image: Image) -> str:
@@ -186,12 +188,21 @@ ADDON_IMAGES = {
 }
 
 
-def folder_image(project: Project, name: str) -> Image:
-    """A run's image from `images/NAME`. A `conda.lock` beside the Containerfile is its input `conda`."""
+def folder_image(project: Project, name: str, above: tuple[str, ...] = ()) -> Image:
+    """A run's image from `images/NAME`.
+
+    A `conda.lock` beside the Containerfile is its input `conda`, and `ARG BASE=OTHER` builds it on another folder's.
+    """
+    if name in above:
+        raise TrainyardError(
+            f"These images are built on each other: {' on '.join([*above, name])}. Change an ARG BASE."
+        )
     folder = project.find("images", name)
     if folder is None:
         raise TrainyardError(f"There is no folder images/{name}.")
     if name in ADDON_IMAGES:  # one name, one image: they share a registry
         return ADDON_IMAGES[name]
     inputs: dict[str, Recipe] = {"conda": _conda(folder)} if (folder / "conda.lock").is_file() else {}
-    return Image(f"{name}-image", folder, DEBIAN, inputs)
+    named = _BASE.search((folder / "Containerfile").read_text("utf-8-sig", "replace"))
+    base = folder_image(project, named[1], (*above, name)) if named and project.find("images", named[1]) else DEBIAN
+    return Image(f"{name}-image", folder, base, inputs)

@@ -4,12 +4,13 @@ import json
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from trainyard.artifacts.pip_settings import pip_mounts
 from trainyard.artifacts.proxy import SYSTEM_BUNDLE, bundle_for
 from trainyard.artifacts.recipe import BUILD_SECONDS, Recipe, require_root
 from trainyard.spec.cluster import Sources
@@ -90,7 +91,10 @@ class Image(Recipe):
     def build(self, out: Path, mirrors: Sources) -> None:
         # buildah hands the proxy's variables on by itself.
         bundle = mirrors.proxy and bundle_for(mirrors.proxy)
-        self.build_with(out, [f"--volume={bundle}:{SYSTEM_BUNDLE}:ro"] if bundle else [])
+        uses_pip = "pip" in (self.context / "Containerfile").read_text("utf-8", "replace")
+        with ExitStack() as stack:
+            mounts = stack.enter_context(pip_mounts(mirrors)) if uses_pip else []
+            self.build_with(out, [*mounts, *([f"--volume={bundle}:{SYSTEM_BUNDLE}:ro"] if bundle else [])])
 
     def build_with(self, out: Path, options: list[str]) -> None:
         require_root("Building an image")

@@ -1,24 +1,19 @@
 """The images that runs have built: from a folder in `images/`, with pip requirements on top, or both."""
 
-import ast
 import functools
-import ssl
-import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from trainyard.artifacts.catalog import folder_image
 from trainyard.artifacts.image import Image
+from trainyard.artifacts.pip_settings import pip_mounts
 from trainyard.spec.cluster import Sources
 from trainyard.spec.project import Project
 from trainyard.spec.registries import registry_of
 from trainyard.spec.requirements import requirements_text
 from trainyard.spec.run import RunSpec, is_built
-from trainyard.system.commands import run
 from trainyard.system.files import digest_of
-
-_PIP_SETTINGS = ("index-url", "extra-index-url", "trusted-host", "proxy", "cert")
 
 
 @dataclass(frozen=True, order=True)
@@ -43,26 +38,10 @@ class _WithRequirements(Image):
     requirements: str = ""
 
     def build(self, out: Path, mirrors: Sources) -> None:
-        settings = _pip_settings() | ({"index-url": mirrors.pip} if mirrors.pip else {})
-        certificates = settings.pop("cert", None) or ssl.get_default_verify_paths().cafile
-        settings |= {"cert": "/run/pip/certificates.pem"} if certificates else {}
-        settings |= {"disable-pip-version-check": "true", "root-user-action": "ignore"}
-        files = {
-            "settings": "".join(["[global]\n", *(f"{key} = {value}\n" for key, value in settings.items())]),
-            "certificates": Path(certificates).read_text() if certificates else "",
-            "requirements": self.requirements,
-        }
-        with tempfile.TemporaryDirectory() as folder:
-            for name, text in files.items():
-                Path(folder, name).write_text(text, encoding="utf-8")
-            self.build_with(out, [f"--secret=id={name},src={folder}/{name}" for name in files])
-
-
-def _pip_settings() -> dict[str, str]:
-    """How this machine reaches its index. The environment, listed as `:env:`, overrides pip's files."""
-    lines = sorted(run(sys.executable, "-m", "pip", "config", "list").splitlines(), reverse=True)
-    pairs = (line.partition(".")[2].partition("=") for line in lines if line.startswith((":env:", "global", "install")))
-    return {key: " ".join(ast.literal_eval(value).split()) for key, _, value in pairs if key in _PIP_SETTINGS}
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file, pip_mounts(mirrors) as mounts:
+            file.write(self.requirements)
+            file.flush()
+            self.build_with(out, [*mounts, f"--secret=id=requirements,src={file.name}"])
 
 
 def image_sources(spec: RunSpec, project: Project) -> list[ImageSource]:

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from trainyard.frameworks.batch import batch_spec
+from trainyard.frameworks.mindspore import mindspore_spec
 from trainyard.frameworks.mpi import mpi_spec
+from trainyard.frameworks.oneflow import oneflow_spec
 from trainyard.frameworks.operator_job import per_node_spec
 from trainyard.frameworks.overlay import overlaid
 from trainyard.frameworks.paddle import paddle_spec
@@ -18,7 +20,9 @@ from trainyard.spec.run import Framework, RunSpec
 _SPECS: dict[Framework, Callable[[RunSpec, Setting], dict[str, Any]]] = {
     "batch": batch_spec,
     "jax": per_node_spec,
+    "mindspore": mindspore_spec,
     "mpi": mpi_spec,
+    "oneflow": oneflow_spec,
     "paddle": paddle_spec,
     "pytorch": pytorch_spec,
     "tensorflow": per_node_spec,
@@ -33,6 +37,6 @@ def job_of(spec: RunSpec, setting: Setting) -> dict[str, Any]:
         "kind": kind.name,
         "metadata": {"name": setting.name, "namespace": setting.namespace, "labels": {RUN_LABEL: setting.name}},
     }
-    job = identity | {"spec": _SPECS[kind_of(spec)](spec, setting)}
+    job = identity | {"spec": _SPECS["mpi" if kind_of(spec) == "mpi" else spec.framework](spec, setting)}
     # By its identity the controller finds the job again, so no overlay may change that.
     return dict(overlaid(overlaid(job, spec.manifest), identity)) if spec.manifest else job

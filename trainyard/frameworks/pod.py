@@ -28,6 +28,8 @@ class Start:
     """By this name the operator finds the port at which ranks meet."""
     pulls_early: bool = False
     has_tools: bool = False
+    host_files: list[str] = field(default_factory=list)
+    """The pod sees them where its host has them."""
 
 
 def pod_template(spec: RunSpec, setting: Setting, role: RoleName, start: Start, shard: Additions) -> dict[str, Any]:
@@ -47,6 +49,11 @@ def pod_template(spec: RunSpec, setting: Setting, role: RoleName, start: Start, 
         "imagePullSecrets": [{"name": logins_name(setting.name)}] if setting.has_logins else [],
         "terminationGracePeriodSeconds": spec.grace and seconds_of(spec.grace),
     }
+    for number, path in enumerate(start.host_files):
+        pod["volumes"].append(
+            {"name": (name := f"trainyard-host-{number}"), "hostPath": {"path": path, "type": "File"}}
+        )
+        main["volumeMounts"].append({"name": name, "mountPath": path, "readOnly": True})
     if spec.host_network:
         pod |= {"hostNetwork": True, "dnsPolicy": "ClusterFirstWithHostNet"}
     template = {"spec": without_empty(_defaults(spec, role) | pod)}
@@ -107,7 +114,8 @@ def _variables(spec: RunSpec, setting: Setting, role: RoleName, start: Start) ->
 
     # CUDA images set this to `all`, which would show a pod the GPUs of others.
     hidden = {"NVIDIA_VISIBLE_DEVICES": "void"} if spec.defaults and not spec.gpus else {}
-    given = {**hidden, **start.variables, **(spec.nccl.variables() if spec.nccl else {}), **spec.env}
+    typed = (section.variables() for section in (spec.nccl, spec.parallel) if section)
+    given = {**hidden, **start.variables, **{name: value for each in typed for name, value in each.items()}, **spec.env}
     return [
         *files.output_variables(spec, setting),
         *(files.field_variable(name, path) for name, path in start.fields.items() if name not in given),

@@ -1,5 +1,7 @@
 """PyTorch: one master pod and the rest as workers or, if it is elastic, workers alone."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from trainyard.frameworks.commands import started, words_of
@@ -22,6 +24,14 @@ _PATIENT_TORCHRUN = (
 
 
 def pytorch_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
+    return as_pytorch_job(spec, setting, lambda own, _: _start(own, processes_of(spec)))
+
+
+def as_pytorch_job(spec: RunSpec, setting: Setting, start: Callable[[RunSpec, RoleName], Start]) -> dict[str, Any]:
+    def with_early_pull(own: RunSpec, role: RoleName) -> Start:
+        pulls_early = own.defaults and role == "worker" and "master" in pod_counts(own)
+        return replace(start(own, role), pulls_early=pulls_early)
+
     fields: dict[str, Any] = {"nprocPerNode": str(processes_of(spec))} if spec.defaults or spec.processes else {}
     if spec.elastic:
         fields["elasticPolicy"] = {
@@ -30,10 +40,10 @@ def pytorch_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
             "maxReplicas": pod_counts(spec)["worker"],
             "maxRestarts": spec.elastic.restarts,
         }
-    return fields | operator_spec(spec, setting, lambda own, role: _start(own, role, processes_of(spec)))
+    return fields | operator_spec(spec, setting, with_early_pull)
 
 
-def _start(spec: RunSpec, role: RoleName, processes: int) -> Start:
+def _start(spec: RunSpec, processes: int) -> Start:
     words, launch, variables = words_of(spec.command), launch_of(spec), {}
     if launch == "per-gpu" and (processes > 1 or spec.elastic):
         # It takes its settings from the operator's PET_ variables.
@@ -44,12 +54,7 @@ def _start(spec: RunSpec, role: RoleName, processes: int) -> Start:
             words = under("one_rank", *words)
     if spec.grace and launch != "none":
         variables["TORCH_ELASTIC_SHUTDOWN_TIMEOUT"] = str(seconds_of(spec.grace))
-    return Start(
-        started(spec, words),
-        variables,
-        port_name=JOB_KINDS["pytorch"].port_name,
-        pulls_early=spec.defaults and role == "worker" and "master" in pod_counts(spec),
-    )
+    return Start(started(spec, words), variables, port_name=JOB_KINDS["pytorch"].port_name)
 
 
 def _torchrun(spec: RunSpec) -> list[str]:

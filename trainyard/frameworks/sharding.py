@@ -10,8 +10,7 @@ from trainyard.frameworks.files import Items, field_variable
 from trainyard.frameworks.setting import Setting
 from trainyard.launcher import python, under
 from trainyard.run_api import BATCH_INDEX_LABEL, INDEX_LABEL, PYTHON_REFERENCE, SHARD_CONTAINER
-from trainyard.spec.launch import launch_of, processes_of
-from trainyard.spec.roles import for_role, kind_of, only_serves, pod_counts
+from trainyard.spec.roles import kind_of, ranks_in_pod, training_pods
 from trainyard.spec.run import RoleName, RunSpec
 from trainyard.spec.run_rules import OWN_FOLDER
 from trainyard.spec.values import quantity_of
@@ -37,10 +36,7 @@ def with_own_shard(spec: RunSpec, words: list[str]) -> list[str]:
 
 def sharding(spec: RunSpec, setting: Setting, role: RoleName) -> Additions:
     """`spec` is the whole run."""
-    kind = kind_of(spec)
-    pods = {
-        each: count for each, count in pod_counts(spec).items() if each != "evaluator" and not only_serves(kind, each)
-    }
+    kind, pods = kind_of(spec), training_pods(spec)
     if (shard := spec.shard) is None or role not in pods:
         return Additions()
     settings = shard.model_dump(include={"volume", "folder", "by", "pattern", "header"}) | {
@@ -80,10 +76,3 @@ def sharding(spec: RunSpec, setting: Setting, role: RoleName) -> Additions:
     first = f"{_PARTS['mountPath']}/0"
     variables = {"TRAINYARD_SHARD": first, "TRAINYARD_SHARD_LIST": f"{first}.txt"}
     return Additions(containers, volumes, [mount | {"readOnly": True} for mount in mounts], variables)
-
-
-def ranks_in_pod(spec: RunSpec, role: RoleName) -> int:
-    own = for_role(spec, role)
-    if launch_of(for_role(spec, "launcher") if kind_of(spec) == "mpi" else own) != "per-gpu":
-        return 1
-    return processes_of(spec if kind_of(spec) == "pytorch" else own)  # a PyTorchJob has one number for all roles

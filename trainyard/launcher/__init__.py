@@ -1,11 +1,14 @@
-"""In the pod: POSIX shell scripts around a run's command, and Python programs for trainyard's own containers.
+"""In the pod: POSIX shell scripts and Python programs, around a run's command or in trainyard's own containers.
 
-They stand in the job object itself, so an image needs only `sh`, and `render` shows all that will run.
+They stand in the job object itself, so an image needs nothing of trainyard's, and `render` shows all that will run.
+Those that start a framework's ranks run on the image's Python, which may be 3.7.
 """
 
 import ast
 import functools
 from pathlib import Path
+
+_FUTURE = "from __future__ import annotations"
 
 
 @functools.cache
@@ -19,8 +22,8 @@ def under(name: str, *words: str) -> list[str]:
     return ["sh", "-c", script(name), name, *words]
 
 
-def python(name: str, *words: str) -> list[str]:
-    return ["/opt/conda/bin/python", "-I", "-c", _program(name), *words]
+def python(name: str, *words: str, interpreter: str = "/opt/conda/bin/python") -> list[str]:
+    return [interpreter, "-I", "-c", _program(name), *words]
 
 
 @functools.cache
@@ -41,4 +44,6 @@ def _program(name: str) -> str:
                 found.append(ast.unparse(node))
         return found
 
-    return "\n".join(statements(name))
+    # A `from __future__` must come first, and only there.
+    found = statements(name)
+    return "\n".join([*({_FUTURE} & set(found)), *(each for each in found if each != _FUTURE)])

@@ -1,6 +1,7 @@
 """Stack file -> typed, checked model. Imports no other part."""
 
+from trainyard.spec.options import Options
 from trainyard.spec.run import Role, RunSpec
-from trainyard.spec.run_options import Elastic, Mount, Nccl, Rdma, Shard
+from trainyard.spec.run_options import Elastic, Mount, Nccl, Parallel, Rdma, Shard
 
-__all__ = ["Elastic", "Mount", "Nccl", "Rdma", "Role", "RunSpec", "Shard"]
+__all__ = ["Elastic", "Mount", "Nccl", "Options", "Parallel", "Rdma", "Role", "RunSpec", "Shard"]

@@ -14,7 +14,10 @@ from trainyard.spec.problems import Finding, FindingsError, findings_of, key_tex
 from trainyard.spec.project import SHIPPED, Project
 from trainyard.spec.run import RunSpec
 
-SHIPPED_JOBS = ("all_reduce", "pytorch_ddp", "pipeline")
+SHIPPED_JOBS = (
+    *("all_reduce", "jax", "libai", "oneflow", "pangu", "pipeline", "pytorch_ddp", "tensorflow", "xgboost"),
+    *("paddle", "paddle_scaling", "paddle_servers", "paddle_single"),
+)
 """Named, since in a checkout the user's own modules lie in the same folder."""
 
 

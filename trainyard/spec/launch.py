@@ -5,7 +5,7 @@ import shlex
 
 from trainyard.spec.run import Launch, RunSpec
 
-WITH_RANKS_PER_GPU = ("pytorch", "paddle", "mpi")
+WITH_RANKS_PER_GPU = ("pytorch", "oneflow", "paddle", "mindspore", "mpi")
 """In the other frameworks one process drives all of a pod's GPUs."""
 
 _PYTHON = re.compile(r"(.*/)?python[\d.]*")
@@ -45,3 +45,10 @@ def launch_of(spec: RunSpec) -> Launch:
 
 def processes_of(spec: RunSpec) -> int:
     return spec.processes or spec.gpus or spec.npus or 1
+
+
+def pods_meet(spec: RunSpec) -> bool:
+    """Whether trainyard starts the ranks itself. Any other command of Paddle's may hide Paddle's own launcher."""
+    if spec.framework == "paddle":
+        return launch_of(spec) == "per-gpu"
+    return spec.framework in ("oneflow", "mindspore") and launch_of(spec) in ("per-gpu", "per-node")

@@ -1,5 +1,6 @@
 """Which pods a run has."""
 
+from trainyard.spec.launch import launch_of, processes_of
 from trainyard.spec.run import Framework, PodSettings, Role, RoleName, RunSpec
 
 # In the order of their node ranks.
@@ -17,7 +18,9 @@ _OVERRIDDEN = (*(key for key in PodSettings.model_fields if key not in ("env", "
 
 def kind_of(spec: RunSpec) -> Framework:
     """Whose kind of job the run gets. Only MPI's has a launcher with a way into the other pods."""
-    return "mpi" if spec.launch == "once" else spec.framework
+    if spec.launch == "once":
+        return "mpi"
+    return "pytorch" if spec.framework in ("oneflow", "mindspore") else spec.framework
 
 
 def pod_counts(spec: RunSpec) -> dict[RoleName, int]:
@@ -47,3 +50,15 @@ def for_role(spec: RunSpec, role: RoleName) -> RunSpec:
         changes |= {key: value for key in _OVERRIDDEN if (value := getattr(own, key)) is not None}
         changes["env"] = spec.env | own.env
     return spec.model_copy(update=changes) if changes else spec
+
+
+def training_pods(spec: RunSpec) -> dict[RoleName, int]:
+    counts, kind = pod_counts(spec), kind_of(spec)
+    return {role: count for role, count in counts.items() if role != "evaluator" and not only_serves(kind, role)}
+
+
+def ranks_in_pod(spec: RunSpec, role: RoleName) -> int:
+    own = for_role(spec, role)
+    if launch_of(for_role(spec, "launcher") if kind_of(spec) == "mpi" else own) != "per-gpu":
+        return 1
+    return processes_of(spec if kind_of(spec) == "pytorch" else own)  # a PyTorchJob has one number for all roles

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, JsonValue, Tag
 
-from trainyard.spec.run_options import Elastic, Mount, Nccl, Rdma, Shard
+from trainyard.spec.run_options import Elastic, Mount, Nccl, Parallel, Rdma, Shard
 from trainyard.spec.secret import Secret, Variable
 from trainyard.spec.values import (
     AbsolutePath,
@@ -26,7 +26,7 @@ from trainyard.spec.values import (
     VariableName,
 )
 
-Framework = Literal["batch", "pytorch", "paddle", "tensorflow", "jax", "xgboost", "mpi"]
+Framework = Literal["batch", "pytorch", "oneflow", "paddle", "mindspore", "tensorflow", "jax", "xgboost", "mpi"]
 RoleName = Literal["chief", "master", "worker", "ps", "evaluator", "launcher"]
 Launch = Literal["per-gpu", "per-node", "once", "none"]
 
@@ -100,6 +100,10 @@ class RunSpec(PodSettings):
     """Ascend NPUs for each pod."""
     processes: PositiveCount | None = None
     """Ranks in each pod. Default: one for each GPU or NPU, or one."""
+    parallel: Parallel | None = None
+    """How the ranks divide the work. It is checked against their number."""
+    rank_table: Flag = False
+    """MindSpore on Ascend: ranks find each other by a rank table, and not through a scheduler."""
     elastic: Elastic | None = None
     """PyTorch goes on when pods come and go."""
     spread: Flag = False

@@ -25,6 +25,18 @@ class Elastic(Section):
     """How often the ranks regroup after a failure before the run fails."""
 
 
+class Parallel(Section):
+    data: PositiveCount | None = None
+    """Copies of the model. Default: as many as the ranks make."""
+    tensor: PositiveCount = 1
+    """Ranks that share each layer. MindSpore calls this model parallelism."""
+    pipeline: PositiveCount = 1
+    """Stages that the layers are divided among."""
+
+    def variables(self) -> dict[str, str]:
+        return {"TRAINYARD_TENSOR_PARALLEL": str(self.tensor), "TRAINYARD_PIPELINE_PARALLEL": str(self.pipeline)}
+
+
 class Mount(Section):
     path: AbsolutePath
     """In the pod."""

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from trainyard.errors import TrainyardError
 from trainyard.spec.code import files_to_ship
 from trainyard.spec.job_modules import ResolvedRun
-from trainyard.spec.launch import WITH_RANKS_PER_GPU, launch_of, processes_of, split_installation
+from trainyard.spec.launch import WITH_RANKS_PER_GPU, launch_of, pods_meet, processes_of, split_installation
 from trainyard.spec.problems import NOT_A_SECRET, Finding, KeyPath, suggestion
 from trainyard.spec.project import Project
 from trainyard.spec.requirements import requirements_text
-from trainyard.spec.roles import ROLES, for_role, kind_of, pod_counts
+from trainyard.spec.roles import ROLES, for_role, kind_of, pod_counts, training_pods
 from trainyard.spec.run import PodSettings, RunSpec, is_built
 from trainyard.spec.secret import secrets_in
 from trainyard.spec.values import seconds_of
@@ -28,6 +28,7 @@ def run_findings(run: ResolvedRun, project: Project) -> Iterator[Finding]:
     yield from _launch(spec)
     yield from _mounts(spec)
     yield from _shard(spec)
+    yield from _ranks(spec)
     if spec.matrix or spec.steps:
         yield (), "`matrix` and `steps` belong to an entry of the stack file. In Python, declare runs in a loop."
     if spec.resume_from and not spec.output:
@@ -103,7 +104,7 @@ def _roles(spec: RunSpec) -> Iterator[Finding]:
             yield ("roles", name, "nodes"), f"a job has one {name}. Lower it."
     if "chief" in counts and "master" in counts:
         yield ("roles", "master"), "is an older name for `chief`. Keep one of the two."
-    if spec.elastic and (kind != "pytorch" or "master" in counts):
+    if spec.elastic and ({kind, spec.framework} != {"pytorch"} or "master" in counts):
         yield ("elastic",), "is for PyTorch runs with no `master` role, and not with `launch: once`. Remove it."
     elif spec.elastic and spec.elastic.min_nodes > counts.get("worker", 0):
         yield ("elastic", "min_nodes"), "is more than the run has. Lower it, or raise `nodes`."
@@ -161,3 +162,21 @@ def _shard(spec: RunSpec) -> Iterator[Finding]:
         yield ("shard",), "is one of the defaults that `defaults: false` turns off. Remove one of the two."
     if spec.shard.header and spec.shard.by != "lines":
         yield ("shard", "header"), "is for `by: lines`. Set that, or remove this."
+
+
+def _ranks(spec: RunSpec) -> Iterator[Finding]:
+    if sizes := spec.parallel:
+        ranks = sum(count * processes_of(for_role(spec, role)) for role, count in training_pods(spec).items())
+        model = sizes.tensor * sizes.pipeline
+        if ranks % model or ranks // model != (sizes.data or ranks // model):
+            needed = f"{sizes.data * model} ranks" if sizes.data else f"a multiple of {model} ranks"
+            yield ("parallel",), f"needs {needed}, and the run has {ranks}. Change it, or `nodes` or `gpus`."
+    if spec.rank_table and not (spec.framework == "mindspore" and spec.npus and pods_meet(spec)):
+        yield ("rank_table",), "is for MindSpore runs with `npus`, and not with `launch: once` or `none`. Remove it."
+    if not pods_meet(spec):
+        return
+    if spec.framework != "paddle" and "master" not in pod_counts(spec) and not spec.elastic:
+        yield ("roles", "master"), f"is where the pods of {spec.framework} meet. Leave it its pod."
+    for path, section in _sections(spec).items():
+        if section.restart not in (None, "Never"):
+            yield (*path, "restart"), f"a pod of {spec.framework} cannot rejoin the others. Use `retries`."

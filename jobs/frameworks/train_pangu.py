@@ -1,0 +1,85 @@
+"""Trains the PanGu-style model with MindSpore. It goes on from its checkpoint, with any parallel sizes."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import mindspore as ms
+import numpy as np
+from common import Progress, options, output, say
+from mindspore import communication, nn
+from pangu import Group, PanGu
+
+_KINDS = ("weight", "moment1", "moment2")
+
+
+def join_ranks() -> tuple[Group, Group]:
+    """Those that share this rank's copy of the model, and those that hold the same part in the other copies."""
+    plugins = Path(ms.__file__).with_name("lib") / "plugin"
+    has_gpu = Path("/dev/nvidiactl").exists() and any(plugins.glob("*gpu*"))
+    ms.set_device("Ascend" if Path("/dev/davinci_manager").exists() else "GPU" if has_gpu else "CPU")
+    communication.init()
+    ranks = np.arange(communication.get_group_size()).reshape(-1, int(os.environ.get("TRAINYARD_TENSOR_PARALLEL", 1)))
+    return Group("model", ranks.tolist()), Group("data", ranks.T.tolist())
+
+
+class Training:
+    def __init__(self, model: PanGu, rate: float) -> None:
+        self.model, self.steps, self.checkpoint = model, 0, output("checkpoint.npz")
+        first = model.first_weights()
+        self.weights = {name: ms.Parameter(model.own_part(name, whole), name) for name, whole in first.items()}
+        self.optimizer = nn.AdamWeightDecay(list(self.weights.values()), rate)
+        parameters = self.weights.values(), self.optimizer.moments1, self.optimizer.moments2
+        self.state = {
+            (kind, name): each
+            for kind, alike in zip(_KINDS, parameters, strict=True)
+            for name, each in zip(self.weights, alike, strict=True)
+        }
+        if self.checkpoint and self.checkpoint.exists():
+            with np.load(self.checkpoint) as saved:
+                for (kind, name), parameter in self.state.items():
+                    parameter.set_data(ms.Tensor(model.own_part(name, saved[f"{kind}.{name}"])))
+                self.steps = int(saved["steps"])
+            say(f"going on after step {self.steps}")
+
+    def step(self, windows: Any, copies: Group) -> float:
+        tokens, following = ms.Tensor(windows[:, :-1].copy()), ms.Tensor(windows[:, 1:].copy())
+        with_gradients = ms.value_and_grad(
+            lambda: self.model.loss(self.weights, tokens, following), None, self.optimizer.parameters
+        )
+        loss, gradients = with_gradients()
+        self.optimizer(tuple(copies.sum(each) / copies.size for each in gradients))
+        self.steps += 1
+        return float(copies.sum(loss.reshape(1)).asnumpy()[0]) / copies.size
+
+    def save(self) -> list[Any]:
+        """All ranks must call it. Returns the whole model's state."""
+        whole = {f"{kind}.{name}": self.model.whole(name, each.asnumpy()) for (kind, name), each in self.state.items()}
+        if self.checkpoint and communication.get_rank() == 0:
+            np.savez(unfinished := self.checkpoint.with_name("unfinished.npz"), steps=self.steps, **whole)
+            unfinished.replace(self.checkpoint)
+        return list(whole.values())
+
+
+def main() -> None:
+    settings = options(data="", layers=2, hidden=32, heads=4, batch=16, steps=30, save_every=10, learning_rate=0.001)
+    sharing, copies = join_ranks()
+    if settings.heads % sharing.size or settings.batch % copies.size:
+        raise SystemExit("`parallel.tensor` must divide the heads, and the number of the model's copies the batch.")
+    with np.load(Path(settings.data, "training.npz")) as arrays:
+        windows = np.column_stack([arrays["features"], arrays["labels"]])
+    model = PanGu(settings.layers, settings.hidden, settings.heads, windows.shape[1] - 1, sharing)
+    training, progress, own = Training(model, settings.learning_rate), Progress(communication.get_rank()), []
+    while training.steps < settings.steps:
+        # A step's batch depends on nothing but its number.
+        rows = np.random.default_rng(training.steps).integers(len(windows), size=settings.batch)
+        own = windows[rows[copies.place :: copies.size]].astype("int32")
+        loss = training.step(own, copies)
+        progress.step(training.steps, loss)
+        if training.steps % settings.save_every == 0:
+            training.save()
+    progress.finish(training.save(), [own], device=ms.get_context("device_target"), copies=copies.size)
+
+
+if __name__ == "__main__":
+    main()

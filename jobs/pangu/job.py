@@ -1,0 +1,49 @@
+"""From a text to a small PanGu-style language model in MindSpore, by the pipeline's steps. It needs an `output`."""
+
+from typing import Annotated
+
+from pydantic import Field, PositiveInt
+
+from trainyard.spec import Options, RunSpec
+
+
+class Sample(Options):
+    source: str = "/opt/conda/lib/python3.11/pydoc_data/topics.py"
+    """A text file as the pod sees it. Default: Python's own help."""
+    share: Annotated[float, Field(gt=0, le=1)] = 1
+    seed: int = 0
+
+
+class Convert(Options):
+    length: PositiveInt = 32
+
+
+class Train(Options):
+    layers: PositiveInt = 2
+    hidden: PositiveInt = 32
+    heads: PositiveInt = 4
+    batch: PositiveInt = 16
+    steps: PositiveInt = 30
+    save_every: PositiveInt = 10
+
+
+_SAMPLE, _CONVERT, _TRAIN = Sample(), Convert(), Train()
+
+
+def declare(sample: Sample = _SAMPLE, convert: Convert = _CONVERT, train: Train = _TRAIN) -> dict[str, RunSpec]:
+    def batch(code: str, words: list[str], source: str | None) -> RunSpec:
+        inputs = {"INPUT": source} if source else {}
+        return RunSpec(framework="batch", image="mindspore", code=code, command=["python", *words], inputs=inputs)
+
+    return {
+        "sample": batch("../pipeline/code", ["sample.py", *sample.options()], None),
+        "convert": batch("../frameworks", ["cut_windows.py", *convert.options()], "sample"),
+        "shuffle": batch("../pipeline/code", ["shuffle.py", "--held-out=0.05", "--seed=0"], "convert"),
+        "train": RunSpec(
+            framework="mindspore",
+            image="mindspore",
+            code="../frameworks",
+            command=f'python train_pangu.py --data="$INPUT" {" ".join(train.options())}',
+            inputs={"INPUT": "shuffle"},
+        ),
+    }

@@ -1,0 +1,123 @@
+"""The programs that start a pod's ranks, as rendered, with processes on loopback for pods."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from tests.unit.conftest import HOSTS, Load
+from tests.workspace import CHECKOUT
+from trainyard.artifacts.catalog import folder_image
+from trainyard.errors import TrainyardError
+from trainyard.launcher.meeting import free_ports
+from trainyard.launcher.start_mindspore import npu_addresses, rank_table
+from trainyard.observe.rendering import objects_of
+from trainyard.spec.project import Project
+
+# Rank 0 of OneFlow listens, and the other pods wait for that.
+SHOW = """import json, os, socket
+if os.environ["RANK"] == "0" and "MS_ROLE" not in os.environ and "PADDLE_TRAINER_ID" not in os.environ:
+    socket.create_server(("", int(os.environ["MASTER_PORT"]))).accept()
+os.write(1, json.dumps(dict(os.environ)).encode() + b"\\n")"""
+
+
+def rendered(load: Load, **run: Any) -> Any:
+    return objects_of(load(f"{HOSTS}trainyard:runs: {json.dumps({'a': {'image': 'a/b'} | run})}"))[-1]
+
+
+def started(load: Load, root: Path, program: str, **run: Any) -> list[tuple[int, str]]:
+    """Each pod's status and output."""
+    (root / "train.py").write_text(program)
+    job, port = rendered(load, command=[sys.executable, "train.py"], **run)["spec"], free_ports(1)[0]
+    given = {"MASTER_ADDR": "localhost", "MASTER_PORT": str(port), "PADDLE_MASTER": f"localhost:{port}"}
+    pods: list[subprocess.Popen[str]] = []
+    for role in next(each for key, each in job.items() if key.endswith("ReplicaSpecs")).values():
+        for index in range(role["replicas"]):
+            own = {"TRAINYARD_POD": str(index), "TRAINYARD_ADDRESS": f"127.0.0.{len(pods) + 1}", "PATH": os.defpath}
+            words = role["template"]["spec"]["containers"][0]["command"]
+            pods.append(subprocess.Popen(words, env=given | own, stdout=subprocess.PIPE, text=True))
+    return [(pod.wait(30), pod.communicate()[0]) for pod in pods]
+
+
+def variables_of_ranks(load: Load, root: Path, **run: Any) -> list[dict[str, str]]:
+    lines = [line for _, said in started(load, root, SHOW, **run) for line in said.splitlines()]
+    return sorted(map(json.loads, lines), key=lambda each: int(each["RANK"]))
+
+
+@pytest.mark.parametrize("gpus", [1, 3])
+def test_oneflow_counts_local_ranks_in_each_pod(load: Load, root: Path, gpus: int) -> None:
+    ranks = variables_of_ranks(load, root, framework="oneflow", nodes=2, gpus=gpus)
+    found = [[int(each[name]) for name in ("RANK", "LOCAL_RANK", "WORLD_SIZE")] for each in ranks]
+    assert found == [[rank, rank % gpus, 2 * gpus] for rank in range(2 * gpus)]
+
+
+def test_paddle_ranks_agree_on_endpoints_of_their_own(load: Load, root: Path) -> None:
+    ranks = variables_of_ranks(load, root, framework="paddle", nodes=3, gpus=2)
+    own = [each["PADDLE_CURRENT_ENDPOINT"] for each in ranks]
+    assert ({each["PADDLE_TRAINER_ENDPOINTS"] for each in ranks}, len(set(own))) == ({",".join(own)}, 6)
+    assert [(each["PADDLE_TRAINER_ID"], each["FLAGS_selected_gpus"]) for each in ranks[3:5]] == [("3", "1"), ("4", "0")]
+
+
+def test_mindspore_gets_its_scheduler_by_address(load: Load, root: Path) -> None:
+    (root / "mindspore.py").write_text("raise SystemExit")
+    ranks = variables_of_ranks(load, root, framework="mindspore", nodes=2, gpus=2)
+    assert {(each["MS_SCHED_HOST"], each["MS_WORKER_NUM"]) for each in ranks} == {("127.0.0.1", "4")}
+    assert [each["MS_NODE_ID"] + each["DEVICE_ID"] for each in ranks] == ["00", "11", "20", "31"]
+
+
+def test_the_first_rank_that_fails_gives_its_pod_its_status(load: Load, root: Path) -> None:
+    program = "import os, time\nos.close(1)\nos._exit(7) if os.environ['RANK'] == '1' else time.sleep(3)"
+    assert started(load, root, program, framework="paddle", gpus=2) == [(7, "")]
+
+
+def test_a_rank_table_has_the_npus_that_each_pod_got(tmp_path: Path) -> None:
+    for name in ("davinci10", "davinci2", "davinci_manager"):
+        (tmp_path / name).touch()
+    npus = npu_addresses("address_2=192.0.2.2\nnetmask_2=255.0.0.0\naddress_10 = 192.0.2.10\n", tmp_path)
+    table = rank_table([{"address": address, "ranks": 2, "npus": npus} for address in ("a", "b")])
+    assert table["server_list"][1]["device"] == [
+        {"device_id": "2", "device_ip": "192.0.2.2", "rank_id": "2"},
+        {"device_id": "10", "device_ip": "192.0.2.10", "rank_id": "3"},
+    ]
+    with pytest.raises(SystemExit, match="no address for NPU 10"):
+        npu_addresses("address_2=192.0.2.2", tmp_path)
+
+
+def test_mindspore_under_mpirun_is_an_mpi_job(load: Load) -> None:
+    assert rendered(load, framework="mindspore", command="./go.sh", launch="once", nodes=2, gpus=8)["kind"] == "MPIJob"
+
+
+@pytest.mark.parametrize(
+    ("run", "message"),
+    [
+        ({"parallel": {"data": 2, "tensor": 2}}, "needs 4 ranks, and the run has 8"),
+        ({"parallel": {"tensor": 2, "pipeline": 3}}, "needs a multiple of 6 ranks, and the run has 8"),
+        ({"rank_table": True}, "is for MindSpore runs with `npus`"),
+        ({"elastic": {}}, "is for PyTorch runs"),
+        ({"restart": "OnFailure"}, "cannot rejoin the others"),
+    ],
+)
+def test_what_cannot_work_is_refused(load: Load, run: dict[str, Any], message: str) -> None:
+    with pytest.raises(TrainyardError, match=re.escape(message)):
+        rendered(load, job="libai", nodes=2, gpus=4, **run)
+
+
+@pytest.mark.parametrize("flavour", sorted(folder.name for folder in CHECKOUT.glob("images/*-cuda")))
+def test_each_cuda_flavour_is_pinned_and_shares_a_base(root: Path, flavour: str) -> None:
+    image = folder_image(Project(root), flavour)
+    assert "--hash=sha256:" in (image.context / "pip.lock").read_text()
+    assert image.base
+    assert image.base.repository in ("python-3.11", flavour.removesuffix("-cuda"))
+
+
+def test_images_that_are_built_on_each_other_are_refused(root: Path) -> None:
+    for name, base in ("ab", "ba"):
+        (root / "images" / name).mkdir(parents=True)
+        (root / "images" / name / "Containerfile").write_text(f"ARG BASE={base}\nFROM ${{BASE}}\n")
+    with pytest.raises(TrainyardError, match="a on b on a"):
+        folder_image(Project(root), "a")

@@ -1,0 +1,8 @@
+"""For job modules: a group of parameters that becomes a script's options."""
+
+from pydantic import BaseModel
+
+
+class Options(BaseModel, extra="forbid", frozen=True):
+    def options(self) -> list[str]:
+        return [f"--{key.replace('_', '-')}={value}" for key, value in self.model_dump(exclude_none=True).items()]
