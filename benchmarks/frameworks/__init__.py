@@ -63,7 +63,7 @@ def _first_step(workspace: Workspace, name: str, rounds: int) -> Goal:
     raw: dict[str, object] = {
         "trainyard_seconds": [each.seconds for each in ours],
         "by_hand_seconds": [each.seconds for each in bare],
-        "layers_mb": [round(layer["size"] / 1e6) for layer in image.parts()[:-1]],
+        "layers_mb": [round(layer["size"] / 1e6) for layer in image.layout.parts()[:-1]],
     }
     return Goal(
         f"{name}: submission to first step, seconds over by hand", round(median(ours) - median(bare), 2), 8, raw

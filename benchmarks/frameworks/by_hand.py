@@ -1,6 +1,5 @@
 """A framework's processes started from a shell, on an image's unpacked files and a loopback of their own."""
 
-import json
 import shlex
 import shutil
 import subprocess
@@ -14,7 +13,7 @@ _VARIABLES = {  # @ is the rank
     "oneflow": _MASTER,
     "xgboost": _MASTER,
     "paddle": "PADDLE_MASTER=127.0.0.1:2002 PADDLE_TRAINER_ENDPOINTS=127.0.0.1:2000,127.0.0.1:2001 "
-    "PADDLE_TRAINERS_NUM=2 PADDLE_TRAINER_ID=@ PADDLE_CURRENT_ENDPOINT=127.0.0.1:200@",
+    "PADDLE_TRAINERS_NUM=2 PADDLE_TRAINER_ID=@ PADDLE_CURRENT_ENDPOINT=127.0.0.1:200@ PADDLE_DISTRI_BACKEND=gloo",
     "mindspore": f"{_SCHEDULER} MS_ROLE=MS_WORKER MS_NODE_ID=@",
     "tensorflow": """TF_CONFIG='{"cluster": {"worker": ["127.0.0.1:2000", "127.0.0.1:2001"]}, """
     """"task": {"type": "worker", "index": @}}'""",
@@ -26,8 +25,8 @@ mount -t proc proc "$0/proc"; exec chroot "$0" "$@"
 
 
 def unpack(image: Image, code: Path, root: Path) -> None:
-    for layer in image.parts()[:-1]:
-        subprocess.run(["tar", "-xf", image.blob(layer["digest"]), "-C", root], check=True, timeout=600)
+    for layer in image.layout.parts()[:-1]:
+        subprocess.run(["tar", "-xf", image.layout.blob(layer["digest"]), "-C", root], check=True, timeout=600)
     for folder in ("dev", "proc", "sys"):
         (root / folder).mkdir(exist_ok=True)
     (root / "etc/hosts").write_text("127.0.0.1 localhost\n")
@@ -38,6 +37,6 @@ def command(image: Image, root: Path, framework: str, words: list[str]) -> list[
     processes = [_VARIABLES[framework].replace("@", str(rank)) for rank in range(2)]
     processes += [f"{_SCHEDULER} MS_ROLE=MS_SCHED"] if framework == "mindspore" else []
     script = "".join(["cd /code\n", *(f"{each} {shlex.join(words)} &\n" for each in processes), "wait"])
-    variables = json.loads(image.blob(image.parts()[-1]["digest"]).read_text())["config"]["Env"]
+    variables = image.layout.configuration()["config"]["Env"]
     alone = ["unshare", "--mount", "--net", "--uts", "--pid", "--kill-child"]
     return [*alone, "sh", "-ec", _ENTER, root, "env", "-i", "HOME=/root", *variables, "sh", "-c", script]

@@ -33,8 +33,8 @@ def train(epochs: int, slots: list[Any]) -> None:
         executor.train_from_dataset(program, dataset)  # with Executor.run, nothing is ever sent to the servers
         progress.step(epoch, loss())
     fleet.barrier_worker()
-    if fleet.is_first_worker() and (folder := output("model")):
-        fleet.save_persistables(executor, str(folder))
+    if folder := output("model"):
+        fleet.save_persistables(executor, str(folder))  # all trainers ask, and the servers write
     progress.finish(weights(), [sample], threads=threads)
     fleet.barrier_worker()  # the first to stop takes the servers with it
     fleet.stop_worker()

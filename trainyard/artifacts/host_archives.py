@@ -53,13 +53,13 @@ class ImageArchive(Recipe):
 
     def build(self, out: Path, mirrors: Sources) -> None:
         manifests = [
-            image.descriptor() | {"annotations": {"io.containerd.image.name": reference}}
+            image.layout.descriptor() | {"annotations": {"io.containerd.image.name": reference}}
             for reference, image in self.images.items()
         ]
         blobs = {
-            part["digest"]: image.blob(part["digest"])
+            part["digest"]: image.layout.blob(part["digest"])
             for image in self.images.values()
-            for part in (image.descriptor(), *image.parts())
+            for part in (image.layout.descriptor(), *image.layout.parts())
         }
         with tarfile.open(out / self.file.name, "w") as archive:
             _add_json(archive, "oci-layout", {"imageLayoutVersion": "1.0.0"})

@@ -1,15 +1,14 @@
 """Container images, built with buildah into OCI layouts."""
 
-import json
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
+from trainyard.artifacts.oci_layout import OciLayout
 from trainyard.artifacts.pip_settings import pip_mounts
 from trainyard.artifacts.proxy import SYSTEM_BUNDLE, bundle_for
 from trainyard.artifacts.recipe import BUILD_SECONDS, Recipe, require_root
@@ -72,21 +71,8 @@ class Image(Recipe):
         return self.name.removesuffix("-image")
 
     @property
-    def layout(self) -> Path:
-        return self.folder / "oci"
-
-    def blob(self, digest: str) -> Path:
-        return self.layout / "blobs" / digest.replace(":", "/")
-
-    def descriptor(self) -> dict[str, Any]:
-        """Of the image's manifest."""
-        descriptor: dict[str, Any] = json.loads((self.layout / "index.json").read_text())["manifests"][0]
-        return descriptor
-
-    def parts(self) -> list[dict[str, Any]]:
-        """Descriptors of the image's layers and configuration."""
-        manifest = json.loads(self.blob(self.descriptor()["digest"]).read_text())
-        return [*manifest["layers"], manifest["config"]]
+    def layout(self) -> OciLayout:
+        return OciLayout(self.folder / "oci")
 
     def build(self, out: Path, mirrors: Sources) -> None:
         # buildah hands the proxy's variables on by itself.
@@ -103,7 +89,7 @@ class Image(Recipe):
         buildah = _buildah(work)
         arguments = dict(self.arguments)
         if self.base:  # through a link, since buildah wants the path to be a valid image name
-            (work / "base").symlink_to(self.base.layout)
+            (work / "base").symlink_to(self.base.layout.folder)
             arguments["BASE"] = "oci:base"
         env = {"TMPDIR": str(work)}
         run(
@@ -119,5 +105,7 @@ class Image(Recipe):
         )
         # zstd unpacks several times faster than gzip, on every node that pulls the image.
         image_id = (work / "id").read_text().removeprefix("sha256:")
-        run(*buildah, "push", "--compression-format=zstd", image_id, f"oci:{out}/oci", env=env, timeout=BUILD_SECONDS)
+        push = [*buildah, "push", "--compression-format=zstd", image_id, f"oci:{out}/oci"]
+        with OciLayout(out / "oci").with_layers_of(self.base.layout) if self.base else nullcontext():
+            run(*push, env=env, timeout=BUILD_SECONDS)
         shutil.rmtree(work)

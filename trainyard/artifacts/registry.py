@@ -69,16 +69,16 @@ class Registry:
             raise TrainyardError(f"The registry at {self.url} does not answer: {error}") from None
 
     def push(self, image: Image, report: Report, alias: str = "") -> None:
-        descriptor, fixed = image.descriptor(), {DEBIAN.key: HELPER_TAG, CONTROLLER.key: PYTHON_TAG}
+        descriptor, fixed = image.layout.descriptor(), {DEBIAN.key: HELPER_TAG, CONTROLLER.key: PYTHON_TAG}
         try:
             with self._client() as client:
-                for part in image.parts():
+                for part in image.layout.parts():
                     self._push_blob(client, image, part["digest"], report)
                 # The key comes last: `has` looks for it.
                 for tag in filter(None, [fixed.get(image.key, alias), image.key]):
                     client.put(
                         f"{self._place(image)}/manifests/{tag}",
-                        content=image.blob(descriptor["digest"]).read_bytes(),
+                        content=image.layout.blob(descriptor["digest"]).read_bytes(),
                         headers={"Content-Type": descriptor["mediaType"]},
                     ).raise_for_status()
         except httpx2.HTTPError as error:
@@ -93,7 +93,7 @@ class Registry:
         if started.status_code == httpx2.codes.CREATED:
             return
         upload = started.headers["Location"]
-        blob = image.blob(digest)
+        blob = image.layout.blob(digest)
         client.put(
             httpx2.URL(upload).copy_add_param("digest", digest),
             content=_chunks(blob, f"pushing {image.repository}", report),

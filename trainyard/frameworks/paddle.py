@@ -15,7 +15,7 @@ from trainyard.spec.run import RoleName, RunSpec
 def paddle_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
     def start(own: RunSpec, role: RoleName) -> Start:
         if pods_meet(spec):
-            return after_meeting(spec, own, role)
+            return after_meeting(spec, own, role, npus=bool(own.npus))
         return Start(started(own, words_of(own.command)), port_name=JOB_KINDS["paddle"].port_name)
 
     return operator_spec(spec, setting, start)

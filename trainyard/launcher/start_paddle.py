@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import importlib.util
 import json
 import os
+import re
 import sys
+from pathlib import Path
 from typing import Any
 
 from trainyard.launcher.meeting import Meeting, await_port, free_ports
@@ -12,8 +15,7 @@ from trainyard.launcher.ranks import cores, run_ranks, start
 
 # Left to the first server, it would wait for the trainers, and they could not wait for that.
 _STORE = (
-    "import sys; from paddle.distributed.fleet.utils.http_server import KVServer; "
-    "KVServer(int(sys.argv[1])).serve_forever()"
+    "import sys; from paddle.distributed.fleet.utils.http_server import KVServer; KVServer(int(sys.argv[1])).start()"
 )
 
 
@@ -21,7 +23,18 @@ def endpoints(pods: list[dict[str, Any]]) -> list[str]:
     return [f"{pod['address']}:{port}" for pod in pods for port in pod["ports"]]
 
 
+def backend(plan: dict[str, Any]) -> str:
+    """Left to choose, Paddle makes no group of ranks on CPUs. Asking it would take seconds."""
+    if plan["npus"]:
+        return "xccl"
+    package = importlib.util.find_spec("paddle")
+    version = Path(package.origin).with_name("version") / "__init__.py" if package and package.origin else None
+    lacks_cuda = version and version.exists() and re.search(r"(?m)^cuda_version\s*= 'False'", version.read_text())
+    return "auto" if plan["devices"] and not lacks_cuda else "gloo"
+
+
 def collective(plan: dict[str, Any], meeting: Meeting) -> None:
+    os.environ.setdefault("PADDLE_DISTRI_BACKEND", backend(plan))
     everyone, first = endpoints(meeting.pods), meeting.pods[0]
     shared = {
         "PADDLE_MASTER": f"{first['address']}:{first['store']}",

@@ -1,0 +1,63 @@
+"""One image in a folder, in the OCI layout."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class OciLayout:
+    folder: Path
+
+    def blob(self, digest: str) -> Path:
+        return self.folder / "blobs" / digest.replace(":", "/")
+
+    def descriptor(self) -> dict[str, Any]:
+        """Of the image's manifest."""
+        return dict(json.loads((self.folder / "index.json").read_text())["manifests"][0])
+
+    def manifest(self) -> dict[str, Any]:
+        return self._read(self.descriptor())
+
+    def configuration(self) -> dict[str, Any]:
+        return self._read(self.manifest()["config"])
+
+    def parts(self) -> list[dict[str, Any]]:
+        """Descriptors of the image's layers and configuration."""
+        manifest = self.manifest()
+        return [*manifest["layers"], manifest["config"]]
+
+    @contextmanager
+    def with_layers_of(self, base: "OciLayout") -> Iterator[None]:
+        """What is written here meanwhile gets the base's own files. Compressing them again would take minutes.
+
+        buildah skips a layer if a file is named for its uncompressed digest, and lists it by that.
+        """
+        known = dict(zip(base.configuration()["rootfs"]["diff_ids"], base.manifest()["layers"], strict=True))
+        for digest in known:
+            self.blob(digest).parent.mkdir(parents=True, exist_ok=True)
+            self.blob(digest).touch()
+        yield
+        for digest in known:
+            self.blob(digest).unlink()
+        manifest = self.manifest()
+        manifest["layers"] = [known.get(layer["digest"], layer) for layer in manifest["layers"]]
+        for digest in {layer["digest"] for layer in manifest["layers"]}:
+            if not self.blob(digest).exists():
+                os.link(base.blob(digest), self.blob(digest))
+        self._replace_manifest(json.dumps(manifest).encode())
+
+    def _read(self, descriptor: dict[str, Any]) -> dict[str, Any]:
+        return dict(json.loads(self.blob(descriptor["digest"]).read_text()))
+
+    def _replace_manifest(self, content: bytes) -> None:
+        old, digest = self.descriptor(), f"sha256:{hashlib.sha256(content).hexdigest()}"
+        self.blob(old["digest"]).unlink()
+        self.blob(digest).write_bytes(content)
+        index = {"schemaVersion": 2, "manifests": [old | {"digest": digest, "size": len(content)}]}
+        (self.folder / "index.json").write_text(json.dumps(index))
