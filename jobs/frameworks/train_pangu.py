@@ -7,7 +7,7 @@ from typing import Any
 import mindspore as ms
 import numpy as np
 from common import Progress, options, output, say
-from mindspore import communication, nn
+from mindspore import communication, nn, ops
 from pangu import Group, PanGu
 
 _KINDS = ("weight", "moment1", "moment2")
@@ -48,9 +48,12 @@ class Training:
             lambda: self.model.loss(self.weights, tokens, following), None, self.optimizer.parameters
         )
         loss, gradients = with_gradients()
-        self.optimizer(tuple(copies.sum(each) / copies.size for each in gradients))
+        # In one exchange, since each costs far more than its bytes.
+        means = copies.sum(ops.concat([each.reshape(-1) for each in (loss, *gradients)])) / copies.size
+        loss, *parts = ops.split(means, [1, *(each.size for each in gradients)])
+        self.optimizer(tuple(part.reshape(each.shape) for part, each in zip(parts, gradients, strict=True)))
         self.steps += 1
-        return float(copies.sum(loss.reshape(1)).asnumpy()[0]) / copies.size
+        return float(loss.asnumpy()[0])
 
     def save(self) -> list[Any]:
         """All ranks must call it. Returns the whole model's state."""

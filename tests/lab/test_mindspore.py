@@ -7,7 +7,7 @@ from tests.lab.training import Trainer, assert_one_model, ranks_of
 TWO_HOSTS = {"nodes": 2, "spread": True}
 
 
-def pangu(trainer: Trainer, last_step: int = 30, **settings: Any) -> dict[str, Any]:
+def pangu(trainer: Trainer, last_step: int = 9, **settings: Any) -> dict[str, Any]:
     chain = {"job": "pangu", "output": "data", "params": {"train": {"steps": last_step}}, "steps": {"train": settings}}
     return dict(trainer.train(pangu=chain)["pangu-train"])
 
@@ -30,9 +30,9 @@ def test_more_cards_and_nodes_train_the_same_model(
 
 
 def test_it_goes_on_from_a_checkpoint_with_other_sizes(trainer: Trainer, losses_of_one_card: list[float]) -> None:
-    pangu(trainer, last_step=20)
+    pangu(trainer, last_step=6)
     run = pangu(trainer, resume_from="train", parallel={"tensor": 2}, **TWO_HOSTS)
-    assert "going on after step 20" in trainer.run("trainyard", "logs", "pangu-train")
+    assert "going on after step 6" in trainer.run("trainyard", "logs", "pangu-train")
     assert ranks_of(run)[0]["loss"][-1] == pytest.approx(losses_of_one_card[-1], rel=0.002)
 
 

@@ -59,7 +59,8 @@ def main() -> None:
         os.environ.update(MS_WORKER_NUM=str(meeting.world_size))
         own = [dict(each, MS_ROLE="MS_WORKER", MS_NODE_ID=each["RANK_ID"]) for each in own]
         if meeting.is_host:
-            start([sys.executable, "-c", _SCHEDULER], {"MS_ROLE": "MS_SCHED"})
+            # Its warnings count the ranks every 5 s.
+            start([sys.executable, "-c", _SCHEDULER], {"MS_ROLE": "MS_SCHED", "GLOG_v": os.environ.get("GLOG_v", 3)})
     run_ranks(plan, sys.argv[2:], meeting.first_rank, meeting.world_size, own)
     meeting.await_guests()  # their ranks need the scheduler to the end
 
