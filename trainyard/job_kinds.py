@@ -48,14 +48,16 @@ def pod_sets(job: dict[str, Any]) -> list[PodSet]:
         return [PodSet("worker", at_once, spec["template"], spec["template"]["spec"]["restartPolicy"], decides=True)]
     key = next(each.replicas_key for each in JOB_KINDS.values() if each.name == kind)
     default_restart = "OnFailure" if kind in ("PyTorchJob", "PaddleJob") else "Never"
-    serving = {"MPIJob": "worker", "PaddleJob": "master", "TFJob": "ps"}.get(kind)
+    serving = {"MPIJob": ["worker"], "PaddleJob": ["master"], "TFJob": ["ps"]}.get(kind, [])
+    if {"chief", "ps"} <= {name.lower() for name in spec[key]}:  # TensorFlow's workers then wait for the chief's steps
+        serving.append("worker")
     sets = [
         PodSet(
             role=name.lower(),
             count=replicas.get("replicas", 0 if (kind, name) == ("MPIJob", "Worker") else 1),
             template=replicas["template"],
             restart=replicas.get("restartPolicy") or default_restart,
-            decides=name.lower() != serving or len(spec[key]) == 1,
+            decides=name.lower() not in serving or len(spec[key]) == 1,
         )
         for name, replicas in spec[key].items()
     ]

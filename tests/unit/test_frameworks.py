@@ -121,3 +121,16 @@ def test_images_that_are_built_on_each_other_are_refused(root: Path) -> None:
         (root / "images" / name / "Containerfile").write_text(f"ARG BASE={base}\nFROM ${{BASE}}\n")
     with pytest.raises(TrainyardError, match="a on b on a"):
         folder_image(Project(root), "a")
+
+
+def test_a_process_that_raises_and_then_hangs_is_ended_and_keeps_its_own_site_settings(
+    load: Load, tmp_path: Path
+) -> None:
+    (tmp_path / "sitecustomize.py").write_text("print('customised', flush=True)")
+    (tmp_path / "train.py").write_text("import atexit, time\natexit.register(time.sleep, 999)\n1 / 0")
+    job = rendered(load, framework="jax", command=[sys.executable, "train.py"])
+    words = job["spec"]["jaxReplicaSpecs"]["Worker"]["template"]["spec"]["containers"][0]["command"]
+    words = [word.replace("later(20,", "later(0.1,") for word in words]
+    done = subprocess.run(words, cwd=tmp_path, env={"PYTHONPATH": str(tmp_path)}, capture_output=True, timeout=60)
+    assert (done.returncode, done.stdout) == (1, b"customised\n")
+    assert done.stderr.endswith(b"ZeroDivisionError: division by zero\n")

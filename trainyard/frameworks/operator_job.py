@@ -8,6 +8,8 @@ from trainyard.frameworks.pod import Start, pod_template
 from trainyard.frameworks.setting import Setting
 from trainyard.frameworks.sharding import sharding
 from trainyard.job_kinds import JOB_KINDS
+from trainyard.launcher import python
+from trainyard.spec.launch import launch_of, python_of
 from trainyard.spec.roles import for_role, kind_of, pod_counts
 from trainyard.spec.run import RoleName, RunSpec
 
@@ -38,5 +40,11 @@ def replica_type(role: str) -> str:
 
 def per_node_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
     """TensorFlow, JAX and XGBoost: one process in each pod, which finds the others by the operator's variables."""
-    port_name = JOB_KINDS[spec.framework].port_name
-    return operator_spec(spec, setting, lambda own, _: Start(started(own, words_of(own.command)), port_name=port_name))
+
+    def start(own: RunSpec, _: RoleName) -> Start:
+        words, interpreter = words_of(own.command), python_of(own.command)
+        if interpreter and launch_of(own) != "none":
+            words = python("start_alone", spec.framework, *words, interpreter=interpreter)
+        return Start(started(own, words), port_name=JOB_KINDS[spec.framework].port_name)
+
+    return operator_spec(spec, setting, start)

@@ -8,6 +8,8 @@ import subprocess
 import sys
 from typing import Any
 
+from trainyard.launcher.prompt_end import end_promptly
+
 
 def cores(plan: dict[str, Any]) -> int:
     """The pod's own, or else its host's."""
@@ -27,6 +29,7 @@ def run_ranks(plan: dict[str, Any], words: list[str], first_rank: int, world_siz
     """`own` has the framework's variables for each rank. Returns when all have succeeded."""
     if len(own) > 1:
         os.environ.setdefault("OMP_NUM_THREADS", str(max(1, cores(plan) // len(own))))
+    end_promptly()
     children = {}
     for local, variables in enumerate(own):
         common = {"RANK": first_rank + local, "WORLD_SIZE": world_size}

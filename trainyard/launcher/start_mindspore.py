@@ -60,7 +60,7 @@ def main() -> None:
         own = [dict(each, MS_ROLE="MS_WORKER", MS_NODE_ID=each["RANK_ID"]) for each in own]
         if meeting.is_host:
             # Its warnings count the ranks every 5 s.
-            start([sys.executable, "-c", _SCHEDULER], {"MS_ROLE": "MS_SCHED", "GLOG_v": os.environ.get("GLOG_v", 3)})
+            start([sys.executable, "-c", _SCHEDULER], {"GLOG_v": 3, **os.environ, "MS_ROLE": "MS_SCHED"})
     run_ranks(plan, sys.argv[2:], meeting.first_rank, meeting.world_size, own)
     meeting.await_guests()  # their ranks need the scheduler to the end
 

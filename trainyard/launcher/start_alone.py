@@ -1,0 +1,30 @@
+"""start_alone FRAMEWORK COMMAND...: a pod's one process of TensorFlow, JAX or XGBoost."""
+
+from __future__ import annotations
+
+import os
+import socket
+import sys
+import time
+from contextlib import suppress
+
+from trainyard.launcher.prompt_end import end_promptly
+
+_NAME_SECONDS = 600
+
+
+def await_name(host: str) -> None:
+    """A pod has its name only once it runs, and XGBoost looks that up once."""
+    deadline = time.monotonic() + _NAME_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(OSError):
+            socket.gethostbyname(host)
+            return
+        time.sleep(0.2)
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "xgboost" and os.environ.get("RANK", "0") != "0":
+        await_name(os.environ["MASTER_ADDR"])
+    end_promptly()
+    os.execvp(sys.argv[2], sys.argv[2:])
