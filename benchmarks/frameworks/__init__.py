@@ -1,10 +1,12 @@
 """Each framework's time from submission to the first step, beside the same processes started by hand."""
 
+import math
+import os
 import shutil
-import subprocess
 import tempfile
 import threading
 import time
+import zipfile
 from pathlib import Path
 
 from benchmarks.frameworks import by_hand
@@ -16,11 +18,8 @@ from trainyard.spec.project import Project
 
 _SCRIPTS = {  # by image
     **{name: f"train_{name}.py" for name in ("oneflow", "libai", "paddle", "tensorflow", "jax", "xgboost")},
-    "mindspore": "train_pangu.py --data=.",
+    "mindspore": "train_pangu.py",
 }
-_WINDOWS = """import numpy
-tokens = numpy.random.randint(256, size=(99, 33))
-numpy.savez("training", features=tokens[:, :-1], labels=tokens[:, -1])"""
 _LONGEST_SECONDS = 300
 
 
@@ -35,31 +34,38 @@ def measure(rounds: int) -> list[Goal]:
 
 def in_lab(workspace: Workspace, rounds: int) -> list[Goal]:
     shutil.copytree(CHECKOUT / "jobs/frameworks", workspace.root / "examples", dirs_exist_ok=True)
+    _write_windows(workspace)
     return [_first_step(workspace, image, rounds) for image in _SCRIPTS]
+
+
+def _write_windows(workspace: Workspace) -> None:
+    """PanGu's data, in NumPy's format: 99 rows of 32 tokens, and a label for each."""
+    with zipfile.ZipFile(workspace.root / "examples/training.npz", "w") as archive:
+        for name, shape in (("features", (99, 32)), ("labels", (99,))):
+            header = f"{{'descr': '|u1', 'fortran_order': False, 'shape': {shape}}}\n".encode()
+            archive.writestr(
+                f"{name}.npy", b"\x93NUMPY\1\0" + bytes([len(header), 0]) + header + os.urandom(math.prod(shape))
+            )
 
 
 def _first_step(workspace: Workspace, name: str, rounds: int) -> Goal:
     print(f"Starting {name}")
-    framework, words = "oneflow" if name == "libai" else name, ["python", *_SCRIPTS[name].split()]
+    framework, words = "oneflow" if name == "libai" else name, ["python", *_SCRIPTS[name].split(), "--steps=1"]
     run = {"framework": framework, "image": name, "code": "examples", "command": words, "nodes": 2, "spread": True}
     image, ours, bare = folder_image(Project(workspace.root), name), [], []
-    # The first run builds the image and brings it to both hosts.
-    workspace.declare("runs", "mine", first=run | {"command": ["python", "-V"], "wait": "finished"})
+    # The first run builds the image, brings it to both hosts and fills their caches.
+    workspace.declare("runs", "mine", first=run | {"wait": "finished"})
     workspace.up()
     with tempfile.TemporaryDirectory(prefix="trainyard-bench-") as folder:
         by_hand.unpack(image, workspace.root / "examples", root := Path(folder))
-        if name == "mindspore":
-            subprocess.run(["chroot", root, "/opt/conda/bin/python", "-c", _WINDOWS], check=True, timeout=60)
-            for code in (workspace.root / "examples", root / "code"):
-                shutil.copy(root / "training.npz", code)
-        for number in range(rounds + 1):
-            workspace.declare("runs", "mine", first=None)
-            workspace.up()
+        os.sync()
+        for number in range(rounds):
             bare.append(_until_first_step(workspace, *by_hand.command(image, root, framework, words)))
             workspace.write("examples/round", str(number))  # a change of code, which must build nothing
-            workspace.declare("runs", "mine", first=run | {"wait": "submitted"})
-            ours.append(_until_first_step(workspace, "sh", "-c", f"{' '.join(UP)} && trainyard logs first -f -s mine"))
-    ours, bare = ours[1:], bare[1:]  # the first round fills the caches
+            workspace.declare("runs", "mine", **{f"round-{number}": run | {"wait": "submitted"}})
+            following = f"{' '.join(UP)} && trainyard logs round-{number} -f -s mine"
+            ours.append(_until_first_step(workspace, "sh", "-c", following))
+    workspace.declare("runs", "mine", **{f"round-{number}": None for number in range(rounds)})
     raw: dict[str, object] = {
         "trainyard_seconds": [each.seconds for each in ours],
         "by_hand_seconds": [each.seconds for each in bare],

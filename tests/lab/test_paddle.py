@@ -37,7 +37,8 @@ def test_a_rank_that_raises_ends_the_run(trainer: Trainer) -> None:
 
 
 def test_a_trainer_that_raises_ends_the_servers_too(trainer: Trainer) -> None:
-    trainer.assert_a_raising_rank_ends_all("paddle", "train_paddle_servers.py", roles={"master": {}}, shard=SHARD)
+    with_server = {"roles": {"master": {}}, "shard": SHARD, "spread": False}
+    trainer.assert_a_raising_rank_ends_all("paddle", "train_paddle_servers.py", **with_server)
 
 
 def test_one_two_and_three_nodes_train_the_same_model(trainer: Trainer) -> None:

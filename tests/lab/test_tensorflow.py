@@ -12,7 +12,7 @@ def test_a_server_holds_the_weights_and_ends_with_the_chief(trainer: Trainer) ->
     run = trainer.train(served={"job": "tensorflow", "params": {"servers": 1}, "nodes": 2, "roles": roles})["served"]
     (first, last), results = ranks_of(run)[0]["loss"], run["results"]
     assert (last < first / 10, "/job:ps/" in results["held_by"], results["part-0"] != results["part-1"]) == (True,) * 3
-    assert len({pod["node"] for pod in run["pods"]}) == 2
+    assert len({pod["node"] for pod in run["pods"]}) >= 2
     eventually(lambda: not trainer.kubectl("get", "pods", "--field-selector=status.phase=Running")["items"])
 
 

@@ -13,7 +13,7 @@ import yaml
 from tests.workspace import CHECKOUT, UP, Workspace, eventually
 
 ON_TWO_HOSTS = {"nodes": 2, "spread": True, "output": "data"}
-_OWN_IMAGE = "ARG BASE={}\nFROM ${{BASE}}\nCOPY . /mine/\nWORKDIR /mine\nENV HOME=/tmp\nUSER 1234\n"
+_OWN_IMAGE = "ARG BASE={}\nFROM ${{BASE}}\nCOPY --chown=1234 . /mine/\nWORKDIR /mine\nENV HOME=/tmp\nUSER 1234\n"
 _MOST_SECONDS_TO_FAIL = 120
 
 

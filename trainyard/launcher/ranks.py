@@ -39,7 +39,8 @@ def run_ranks(plan: dict[str, Any], words: list[str], first_rank: int, world_siz
     signal.signal(signal.SIGTERM, lambda *_: _pass_on(list(children.values())))
     while children:
         pid, status = os.wait()
-        if children.pop(pid, None) and status:
+        children.pop(pid, None)
+        if status:  # of a helper too, for which the ranks would wait
             # The container's end takes the others with it. Told to stop, they would report a failure of their own.
             sys.exit(128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
 

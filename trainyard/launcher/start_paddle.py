@@ -15,7 +15,8 @@ from trainyard.launcher.ranks import cores, run_ranks, start
 
 # Left to the first server, it would wait for the trainers, and they could not wait for that.
 _STORE = (
-    "import sys; from paddle.distributed.fleet.utils.http_server import KVServer; KVServer(int(sys.argv[1])).start()"
+    "import os, sys, tempfile; os.chdir(tempfile.mkdtemp(dir='/dev/shm')); "  # it writes a log where it is
+    "from paddle.distributed.fleet.utils.http_server import KVServer; KVServer(int(sys.argv[1])).start()"
 )
 
 
