@@ -2,7 +2,9 @@
 
 import math
 import os
+import re
 import shutil
+import statistics
 import tempfile
 import threading
 import time
@@ -10,7 +12,7 @@ import zipfile
 from pathlib import Path
 
 from benchmarks.frameworks import by_hand
-from benchmarks.measuring import Goal, Sample, median, new_project
+from benchmarks.measuring import Goal, new_project
 from tests.lab import machine
 from tests.workspace import CHECKOUT, UP, Workspace
 from trainyard.artifacts.catalog import folder_image
@@ -67,24 +69,27 @@ def _first_step(workspace: Workspace, name: str, rounds: int) -> Goal:
             ours.append(_until_first_step(workspace, "sh", "-c", following))
     workspace.declare("runs", "mine", **{f"round-{number}": None for number in range(rounds)})
     raw: dict[str, object] = {
-        "trainyard_seconds": [each.seconds for each in ours],
-        "by_hand_seconds": [each.seconds for each in bare],
+        "trainyard_seconds": [step for _, step in ours],
+        "of_those_until_pulumi_creates_the_run": [created for created, _ in ours],
+        "by_hand_seconds": [step for _, step in bare],
         "layers_mb": [round(layer["size"] / 1e6) for layer in image.layout.parts()[:-1]],
     }
-    return Goal(
-        f"{name}: submission to first step, seconds over by hand", round(median(ours) - median(bare), 2), 8, raw
-    )
+    # The fastest, since by hand a rank that comes before the first one sleeps for seconds.
+    more = statistics.median(step for _, step in ours) - min(step for _, step in bare)
+    return Goal(f"{name}: submission to first step, seconds over by hand", round(more, 2), 8, raw)
 
 
-def _until_first_step(workspace: Workspace, *words: str | Path) -> Sample:
-    started, said, seconds = time.perf_counter(), [], 0.0
+def _until_first_step(workspace: Workspace, *words: str | Path) -> tuple[float, float]:
+    """The seconds until Pulumi creates a run, if it does, and until that step."""
+    started = time.perf_counter()
     with workspace.start(*words) as process:
         (limit := threading.Timer(_LONGEST_SECONDS, process.kill)).start()
-        for line in process.stdout or []:
-            said.append(line)
-            if not seconds and "trainyard-metric step=1 " in line:
-                seconds = time.perf_counter() - started
+        said = [(round(time.perf_counter() - started, 2), line) for line in process.stdout or []]
         limit.cancel()
-    if not seconds or any(word in line for line in said for word in ("building ", "pushing ")):
-        raise RuntimeError(f"It took no step, or an image was built or pushed:\n{''.join(said[-60:])}")
-    return Sample(round(seconds, 2), 0)
+    created, step, built = (
+        next((seconds for seconds, line in said if re.search(pattern, line)), 0)
+        for pattern in (r"Run \S+ creating", "trainyard-metric step=1 ", "building |pushing ")
+    )
+    if built or not step:
+        raise RuntimeError(f"It took no step, or built an image:\n{''.join(line for _, line in said[-60:])}")
+    return created, step

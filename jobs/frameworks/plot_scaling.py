@@ -19,7 +19,9 @@ for nodes, curve in curves.items():
     losses.semilogy(curve["seconds"], curve["losses"], label=str(nodes))
 losses.set(xlabel="Seconds", ylabel="Loss")
 losses.legend(title="Nodes")
-figure.suptitle("One model on the same rows. Nodes that share cores, as a lab's do, say nothing of a cluster's speed-up.")
+figure.suptitle(
+    "One model on the same rows. Nodes that share cores, as a lab's do, say nothing of a cluster's speed-up."
+)
 figure.savefig(Path(os.environ["TRAINYARD_OUTPUT"], "scaling.png"))
 last_losses = {nodes: curve["losses"][-1] for nodes, curve in curves.items()}
 say(f"trainyard-result {json.dumps({'seconds': seconds, 'losses': last_losses})}")

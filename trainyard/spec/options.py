@@ -3,6 +3,6 @@
 from pydantic import BaseModel
 
 
-class Options(BaseModel, extra="forbid", frozen=True):
+class Options(BaseModel, extra="forbid", frozen=True, defer_build=True):
     def options(self) -> list[str]:
         return [f"--{key.replace('_', '-')}={value}" for key, value in self.model_dump(exclude_none=True).items()]
