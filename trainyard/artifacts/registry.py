@@ -20,8 +20,8 @@ from trainyard.run_api import PYTHON_TAG, REPOSITORY
 from trainyard.system.progress import Report
 
 _REPORT_SECONDS = 3
-# Images that are pushed side by side would each upload the layer that they share.
-_base_pushing = threading.RLock()
+# By an image's key. The registry may refuse a manifest while another push writes the same files.
+_pushing: dict[str, threading.Lock] = {}
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,12 @@ class Registry:
 
     def publish(self, image: Image, build: Build, report: Report) -> None:
         """An image that the registry has is neither built nor pushed again."""
-        if not self.has(reference(image)):
-            build(image)
-            if image.base:
-                with _base_pushing:
+        with _pushing.setdefault(image.key, threading.Lock()):
+            if not self.has(reference(image)):
+                build(image)
+                if image.base:
                     self.publish(image.base, build, report)
-            self.push(image, report)
+                self.push(image, report)
 
     def has(self, image_reference: str) -> bool:
         repository, _, tag = image_reference.removeprefix(REPOSITORY).rpartition(":")
