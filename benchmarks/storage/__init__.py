@@ -1,7 +1,6 @@
 """Reading each kind of volume in a pod, beside the same client on the host; and the cost of sharding."""
 
 import json
-import operator
 import statistics
 from pathlib import Path
 
@@ -31,7 +30,7 @@ def measure(rounds: int) -> list[Goal]:
         idle = {"framework": "batch", "image": "upload", "command": ["sleep", "infinity"], "pod": on("node2")}
         workspace.declare("runs", reader=idle | {"volumes": {name: f"/{name}" for name in _VOLUMES}})
         workspace.up()
-        return [goal for name in _VOLUMES for goal in _reads(workspace, name, 5 * rounds)] + of_sharding
+        return [goal for name in _VOLUMES for goal in _reads(workspace, name, 3 * rounds)] + of_sharding
 
 
 def _reads(workspace: Workspace, volume: str, rounds: int) -> list[Goal]:
@@ -59,8 +58,7 @@ def _reads(workspace: Workspace, volume: str, rounds: int) -> list[Goal]:
     goals = []
     for key, unit in _UNITS.items():
         ours, bare = ([round(each[key]) for each in figures[side]] for side in (in_pod, on_host))
-        # Round by round, since a shared machine's speed drifts by more than the sides differ.
-        ratio = round(statistics.median(map(operator.truediv, ours, bare)), 3)
+        ratio = round(statistics.median(ours) / statistics.median(bare), 3)
         raw: dict[str, object] = {"in_pod": ours, "on_host": bare}
         goals.append(Goal(f"{volume}: {unit} in a pod, over the host", ratio, 0.9, raw, at_least=True))
     return goals

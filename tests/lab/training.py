@@ -1,15 +1,15 @@
 """What the scenario of every framework does: train on two hosts, compare the ranks, and have one of them raise."""
 
 import json
-import os
 import shutil
+from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 import pytest
 import yaml
 
+from tests.lab.kept import kept_or_new
 from tests.workspace import CHECKOUT, UP, Workspace, eventually
 
 ON_TWO_HOSTS = {"nodes": 2, "spread": True, "output": "data"}
@@ -65,7 +65,6 @@ def assert_one_model(run: dict[str, Any], ranks: int, parts: int | None = None, 
 
 
 @pytest.fixture(scope="module")
-def trainer(request: pytest.FixtureRequest) -> Trainer:
-    """TRAINYARD_TEST_PROJECT names a project to use in place of a new one. Its lab is left running."""
-    kept = os.environ.get("TRAINYARD_TEST_PROJECT")
-    return Trainer(Path(kept) if kept else request.getfixturevalue("project").root)
+def trainer(request: pytest.FixtureRequest) -> Iterator[Trainer]:
+    with kept_or_new(request) as root:
+        yield Trainer(root)
