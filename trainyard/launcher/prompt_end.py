@@ -1,7 +1,5 @@
 """On its way out, a rank that has raised may wait for the others, which wait for it: in OneFlow for ever."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from pathlib import Path

@@ -1,6 +1,7 @@
-"""start_alone FRAMEWORK COMMAND...: a pod's one process of TensorFlow, JAX or XGBoost."""
+"""start_alone FRAMEWORK COMMAND...: a pod's one process of TensorFlow, JAX or XGBoost.
 
-from __future__ import annotations
+TensorFlow's older images have Python 3.6.
+"""
 
 import os
 import socket
