@@ -52,7 +52,7 @@ def _write_windows(workspace: Workspace) -> None:
 
 def _first_step(workspace: Workspace, name: str, rounds: int) -> Goal:
     print(f"Starting {name}")
-    framework, words = "oneflow" if name == "libai" else name, ["python", *_SCRIPTS[name].split(), "--steps=1"]
+    framework, words = "oneflow" if name == "libai" else name, ["python", _SCRIPTS[name], "--steps=1"]
     run = {"framework": framework, "image": name, "code": "examples", "command": words, "nodes": 2, "spread": True}
     image, ours, bare = folder_image(Project(workspace.root), name), [], []
     # The first run builds the image, brings it to both hosts and fills their caches.

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -78,8 +78,7 @@ class Image(Recipe):
         # buildah hands the proxy's variables on by itself.
         bundle = mirrors.proxy and bundle_for(mirrors.proxy)
         uses_pip = "pip" in (self.context / "Containerfile").read_text("utf-8", "replace")
-        with ExitStack() as stack:
-            mounts = stack.enter_context(pip_mounts(mirrors)) if uses_pip else []
+        with pip_mounts(mirrors) if uses_pip else nullcontext(list[str]()) as mounts:
             self.build_with(out, [*mounts, *([f"--volume={bundle}:{SYSTEM_BUNDLE}:ro"] if bundle else [])])
 
     def build_with(self, out: Path, options: list[str]) -> None:
