@@ -4,9 +4,11 @@ import argparse
 import json
 from dataclasses import asdict
 
-from benchmarks import frameworks, hosts, runs, spine, storage
+from benchmarks import angel, frameworks, hosts, runs, spine, storage
 
-BENCHMARKS = {each.__name__.rpartition(".")[2]: each.measure for each in (spine, runs, hosts, storage, frameworks)}
+BENCHMARKS = {
+    each.__name__.rpartition(".")[2]: each.measure for each in (spine, runs, hosts, storage, frameworks, angel)
+}
 
 
 def main() -> None:

@@ -21,6 +21,11 @@
         tasks_from: allow_list.yml
       when: storage_ports | length > 0
 
+    - name: Tell the filter of YARN's ports
+      ansible.builtin.import_role:
+        name: yarn_ports
+      when: yarn.own is not none
+
     - name: Tell the NFS server
       ansible.builtin.import_role:
         name: nfs

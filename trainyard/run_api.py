@@ -30,8 +30,12 @@ INDEX_LABEL = "training.kubeflow.org/replica-index"
 BATCH_INDEX_LABEL = "batch.kubernetes.io/job-completion-index"
 SIMULATED_GPUS_LABEL = f"{DOMAIN}/simulated-gpus"
 FABRIC_LABEL = f"{DOMAIN}/rdma"
+YARN_LABEL = f"{DOMAIN}/yarn"
+"""On the nodes that are YARN's, and on the pods that follow an application there."""
+MARK_VARIABLE = "TRAINYARD_YARN_MARK"
+"""With a Job's uid after it, it tells which applications are that Job's. Clusters may share a YARN."""
 NCCL_SETTINGS = "/etc/trainyard/nccl.conf"
-"""On hosts with that label."""
+"""On hosts with RDMA."""
 VOLUMES_ANNOTATION = f"{DOMAIN}/volumes"
 """On nodes, as JSON: `missing`, `stale`, `silent` or `full` for each volume that is not sound there."""
 HOSTS_ANNOTATION = f"{DOMAIN}/hosts"
@@ -107,6 +111,8 @@ class SiteSettings(TypedDict, total=False):
     """A path in the pod: the host's file to show there."""
     repository: str
     """Where trainyard's images are, on a cluster that it did not build."""
+    yarn: str
+    """Of a volume: the URL of its ResourceManager."""
     volumes: dict[str, "SiteSettings"]
     """More variables and files for the jobs that use a claim, by its NAMESPACE/NAME."""
 

@@ -11,7 +11,7 @@ from trainyard.spec.host import Host, Nvidia
 from trainyard.spec.job_modules import SHIPPED_JOBS
 from trainyard.spec.registries import Login
 from trainyard.spec.run import RunSpec
-from trainyard.spec.run_options import Elastic, Nccl, Parallel, Rdma
+from trainyard.spec.run_options import Containers, Elastic, Nccl, Parallel, Rdma
 from trainyard.spec.ssh import Ssh
 from trainyard.spec.stack import load_stack
 from trainyard.spec.values import Section
@@ -70,6 +70,7 @@ def test_every_example_is_sound(tmp_path: Path) -> None:
         MooseFsVolume,
         HostPathVolume,
         RunSpec,
+        Containers,
         Elastic,
         Nccl,
         Parallel,
@@ -79,4 +80,5 @@ def test_every_example_is_sound(tmp_path: Path) -> None:
 )
 def test_the_manual_has_every_key(section: type[Section]) -> None:
     manual = (CHECKOUT / "docs/stack-file.md").read_text()
-    assert [key for key in section.model_fields if not re.search(rf"[`.]{key}[`.]", manual)] == []
+    keys = [field.validation_alias or key for key, field in section.model_fields.items()]
+    assert [key for key in keys if not re.search(rf"[`.]{key}[`.]", manual)] == []

@@ -6,7 +6,16 @@ from trainyard.kube.kinds import Object
 from trainyard.run_api import HOSTS_ANNOTATION, OWNER_ANNOTATION, SiteSettings
 from trainyard.spec.cluster import Site
 from trainyard.spec.values import quantity_of
-from trainyard.spec.volumes import ClaimVolume, HdfsVolume, HostPathVolume, files_folder, folder_of
+from trainyard.spec.volumes import (
+    ClaimVolume,
+    HdfsVolume,
+    HostPathVolume,
+    files_folder,
+    folder_of,
+    hadoop_folder,
+    variable_for,
+)
+from trainyard.spec.yarn import resourcemanager_of
 
 # Kubernetes wants a size, and enforces none on a host path.
 _SIZE = {"storage": "1Pi"}
@@ -47,31 +56,31 @@ def _claim(name: str, namespace: str, volume: ClaimVolume) -> Object:
     return kinds.VOLUME_CLAIM.new(name, namespace, spec=spec | storage_class(volume.storage_class))
 
 
-def hadoop_folder(volume: str) -> str:
-    """Holds the client's configuration, on hosts and in pods."""
-    return f"/etc/trainyard/hadoop/{volume}"
-
-
 def hdfs_settings(site: Site) -> dict[str, SiteSettings]:
     """What the controller gives a run that uses such a volume, whichever stack that is from."""
     found: dict[str, SiteSettings] = {}
     for name, volume in site.volumes_of(HdfsVolume).items():
-        files = [f"{hadoop_folder(name)}/{part}-site.xml" for part in ("core", "hdfs")]
+        lead = resourcemanager_of(site, volume)
+        files = [f"{hadoop_folder(name)}/{part}-site.xml" for part in ("core", "hdfs", *(["yarn"] if lead else []))]
         variables = {
-            f"TRAINYARD_URL_{name.upper().replace('-', '_')}": hdfs_url(site, name),
+            variable_for("URL", name): hdfs_url(site, name),
             "HADOOP_CONF_DIR": hadoop_folder(name),
             "HADOOP_USER_NAME": volume.user,
         }
-        found[f"{site.cluster.namespace}/{name}"] = {
-            "variables": variables,
-            "hostFiles": {file: file for file in files},
-        }
+        settings: SiteSettings = {"variables": variables, "hostFiles": {file: file for file in files}}
+        if lead:
+            settings["yarn"] = f"http://{_place(lead, site)}:{volume.yarn_http_port}"
+            variables[variable_for("YARN", name)] = settings["yarn"]
+        found[f"{site.cluster.namespace}/{name}"] = settings
     return found
 
 
-def hdfs_url(site: Site, name: str) -> str:
+def _place(host: str, site: Site) -> str:
     """For `<HOST>` the controller puts in that node's address, which a lab's host does not have yet."""
+    return f"<{host}>" if host in site.hosts else host
+
+
+def hdfs_url(site: Site, name: str) -> str:
     volume = site.volumes_of(HdfsVolume)[name]
-    host = f"<{volume.namenode}>" if volume.is_deployed else volume.namenode
     folder = "" if volume.is_deployed else folder_of(name, volume).rstrip("/")
-    return f"webhdfs://{volume.user}@{host}:{volume.http_port}{folder}"
+    return f"webhdfs://{volume.user}@{_place(volume.namenode, site)}:{volume.http_port}{folder}"

@@ -7,7 +7,7 @@ from pathlib import Path
 from trainyard.artifacts.conda import CondaEnvironment
 from trainyard.artifacts.debian import DebianRoot, TrixieRoot
 from trainyard.artifacts.golang import GoProgram, OperatorManifests
-from trainyard.artifacts.host_archives import ImageArchive, ProgramArchive
+from trainyard.artifacts.host_archives import ImageArchive, ProgramArchive, TopLayer
 from trainyard.artifacts.image import Image
 from trainyard.artifacts.maven import JarArchive
 from trainyard.artifacts.recipe import Recipe
@@ -16,6 +16,7 @@ from trainyard.errors import TrainyardError
 from trainyard.run_api import REPOSITORY
 from trainyard.spec.cluster import Site
 from trainyard.spec.project import PACKAGE, SHIPPED, Project
+from trainyard.spec.yarn import own_yarn
 
 # A unit test holds these to the lock files.
 VERSIONS = {
@@ -42,6 +43,16 @@ def reference(image: Image) -> str:
 
 def _conda(folder: Path) -> CondaEnvironment:
     return CondaEnvironment(f"{folder.name}-packages", folder / "conda.lock")
+
+
+def _jars(name: str, folder: Path) -> JarArchive:
+    return JarArchive(f"{name}-jars", folder / "maven.lock", _conda(_IMAGES / "maven"))
+
+
+def _inputs_in(folder: Path) -> dict[str, Recipe]:
+    conda: dict[str, Recipe] = {"conda": _conda(folder)} if (folder / "conda.lock").is_file() else {}
+    below = (lock.parent for lock in sorted(folder.glob("*/maven.lock")))
+    return conda | {each.name: _jars(f"{folder.name}-{each.name}", each) for each in below}
 
 
 GO = _conda(_IMAGES / "go")
@@ -103,8 +114,8 @@ _PAUSE = Image("pause-image", _IMAGES / "pause", inputs={"debian": DEBIAN_ROOT})
 _COREDNS = _image("coredns", program=_go("coredns", {"coredns": "."}))
 _ETCD = _image("etcd", program=_go("etcd", {"etcd": "go.etcd.io/etcd/server/v3"}))
 _KUBERNETES_FOLDERS = {"1.33": "kubernetes-1.33", "1.34": "kubernetes"}
-HADOOP = JarArchive("hadoop-jars", _IMAGES / "hadoop/maven.lock", _conda(_IMAGES / "maven"))
-HostArchive = ProgramArchive | ImageArchive | JarArchive
+HADOOP = _jars("hadoop", _IMAGES / "hadoop")
+HostArchive = ProgramArchive | ImageArchive | JarArchive | TopLayer
 
 
 def kubernetes_version(minor: str) -> str:
@@ -141,7 +152,13 @@ def host_archives(minor: str, with_gpus: bool) -> dict[str, HostArchive]:
 def archives_of(site: Site) -> dict[str, HostArchive]:
     archives = host_archives(site.cluster.kubernetes, any(host.gpus for host in site.hosts.values()))
     has_hdfs = any(volume.kind == "hdfs" for volume in site.deployed_volumes().values())
-    return archives | ({"hadoop": HADOOP} if has_hdfs else {})
+    return archives | ({"hadoop": HADOOP} if has_hdfs else {}) | (_yarn_archives() if own_yarn(site) else {})
+
+
+@functools.cache
+def _yarn_archives() -> dict[str, HostArchive]:
+    spark = _image("spark", **_inputs_in(_IMAGES / "spark"))
+    return {"yarn": _jars("yarn", _IMAGES / "yarn"), "spark": TopLayer("spark-layer", spark)}
 
 
 # Add-ons
@@ -191,7 +208,8 @@ ADDON_IMAGES = {
 def folder_image(project: Project, name: str, above: tuple[str, ...] = ()) -> Image:
     """A run's image from `images/NAME`.
 
-    A `conda.lock` beside the Containerfile is its input `conda`, and `ARG BASE=OTHER` builds it on another folder's.
+    A `conda.lock` beside the Containerfile is its input `conda`, and a `NAME/maven.lock` its input NAME.
+    `ARG BASE=OTHER` builds it on another folder's.
     """
     if name in above:
         raise TrainyardError(
@@ -202,7 +220,6 @@ def folder_image(project: Project, name: str, above: tuple[str, ...] = ()) -> Im
         raise TrainyardError(f"There is no folder images/{name}.")
     if name in ADDON_IMAGES:  # one name, one image: they share a registry
         return ADDON_IMAGES[name]
-    inputs: dict[str, Recipe] = {"conda": _conda(folder)} if (folder / "conda.lock").is_file() else {}
     named = _BASE.search((folder / "Containerfile").read_text("utf-8-sig", "replace"))
     base = folder_image(project, named[1], (*above, name)) if named and project.find("images", named[1]) else DEBIAN
-    return Image(f"{name}-image", folder, base, inputs)
+    return Image(f"{name}-image", folder, base, _inputs_in(folder))

@@ -68,6 +68,24 @@ class ImageArchive(Recipe):
                 archive.add(path, f"blobs/{digest.replace(':', '/')}")
 
 
+@dataclass(frozen=True)
+class TopLayer(Recipe):
+    """What an image adds to its base, for programs that hosts need as pods have them."""
+
+    image: Image
+
+    def needs(self) -> list[Recipe]:
+        return [self.image]
+
+    @property
+    def file(self) -> Path:
+        return self.folder / "layer.tar.zst"
+
+    def build(self, out: Path, mirrors: Sources) -> None:
+        layout = self.image.layout
+        (out / self.file.name).hardlink_to(layout.blob(layout.manifest()["layers"][-1]["digest"]))
+
+
 def _add_json(archive: tarfile.TarFile, name: str, value: object) -> None:
     data = json.dumps(value).encode()
     entry = tarfile.TarInfo(name)

@@ -6,13 +6,16 @@ import signal
 import threading
 import time
 from datetime import UTC, datetime
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 
 from trainyard.controller.harvest import Harvest
 from trainyard.controller.life import Life, Means
+from trainyard.controller.site import own_settings
 from trainyard.controller.store import Store
 from trainyard.controller.store_server import StoreServer
+from trainyard.controller.yarn import keep_sweeping
 from trainyard.kube.client import Kube, KubeError
 from trainyard.kube.kinds import JOBS, POD, RUN, Kind
 from trainyard.kube.surroundings import Surroundings
@@ -89,6 +92,10 @@ def _keep_tidy(store: Store) -> None:
             _log.warning("tidying the store: %s", error)
 
 
+def _yarn_of(kube: Kube, claim: str) -> str:
+    return own_settings(Surroundings(kube).nodes())["volumes"][claim]["yarn"]
+
+
 def main() -> None:
     logging.basicConfig(format="%(levelname)s %(message)s")
     _log.setLevel(logging.INFO)
@@ -97,4 +104,7 @@ def main() -> None:
     store = Store(kube, Path(FOLDER))
     threading.Thread(target=StoreServer(("", PORT), store).serve_forever, daemon=True).start()
     threading.Thread(target=_keep_tidy, args=[store], daemon=True).start()
+    for claim, volume in own_settings({}).get("volumes", {}).items():
+        if "yarn" in volume:
+            threading.Thread(target=keep_sweeping, args=[kube, partial(_yarn_of, kube, claim)], daemon=True).start()
     Loop(Means(kube, Surroundings(kube), store, Harvest(kube))).run()

@@ -4,10 +4,11 @@ import json
 import os
 import re
 
+from trainyard.controller.yarn import own_mark
 from trainyard.diagnose.nodes import Nodes
 from trainyard.job_kinds import pod_sets
 from trainyard.kube.kinds import Object
-from trainyard.run_api import REPOSITORY, SITE_VARIABLE, SiteSettings, claims_of, rehomed
+from trainyard.run_api import MARK_VARIABLE, REPOSITORY, SITE_VARIABLE, SiteSettings, claims_of, rehomed
 
 
 def own_settings(nodes: Nodes) -> SiteSettings:
@@ -16,6 +17,9 @@ def own_settings(nodes: Nodes) -> SiteSettings:
         return str(next((each["address"] for each in known if each["type"] == "InternalIP"), host[1]))
 
     site: SiteSettings = json.loads(re.sub(r"<([-\w]+)>", address, os.environ.get(SITE_VARIABLE, "{}")))
+    for volume in site.get("volumes", {}).values():
+        if "yarn" in volume:
+            volume["variables"][MARK_VARIABLE] = own_mark()
     return site
 
 

@@ -10,7 +10,7 @@ from trainyard.errors import TrainyardError
 from trainyard.kube.client import Kube
 from trainyard.kube.kinds import JOBS, POD, UNFINISHED, Object
 from trainyard.kube.surroundings import Surroundings
-from trainyard.run_api import RUN_LABEL
+from trainyard.run_api import RUN_LABEL, YARN_LABEL
 
 _JOB_OWNERS = {kind.name for kind in JOBS}
 
@@ -34,7 +34,9 @@ class Occupancy:
 
     def work_on(self, host: str) -> str:
         """In words, and empty for an idle host."""
-        return ", ".join(sorted({_title(pod) for pod in self.pods if pod.node == host}))
+        is_yarns = YARN_LABEL in self.nodes.get(host, {}).get("metadata", {}).get("labels", {})
+        here = (pod for pod in self.pods if pod.node == host or (is_yarns and YARN_LABEL in pod.labels))
+        return ", ".join(sorted(set(map(_title, here))))
 
     @property
     def hosts_with_mpi(self) -> set[str]:

@@ -27,7 +27,7 @@ def field_variable(name: str, path: str) -> dict[str, Any]:
     return {"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}
 
 
-def _output_top(spec: RunSpec, volume: str) -> str:
+def output_top(spec: RunSpec, volume: str) -> str:
     own = spec.mounts.get(volume)
     # Else where the hosts have it, so that a path that the job prints holds there too.
     return own.path if own and not (own.folder or own.read_only) else files_folder(volume)
@@ -40,7 +40,7 @@ def _volume_mounts(spec: RunSpec) -> Items:
         )
         for name, each in spec.mounts.items()
     ]
-    if spec.output and (whole := {"name": spec.output, "mountPath": _output_top(spec, spec.output)}) not in found:
+    if spec.output and (whole := {"name": spec.output, "mountPath": output_top(spec, spec.output)}) not in found:
         found.append(whole)
     return sorted(found, key=lambda mount: mount["name"])
 
@@ -71,7 +71,7 @@ def volumes(spec: RunSpec, setting: Setting, has_tools: bool) -> Items:
 def output_variables(spec: RunSpec, setting: Setting) -> Items:
     if not spec.output:
         return []
-    folder = f"{literal(_output_top(spec, spec.output))}/{output_folder(setting.name)}"
+    folder = f"{literal(output_top(spec, spec.output))}/{output_folder(setting.name)}"
     return [
         field_variable("TRAINYARD_ATTEMPT", f"metadata.annotations['{ATTEMPT_ANNOTATION}']"),
         {"name": "TRAINYARD_OUTPUT", "value": f"{folder}/$(TRAINYARD_ATTEMPT)"},
@@ -92,7 +92,7 @@ def preparation(spec: RunSpec, setting: Setting, pulls_early: bool) -> Items:
             needed.append({"name": name, "mountPath": whole, "readOnly": mount.read_only})
             steps.append(shlex.join(under("folder", name, whole, mount.folder, "need" if mount.read_only else "make")))
     if spec.output:
-        top = _output_top(spec, spec.output)
+        top = output_top(spec, spec.output)
         needed.append({"name": spec.output, "mountPath": top})
         if source := spec.resume_from:
             folder = source.rstrip("/") if "/" in source else f"{output_folder(source)}/*"

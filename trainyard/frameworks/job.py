@@ -12,12 +12,14 @@ from trainyard.frameworks.overlay import overlaid
 from trainyard.frameworks.paddle import paddle_spec
 from trainyard.frameworks.pytorch import pytorch_spec
 from trainyard.frameworks.setting import Setting
+from trainyard.frameworks.spark import spark_spec
 from trainyard.job_kinds import JOB_KINDS
 from trainyard.run_api import RUN_LABEL
 from trainyard.spec.roles import kind_of
 from trainyard.spec.run import Framework, RunSpec
 
 _SPECS: dict[Framework, Callable[[RunSpec, Setting], dict[str, Any]]] = {
+    "angel": spark_spec,
     "batch": batch_spec,
     "jax": per_node_spec,
     "mindspore": mindspore_spec,
@@ -25,6 +27,7 @@ _SPECS: dict[Framework, Callable[[RunSpec, Setting], dict[str, Any]]] = {
     "oneflow": oneflow_spec,
     "paddle": paddle_spec,
     "pytorch": pytorch_spec,
+    "spark": spark_spec,
     "tensorflow": per_node_spec,
     "xgboost": per_node_spec,
 }

@@ -1,6 +1,6 @@
 """Hashes of all that the hosts' preparation depends on. Ansible runs only where one has changed."""
 
-from trainyard.artifacts.catalog import HADOOP, host_archives
+from trainyard.artifacts.catalog import HADOOP, archives_of, host_archives
 from trainyard.hosts.variables import allow_list, host_variables, shared_variables
 from trainyard.spec.cluster import Site
 from trainyard.spec.project import SHIPPED, Project
@@ -18,7 +18,7 @@ def _software(site: Site, project: Project) -> list[object]:
 def fleet_digests(site: Site, project: Project) -> dict[str, object]:
     """`hosts` has one for each host. `services` changes with whatever restarts kubelets or the API."""
     software, variables = _software(site, project), shared_variables(site, project)
-    shared = digest_of([software, variables, HADOOP.key])
+    shared = digest_of([software, variables, HADOOP.key, *(each.key for each in archives_of(site).values())])
     settings = site.cluster.model_dump(mode="json", include=_READ_BY_SERVICES)  # type: ignore[arg-type]
     return {
         "hosts": {name: digest_of([shared, host_variables(site, name, project)])[:16] for name in site.hosts},

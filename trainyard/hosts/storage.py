@@ -3,7 +3,6 @@
 import zlib
 from typing import Any
 
-from trainyard.addons.volumes import hadoop_folder
 from trainyard.spec.cluster import Site
 from trainyard.spec.secret import Secret
 from trainyard.spec.volumes import (
@@ -15,8 +14,10 @@ from trainyard.spec.volumes import (
     Served,
     files_folder,
     folder_of,
+    hadoop_folder,
     mount_point,
 )
+from trainyard.spec.yarn import yarn_hosts
 from trainyard.system.files import digest_of
 
 Settings = dict[str, Any]
@@ -48,7 +49,7 @@ def storage_variables(site: Site, host: str) -> Settings:
         "hdfs": {
             "namenodes": [own | {"datanodes": each.data_hosts} for each, own in hdfs if host == each.namenode],
             "datanodes": [own for each, own in hdfs if host in each.data_hosts],
-            "clients": [own for each, own in hdfs if is_worker or host in each.ports_by_host()],
+            "clients": [own for each, own in hdfs if is_worker or host in {*each.ports_by_host(), *yarn_hosts(site)}],
         },
         "nfs_exports": [
             _export(name, each) for name, each in site.volumes_of(NfsVolume).items() if host == each.server

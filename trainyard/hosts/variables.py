@@ -12,11 +12,13 @@ from trainyard.addons.proxy import direct_places
 from trainyard.artifacts import catalog
 from trainyard.artifacts.proxy import authority_of, proxy_variables
 from trainyard.hosts.storage import storage_hosts, storage_variables
-from trainyard.run_api import FABRIC_LABEL, NCCL_SETTINGS, REGISTRY, REPOSITORY
+from trainyard.hosts.yarn import yarn_variables
+from trainyard.run_api import FABRIC_LABEL, NCCL_SETTINGS, REGISTRY, REPOSITORY, YARN_LABEL
 from trainyard.spec.cluster import Mirrors, Proxy, Site
 from trainyard.spec.host import Host
 from trainyard.spec.project import Project
 from trainyard.spec.values import seconds_of
+from trainyard.spec.yarn import yarn_hosts
 
 CONTROL_TAINT = {"key": CONTROL_LABEL, "effect": "NoSchedule"}
 PORTS = {"pull": 5000, "push": 5001, "replicas": 5002, "prometheus": 19090, "metrics": 19100}
@@ -70,6 +72,7 @@ def host_variables(site: Site, name: str, project: Project) -> dict[str, Any]:
             **({SHARING_LABEL: sharing} if (sharing := sharing_of(host)) else {}),
             **({NPU_LABEL: "true"} if host.npus else {}),
             **({FABRIC_LABEL: "true"} if host.rdma else {}),
+            **({YARN_LABEL: "true"} if name in yarn_hosts(site) else {}),
             **({CONTROL_LABEL: ""} if is_control else {}),
         },
         "identity": {
@@ -80,6 +83,7 @@ def host_variables(site: Site, name: str, project: Project) -> dict[str, Any]:
             "service_subnet": site.cluster.service_subnet,
             "size_conntrack": site.cluster.kube_proxy.size_conntrack,
         },
+        "yarn": yarn_variables(site, name),
         **storage_variables(site, name),
         **(_control_variables(site) if is_control else {}),
     }
@@ -112,12 +116,14 @@ def declared_marks(site: Site) -> dict[str, Any]:
 
 def allow_list(site: Site) -> dict[str, str]:
     """Every host's address by its name, if any host keeps such a list."""
-    is_kept = site.cluster.firewall or site.cluster.monitoring or storage_hosts(site)
+    is_kept = site.cluster.firewall or site.cluster.monitoring or storage_hosts(site) or yarn_hosts(site)
     return {name: str(host.address) for name, host in sorted(site.hosts.items())} if is_kept else {}
 
 
 def keepers_of_allow_list(site: Site) -> list[str]:
-    keepers = storage_hosts(site) | set(site.hosts_with("control") if site.cluster.monitoring else [])
+    keepers = (
+        storage_hosts(site) | yarn_hosts(site) | set(site.hosts_with("control") if site.cluster.monitoring else [])
+    )
     return [name for name in site.in_service() if site.cluster.firewall or name in keepers]
 
 

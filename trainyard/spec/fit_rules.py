@@ -7,6 +7,7 @@ from trainyard.spec.cluster import Site
 from trainyard.spec.problems import Finding, KeyPath, suggestion
 from trainyard.spec.roles import for_role, kind_of, pod_counts
 from trainyard.spec.run import RunSpec
+from trainyard.spec.spark import yarn_fit_findings
 from trainyard.spec.volumes import HostPathVolume
 
 
@@ -24,6 +25,7 @@ def fit_findings(spec: RunSpec, site: Site) -> Iterator[Finding]:
         elif isinstance(volume, HostPathVolume) and volume.hosts and not (hosts := hosts & set(volume.hosts)):
             yield path, f"no worker has {name} and the run's other volumes. Add one to its `hosts`."
             return
+    yield from yarn_fit_findings(spec, site)
     yield from _room(spec, "gpus", [site.hosts[name].offered_gpus for name in hosts])
     if any(for_role(spec, role).npus for role in pod_counts(spec)):
         yield from _room(spec, "npus", [site.hosts[name].npus for name in hosts])

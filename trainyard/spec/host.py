@@ -21,6 +21,7 @@ from trainyard.spec.values import (
     MigProfile,
     PositiveCount,
     Section,
+    Size,
     Taint,
 )
 
@@ -49,11 +50,20 @@ class Fabric(Section):
     """For the pods on this host. A run's own `nccl` comes first."""
 
 
+class YarnShare(Section):
+    """What YARN may give out on a host. Kubernetes then has that much less."""
+
+    memory: Size | None = None
+    """Default: half of a worker's or a control host's, and else four fifths."""
+    cpu: PositiveCount | None = None
+    """Default: the same share of the cores."""
+
+
 class Host(Section):
     address: Address | None = None
     """Where SSH and the other hosts reach it. Left out in a lab. In a range: the first host's."""
-    roles: list[Literal["control", "worker"]] = Field(default=["worker"], min_length=1)
-    """Hosts with `control` run Kubernetes itself. Runs go to hosts with `worker`."""
+    roles: list[Literal["control", "worker", "yarn"]] = Field(default=["worker"], min_length=1)
+    """Hosts with `control` run Kubernetes itself. Pods go to hosts with `worker`, and Spark to those with `yarn`."""
     gpus: Count = 0
     """NVIDIA GPUs in the host."""
     nvidia: Nvidia = Field(default_factory=Nvidia)
@@ -61,6 +71,7 @@ class Host(Section):
     """Ascend 910 NPUs in the host."""
     rdma: Annotated[Fabric | None, SWITCH] = None
     """`true`, or its settings: the host has InfiniBand or RoCE, which GPU runs of several pods then use."""
+    yarn: YarnShare = Field(default_factory=YarnShare)
     labels: dict[LabelKey, LabelValue] = Field(default_factory=dict)
     taints: list[Taint] = Field(default_factory=list)
     """Each as `KEY=VALUE:EFFECT`."""

@@ -108,7 +108,7 @@ def _keys_at(annotation: Any, path: KeyPath) -> list[str]:
     if origin in (dict, list):
         return _keys_at(parts[-1], path[1:])
     if not path:
-        return list(annotation.model_fields)
+        return [str(field.validation_alias or key) for key, field in annotation.model_fields.items()]
     if path[0] == "steps":  # a step has the keys of a run
         return _keys_at(annotation, path[2:])
     return _keys_at(annotation.model_fields[path[0]].annotation, path[1:])

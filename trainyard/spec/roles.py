@@ -1,7 +1,7 @@
 """Which pods a run has."""
 
 from trainyard.spec.launch import launch_of, processes_of
-from trainyard.spec.run import Framework, PodSettings, Role, RoleName, RunSpec
+from trainyard.spec.run import ON_YARN, Framework, PodSettings, Role, RoleName, RunSpec
 
 # In the order of their node ranks.
 ROLES: dict[Framework, tuple[RoleName, ...]] = {
@@ -20,6 +20,8 @@ def kind_of(spec: RunSpec) -> Framework:
     """Whose kind of job the run gets. Only MPI's has a launcher with a way into the other pods."""
     if spec.launch == "once":
         return "mpi"
+    if spec.framework in ON_YARN:  # one pod submits it
+        return "batch"
     return "pytorch" if spec.framework in ("oneflow", "mindspore") else spec.framework
 
 

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, JsonValue, Tag
+from pydantic import ConfigDict, Discriminator, Field, JsonValue, Tag, model_validator
 
-from trainyard.spec.run_options import Elastic, Mount, Nccl, Parallel, Rdma, Shard
+from trainyard.spec.run_options import Containers, Elastic, Mount, Nccl, Parallel, Rdma, Shard
 from trainyard.spec.secret import Secret, Variable
 from trainyard.spec.values import (
     AbsolutePath,
@@ -26,7 +26,10 @@ from trainyard.spec.values import (
     VariableName,
 )
 
-Framework = Literal["batch", "pytorch", "oneflow", "paddle", "mindspore", "tensorflow", "jax", "xgboost", "mpi"]
+Framework = Literal[
+    "batch", "pytorch", "oneflow", "paddle", "mindspore", "tensorflow", "jax", "xgboost", "mpi", "spark", "angel"
+]
+ON_YARN = ("spark", "angel")
 RoleName = Literal["chief", "master", "worker", "ps", "evaluator", "launcher"]
 Launch = Literal["per-gpu", "per-node", "once", "none"]
 
@@ -48,7 +51,7 @@ class PodSettings(Section):
     command: Command | None = None
     """A list of words, or one string for a shell."""
     args: list[Text] | None = None
-    """With `launch: none`: the container's arguments."""
+    """With `launch: none`: the container's arguments. In `spark` and `angel`: the application's."""
     cpu: Cores | None = None
     """Cores reserved for each pod."""
     memory: Size | None = None
@@ -72,7 +75,27 @@ class Role(PodSettings):
     """NPUs for each of them."""
 
 
-class RunSpec(PodSettings):
+class SparkSettings(Section):
+    """Of `spark` and `angel`. Files are named as the pod sees them, or by a URL."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    application: Line | None = None
+    """The jar or the Python file."""
+    main_class: Line | None = Field(default=None, validation_alias="class", serialization_alias="class")
+    jars: list[Line] = Field(default_factory=list)
+    py_files: list[Line] = Field(default_factory=list)
+    files: list[Line] = Field(default_factory=list)
+    archives: list[Line] = Field(default_factory=list)
+    """Each may end in `#NAME`, the folder that it is unpacked to."""
+    conf: dict[Line, Text] = Field(default_factory=dict)
+    """Spark's own settings. They override what the other keys give."""
+    executors: Containers | None = None
+    servers: Containers | None = None
+    """Angel's parameter servers."""
+
+
+class RunSpec(PodSettings, SparkSettings):
     job: FolderName | None = None
     """A module in `jobs/`. The other keys override its settings."""
     params: dict[str, JsonValue] = Field(default_factory=dict)
@@ -144,6 +167,12 @@ class RunSpec(PodSettings):
     """An overlay on the whole job object, as `pod` is on its pod templates."""
     defaults: Flag = True
     """`false` gives the job only what is written, and the run's own name."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_sparks_image(cls, given: object) -> object:
+        is_on_yarn = isinstance(given, dict) and given.get("framework") in ON_YARN
+        return {"image": "spark"} | given if isinstance(given, dict) and is_on_yarn else given
 
     def written(self) -> dict[str, Any]:
         """The keys that were given, as JSON data."""

@@ -37,6 +37,16 @@ class Parallel(Section):
         return {"TRAINYARD_TENSOR_PARALLEL": str(self.tensor), "TRAINYARD_PIPELINE_PARALLEL": str(self.pipeline)}
 
 
+class Containers(Section):
+    """Alike processes that YARN starts."""
+
+    count: PositiveCount = 1
+    cpu: PositiveCount = 1
+    """Cores for each."""
+    memory: Size | None = None
+    """Java's heap, for each. Default: 1Gi for an executor, 2Gi for a server."""
+
+
 class Mount(Section):
     path: AbsolutePath
     """In the pod."""

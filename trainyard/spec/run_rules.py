@@ -10,8 +10,9 @@ from trainyard.spec.problems import NOT_A_SECRET, Finding, KeyPath, suggestion
 from trainyard.spec.project import Project
 from trainyard.spec.requirements import requirements_text
 from trainyard.spec.roles import ROLES, for_role, kind_of, pod_counts, training_pods
-from trainyard.spec.run import PodSettings, RunSpec, is_built
+from trainyard.spec.run import ON_YARN, PodSettings, RunSpec, is_built
 from trainyard.spec.secret import secrets_in
+from trainyard.spec.spark import spark_findings
 from trainyard.spec.values import seconds_of
 
 OWN_FOLDER = "/trainyard"
@@ -24,7 +25,9 @@ def run_findings(run: ResolvedRun, project: Project) -> Iterator[Finding]:
     spec = run.spec
     yield from _files(run, project)
     yield from _roles(spec)
-    yield from _pods(spec)
+    yield from spark_findings(spec)
+    if spec.framework not in ON_YARN:
+        yield from _pods(spec)
     yield from _launch(spec)
     yield from _mounts(spec)
     yield from _shard(spec)

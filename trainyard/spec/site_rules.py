@@ -9,6 +9,7 @@ from trainyard.spec.host import Host
 from trainyard.spec.problems import Finding, KeyPath, suggestion
 from trainyard.spec.project import Project
 from trainyard.spec.volume_rules import volume_findings
+from trainyard.spec.yarn import yarn_findings
 
 MOST_LAB_HOSTS = 100
 _RESERVED_NAMES = ("localhost", "ungrouped", "control", "workers")  # in Ansible's inventory
@@ -22,6 +23,7 @@ _OWN_LABELS = (
 
 def site_findings(site: Site, project: Project) -> Iterator[Finding]:
     yield from volume_findings(site)
+    yield from yarn_findings(site)
     if not site.hosts:
         yield from _without_hosts(site)
         return

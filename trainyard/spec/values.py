@@ -1,6 +1,7 @@
 """The kinds of single values in a stack file, each with the message for a wrong one."""
 
 import ipaddress
+import math
 import re
 from collections.abc import Callable
 from typing import Annotated
@@ -67,6 +68,11 @@ def quantity_of(size: str) -> str:
     if match is None:
         raise ValueError(size)
     return match[1] + match[2]
+
+
+def mebibytes_of(size: str) -> int:
+    number, unit, binary = re.split("([MGT])", quantity_of(size))
+    return math.ceil(float(number) * math.pow(1024 if binary else 1000, "MGT".index(unit) + 2) / 2**20)
 
 
 def _without_parent_steps(path: str) -> str:

@@ -155,6 +155,11 @@ class HdfsVolume(ServedVolume):
     """The NameNode's, for WebHDFS. DataNodes that are set up here take those 6, 4 and 3 below it."""
     user: UserName = "trainyard"
     """The name under which runs use it."""
+    resourcemanager: HostName | None = None
+    """YARN's, declared or existing. Default, if hosts have the role `yarn`: the NameNode's host."""
+    yarn_port: AnyPort = 8032
+    """The ResourceManager's, for Hadoop's own clients. Its scheduler is asked two below it."""
+    yarn_http_port: AnyPort = 8088
 
     @property
     def lead(self) -> str:
@@ -227,6 +232,15 @@ Replicated = MooseFsVolume | HdfsVolume
 def folder_of(name: str, volume: Served) -> str:
     """On its servers' disks if it is deployed, and else inside the existing file system."""
     return volume.path or (f"{STORAGE_ROOT}/{name}" if volume.is_deployed else "/")
+
+
+def hadoop_folder(volume: str) -> str:
+    """Holds the client's configuration, on hosts and in pods."""
+    return f"/etc/trainyard/hadoop/{volume}"
+
+
+def variable_for(purpose: str, volume: str) -> str:
+    return f"TRAINYARD_{purpose}_{volume.upper().replace('-', '_')}"
 
 
 def mount_point(volume: str) -> str:

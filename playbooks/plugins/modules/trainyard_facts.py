@@ -101,6 +101,7 @@ def main() -> None:
         "system": system(),
         "architecture": platform.machine(),
         "cores": len(os.sched_getaffinity(0)),
+        "mebibytes": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20,
         "has_systemd": Path("/run/systemd/system").is_dir(),
         "has_default_route": any(row[1] == "00000000" for row in rows("/proc/net/route")),
         "has_name_server": has_name_server(),

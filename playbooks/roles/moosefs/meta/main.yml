@@ -5,4 +5,5 @@ dependencies:
   - { role: host_paths, tags: [volumes] }
   - { role: nfs, tags: [volumes] }
   - { role: hdfs, tags: [volumes], when: hdfs.clients | length > 0 }
+  - { role: yarn, tags: [yarn], when: "yarn.clients | length > 0 or 'yarn-ports' in found.options" }
   - { role: mounts, tags: [volumes] }

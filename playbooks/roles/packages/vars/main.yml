@@ -10,7 +10,7 @@ packages_wanted: >-
      + (['ca-certificates'] if proxy else [])
      + (['ibverbs-providers', 'ibverbs-utils', 'rdma-core'] if rdma and not found.has_ofed else [])
      + (['dkms', 'gcc', 'make', 'net-tools', 'pciutils', packages_kernel_headers] if 'driver' in ascend else [])
-     + (['nftables'] if cluster.firewall or storage_ports else [])
+     + (['nftables'] if cluster.firewall or storage_ports or yarn.own else [])
      + (['prometheus-node-exporter'] + (['prometheus'] if is_control else []) if cluster.monitoring else [])
      + (['moosefs-master'] if moosefs.masters else [])
      + (['moosefs-chunkserver'] if moosefs.chunkservers else [])
@@ -20,7 +20,8 @@ packages_wanted: >-
      + ((['nfs-common'] if found.kernel_has.nfs else ['libnfs-utils', 'python3-fusepy']) if 'nfs' in packages_mounted else [])
      + ((['ceph-common'] if found.kernel_has.ceph else ['ceph-fuse']) if 'cephfs' in packages_mounted else [])
      + (['python3-fusepy'] if 'hdfs' in packages_mounted else [])
-     + ([packages_java] if hdfs.namenodes or hdfs.datanodes else []) }}
+     + (['libnss-myhostname'] if yarn.own else [])
+     + ([packages_java] if hdfs.namenodes or hdfs.datanodes or yarn.own else []) }}
 packages_mounted: "{{ mounts | map(attribute='kind') | list }}"
 packages_java: openjdk-{{ 21 if found.system.version_id == '13' else 17 }}-jre-headless
 packages_kernel_headers: linux-headers-{{ 'amd64' if found.system.id == 'debian' else 'generic' }}

@@ -1,0 +1,19 @@
+<!-- The Hadoop that Angel's own containers are built for. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>trainyard</groupId>
+  <artifactId>angel-hadoop</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId><artifactId>hadoop-client</artifactId><version>2.7.3</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId><artifactId>hadoop-yarn-common</artifactId><version>2.7.3</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId><artifactId>hadoop-yarn-server-web-proxy</artifactId><version>2.7.3</version>
+    </dependency>
+  </dependencies>
+</project>

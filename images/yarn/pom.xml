@@ -1,0 +1,28 @@
+<!-- YARN's servers. The ResourceManager needs the timeline service's classes, and does not ask for them. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>trainyard</groupId>
+  <artifactId>yarn</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId><artifactId>hadoop-common</artifactId><version>3.5.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId><artifactId>hadoop-hdfs-client</artifactId><version>3.5.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId><artifactId>hadoop-yarn-client</artifactId><version>3.5.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId><artifactId>hadoop-yarn-server-resourcemanager</artifactId><version>3.5.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId><artifactId>hadoop-yarn-server-nodemanager</artifactId><version>3.5.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId><artifactId>hadoop-yarn-server-timelineservice</artifactId><version>3.5.0</version>
+    </dependency>
+  </dependencies>
+</project>

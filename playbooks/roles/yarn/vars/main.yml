@@ -1,0 +1,3 @@
+---
+yarn_spark: /usr/local/lib/trainyard/spark
+yarn_state: "{{ data_root or '/var/lib/trainyard' }}/yarn"

@@ -1,0 +1,39 @@
+"""Asking Hadoop's servers, over HTTP."""
+
+from __future__ import annotations
+
+import json
+import time
+import urllib.error
+import urllib.request
+from http.client import HTTPException, HTTPResponse
+from typing import Any
+
+OUTAGES = (OSError, HTTPException, ValueError)
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def opened(url: str, kind: str = "application/json") -> HTTPResponse:
+    answer: HTTPResponse = _DIRECT.open(urllib.request.Request(url, headers={"Accept": kind}), timeout=30)
+    return answer
+
+
+def asked(url: str) -> Any:
+    with opened(url) as answer:
+        return json.load(answer)
+
+
+def asked_patiently(url: str, seconds: float) -> Any:
+    """An application outlives a restart of the ResourceManager."""
+    deadline, has_said = time.monotonic() + seconds, False
+    while True:
+        try:
+            return asked(url)
+        except OUTAGES as error:
+            is_refusal = isinstance(error, urllib.error.HTTPError) and error.code < 500
+            if is_refusal or time.monotonic() > deadline:
+                raise SystemExit(f"YARN does not answer {url}: {error}") from None
+            if not has_said:
+                print(f"waiting for YARN: {error}")
+            has_said = True
+            time.sleep(1)
