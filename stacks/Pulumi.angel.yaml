@@ -7,6 +7,6 @@ config:
     node1: {roles: [control, worker, yarn]}
     node2: {roles: [worker, yarn]}
   trainyard:volumes:
-    lake: {kind: hdfs, namenode: node1, datanodes: [node2]}
+    lake: {kind: hdfs, namenode: node1}
   trainyard:runs:
     clicks: {job: angel_deepfm, output: lake, wait: finished}

@@ -1,8 +1,9 @@
-"""Spark and Angel on two hosts that are also Kubernetes nodes."""
+"""Spark and Angel on one host, and then on two. They are also Kubernetes nodes."""
 
 import json
 import shutil
 import socket
+import zipfile
 from typing import Any
 
 import pytest
@@ -26,7 +27,7 @@ def address_of(site: Trainer) -> str:
 def applications(site: Trainer, query: str = "") -> dict[str, Any]:
     url = f"http://{address_of(site)}:8088/ws/v1/cluster/apps?{query}"
     program = f"import urllib.request as web; print(web.urlopen({json.dumps(url)}).read().decode())"
-    found = json.loads(site.ssh("node2", f"python3 -c '{program}'"))["apps"] or {}
+    found = json.loads(site.ssh("node1", f"python3 -c '{program}'"))["apps"] or {}
     return {each["id"]: each for each in found.get("app", [])}
 
 
@@ -34,18 +35,28 @@ def logs(site: Trainer, run: str) -> str:
     return site.attempt("trainyard", "logs", run, "-s", "lab")[1]
 
 
+def declare_the_example(site: Trainer) -> None:
+    example = yaml.safe_load((CHECKOUT / "stacks/Pulumi.angel.yaml").read_text())
+    site.stack_file().write_text(yaml.safe_dump(yaml.safe_load(site.stack_file().read_text()) | example))
+
+
 @pytest.fixture(scope="module")
 def site(trainer: Trainer) -> Trainer:
-    document = yaml.safe_load(trainer.stack_file().read_text())
-    trainer.stack_file().write_text(
-        yaml.safe_dump(document | yaml.safe_load((CHECKOUT / "stacks/Pulumi.angel.yaml").read_text()))
-    )
     shutil.copytree(CHECKOUT / "tests/lab/scripts", trainer.root / "code", dirs_exist_ok=True)
-    trainer.train()
     return trainer
 
 
+def test_one_host_does_everything(site: Trainer) -> None:
+    declare_the_example(site)
+    site.declare("hosts", node2=None, all={"yarn": {"memory": "7Gi", "cpu": 1}})
+    small = {"params": {"train": {"epochs": 1}}, "steps": {"train": {"executors": {"count": 1}}}}
+    results = site.train(alone=DEEPFM | small)["alone-train"]["results"]
+    assert (results["auc"] > 0.7, results["executor_hosts"]) == (True, 1), results
+
+
 def test_memory_and_cores_are_not_promised_twice(site: Trainer) -> None:
+    declare_the_example(site)
+    site.train()
     status = site.kubectl("get", "node", "node2")["status"]
     whole, left = (int(status[part]["memory"].removesuffix("Ki")) for part in ("capacity", "allocatable"))
     assert whole - left >= 5 * 2**20
@@ -53,8 +64,9 @@ def test_memory_and_cores_are_not_promised_twice(site: Trainer) -> None:
 
 
 def test_only_the_cluster_reaches_yarn(site: Trainer) -> None:
-    assert eventually(lambda: site.attempt("ssh", "-F", ".trainyard/ssh_config", "node1", "ss -ltn")[1].count(":8088"))
-    for port in (8032, 8041, 8042, 8088):
+    ports = (8032, 8041, 8042, 8088)
+    eventually(lambda: all(f":{port} " in site.ssh("node1", "ss -ltn") for port in ports))
+    for port in ports:
         with pytest.raises(TimeoutError):
             socket.create_connection((address_of(site), port), timeout=2)
 
@@ -101,6 +113,51 @@ def test_a_failure_is_retried_and_never_called_a_success(site: Trainer) -> None:
     site.only(broken=spark(-1, retries=1))
     assert "ValueError: sleep length must be non-negative" in site.fails(*UP)
     assert [each["finalStatus"] for name, each in applications(site).items() if name not in before] == ["FAILED"] * 2
+
+
+def test_a_deadline_kills_the_application(site: Trainer) -> None:
+    before = applications(site)
+    site.only(late=spark(600, deadline="30s"))
+    site.fails(*UP)
+    assert json.loads(site.attempt("trainyard", "why", "late", "--json", "-s", "lab")[1])["cause"] == "deadline"
+    (name,) = applications(site).keys() - before.keys()
+    eventually(lambda: applications(site)[name]["finalStatus"] == "KILLED", 20)
+
+
+def test_the_files_of_pytorch_on_angel_reach_its_containers(site: Trainer) -> None:
+    """A script stands in for its jar."""
+    with zipfile.ZipFile(site.root / "code/torch.zip", "w") as archive:
+        archive.writestr("torch-lib/libtorch_angel.so", "")
+    shutil.copy(site.root / "code/torch.zip", site.root / "code/extra.jar")
+    own = {"params": {"train": {"jar": "spark_files.py", "libraries": "torch.zip"}}}
+    own["steps"] = {"train": {"code": "code", "jars": ["extra.jar"]}}
+    call = {"framework": "batch", "image": "spark-torch", "code": "code", "command": ["python", "call_deepfm.py"]}
+    runs = site.train(
+        deep={"job": "angel_torch", "output": "lake"} | own,
+        call=call | {"inputs": {"MODEL": "deep-model"}, "output": "lake"},
+    )
+    everything = ["deepfm.pt", "torch/torch-lib/libtorch_angel.so", "extra.jar", "library path"]
+    assert [runs["deep-train"]["results"][place] for place in ("driver", "executor")] == [everything] * 2
+    assert runs["call"]["results"] == {"right": 1, "type": "BIAS_WEIGHT_EMBEDDING_MATS"}
+
+
+def test_an_existing_hadoop_is_named_by_its_addresses(site: Trainer) -> None:
+    place = address_of(site)
+    site.run("trainyard", "data", "put", "code/spark_rows.py", "lake:theirs", "-s", "lab")
+    lake = {"kind": "hdfs", "namenode": "node1", "resourcemanager": "node1"}
+    site.declare(
+        "volumes", lake=lake, theirs={"kind": "hdfs", "namenode": place, "resourcemanager": place, "path": "/theirs"}
+    )
+    conf = {"spark.hadoop.yarn.application.classpath": "/usr/local/lib/trainyard/spark/angel/hadoop/*"}
+    theirs = {"output": "theirs", "params": {"train": {"epochs": 1}}, "steps": {"train": {"conf": conf}}}
+    run = site.train(guest=DEEPFM | theirs)["guest-train"]
+    assert run["results"]["auc"] > 0.7
+    assert "embedding" in site.run("trainyard", "data", "ls", f"lake:theirs/{run['output']['folder']}/model")
+
+    before = applications(site)
+    site.only(huge=spark(0, output="theirs", executors={"memory": "6Gi"}))
+    assert "one executor needs 6,784 MiB, and no host has over 5,120" in site.fails(*UP)
+    assert applications(site).keys() == before.keys()
 
 
 def test_a_bad_line_is_named_and_nothing_is_submitted(site: Trainer) -> None:
