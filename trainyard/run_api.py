@@ -95,6 +95,8 @@ class Spec(TypedDict):
     ports: NotRequired[list[int]]
     keepsName: NotRequired[bool]
     """The job is named as the run is, since its own text may name its pods."""
+    door: NotRequired[dict[str, int]]
+    """The port of a coordinator's Service."""
     codeFolder: NotRequired[str]
     """Relative to the owner's project."""
 

@@ -204,6 +204,15 @@ ADDON_IMAGES = {
     image.repository: image for image in (DEBIAN, FLANNEL, DEVICE_PLUGIN, OPERATOR, KUBECTL_DELIVERY, CONTROLLER)
 }
 
+COORDINATOR_WHEELS = PythonPackages("coordinator-wheels", _IMAGES / "coordinator/pip.lock")
+_COORDINATOR_FILES = ("__init__.py", "coordinator", "launcher/invitation.py", "launcher/tensor_file.py")
+_OWN_INPUTS: dict[Path, dict[str, Recipe]] = {
+    _IMAGES / "coordinator": {
+        "wheels": COORDINATOR_WHEELS,
+        "source": SourceFiles("coordinator-source", PACKAGE, _COORDINATOR_FILES),
+    }
+}
+
 
 def folder_image(project: Project, name: str, above: tuple[str, ...] = ()) -> Image:
     """A run's image from `images/NAME`.
@@ -222,4 +231,4 @@ def folder_image(project: Project, name: str, above: tuple[str, ...] = ()) -> Im
         return ADDON_IMAGES[name]
     named = _BASE.search((folder / "Containerfile").read_text("utf-8-sig", "replace"))
     base = folder_image(project, named[1], (*above, name)) if named and project.find("images", named[1]) else DEBIAN
-    return Image(f"{name}-image", folder, base, _inputs_in(folder))
+    return Image(f"{name}-image", folder, base, _OWN_INPUTS.get(folder) or _inputs_in(folder))

@@ -6,12 +6,16 @@ from collections.abc import Callable
 import typer
 
 from trainyard.cli import data, lab
+from trainyard.cli.accept import accept
 from trainyard.cli.build import build
 from trainyard.cli.check import check
 from trainyard.cli.doctor import doctor
+from trainyard.cli.federate import federate
 from trainyard.cli.forward import forward
 from trainyard.cli.import_ import import_manifest
 from trainyard.cli.init import init
+from trainyard.cli.invite import invite
+from trainyard.cli.join import join
 from trainyard.cli.logs import logs
 from trainyard.cli.map import map_runs
 from trainyard.cli.render import render
@@ -43,6 +47,7 @@ _PANELS: dict[str, dict[str, Callable[..., None]]] = {
         "doctor": doctor,
     },
     "Act on a run": {"stop": stop, "rerun": rerun, "shell": shell, "forward": forward},
+    "Federation": {"invite": invite, "accept": accept, "federate": federate, "join": join},
     "Project": {"init": init, "build": build},
 }
 for panel, verbs in _PANELS.items():

@@ -17,6 +17,8 @@ StackName = Annotated[
     str | None, typer.Option("--stack", "-s", help="The stack. Default: PULUMI_STACK, or the only one there is.")
 ]
 RunName = Annotated[str, typer.Argument(help="The run's name in the stack file.")]
+OneRun = Annotated[str | None, typer.Option(help="The run that is meant, if the stack has several.")]
+InvitationFile = Annotated[str, typer.Argument(help="The file that `trainyard invite` wrote.")]
 Rank = Annotated[int | None, typer.Option(help="The pod of this node rank. Default: the first, or the launcher.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 

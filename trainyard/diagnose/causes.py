@@ -21,6 +21,7 @@ class Cause(StrEnum):
     MEMORY = "memory"
     EXIT = "exit"
     NEVER_JOINED = "never-joined"
+    FEDERATION = "federation"
     NODE_LOST = "node-lost"
     REMOVED = "removed"
     DEADLINE = "deadline"
@@ -54,6 +55,7 @@ FIXES = {
     Cause.MEMORY: "Raise `memory`, which also counts /dev/shm, or use smaller batches. Then run `pulumi up`.",
     Cause.EXIT: f"Mend the code, then {_RERUN}. With `hold_on_failure`, the pods stay for `trainyard shell`.",
     Cause.NEVER_JOINED: "See what that rank does before it joins: `trainyard logs {run}`. Every rank must join.",
+    Cause.FEDERATION: "It goes on by itself when they are there. See to the other side, and to the way to its port.",
     Cause.NODE_LOST: f"Bring the host back, or go on without it: {_RERUN}. With `retries`, a run does that by itself.",
     Cause.REMOVED: f"Find out who removed it, then {_RERUN}. With `retries`, a run outlives an eviction.",
     Cause.DEADLINE: f"Raise `deadline`, then {_RERUN}. `resume_from` goes on from its checkpoint.",

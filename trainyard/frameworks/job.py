@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from trainyard.frameworks.batch import batch_spec
+from trainyard.frameworks.federation import federated
 from trainyard.frameworks.mindspore import mindspore_spec
 from trainyard.frameworks.mpi import mpi_spec
 from trainyard.frameworks.oneflow import oneflow_spec
@@ -40,6 +41,6 @@ def job_of(spec: RunSpec, setting: Setting) -> dict[str, Any]:
         "kind": kind.name,
         "metadata": {"name": setting.name, "namespace": setting.namespace, "labels": {RUN_LABEL: setting.name}},
     }
-    job = identity | {"spec": _SPECS["mpi" if kind_of(spec) == "mpi" else spec.framework](spec, setting)}
+    job = identity | {"spec": _SPECS["mpi" if kind_of(spec) == "mpi" else spec.framework](federated(spec), setting)}
     # By its identity the controller finds the job again, so no overlay may change that.
     return dict(overlaid(overlaid(job, spec.manifest), identity)) if spec.manifest else job

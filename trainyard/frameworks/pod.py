@@ -5,6 +5,7 @@ from typing import Any
 
 from trainyard.frameworks import files
 from trainyard.frameworks.commands import literal
+from trainyard.frameworks.federation import federation_overlay
 from trainyard.frameworks.overlay import overlaid, without_empty
 from trainyard.frameworks.setting import Setting, logins_name, secret_name
 from trainyard.frameworks.sharding import Additions
@@ -59,7 +60,7 @@ def pod_template(spec: RunSpec, setting: Setting, role: RoleName, start: Start, 
     template = {"spec": without_empty(_defaults(spec, role) | pod)}
     if spec.rdma and spec.rdma.networks:
         template["metadata"] = {"annotations": {"k8s.v1.cni.cncf.io/networks": ",".join(spec.rdma.networks)}}
-    for overlay in (spec.pod, spec.roles[role].pod if role in spec.roles else {}):
+    for overlay in (federation_overlay(spec, setting), spec.pod, spec.roles[role].pod if role in spec.roles else {}):
         template = overlaid(template, overlay) if overlay else template
     return template
 

@@ -49,7 +49,7 @@ def _new_namespace(file: Path) -> None:
     run("unshare", f"--net={file}", "ip", "link", "set", "lo", "up")
 
 
-def _ip(namespace: Path | None, *commands: str) -> None:
+def ip_in(namespace: Path | None, *commands: str) -> None:
     entering = ["nsenter", f"--net={namespace}"] if namespace else []
     run(*entering, "ip", "-batch", "-", stdin="\n".join(commands) + "\n")
 
@@ -60,7 +60,7 @@ def start_switch(lab: Lab) -> None:
     inside = ("nsenter", f"--net={switch}")
     run(*inside, "nft", "--file", "-", stdin=_FILTER.format(machine=machine_end))
     run(*inside, "sh", "-c", "echo 1 > /proc/sys/net/ipv4/ip_forward")  # of that namespace alone
-    _ip(
+    ip_in(
         switch,
         "link add bridge address 02:00:00:00:00:01 type bridge",
         f"address add {lab.gateway}/25 dev bridge",
@@ -69,7 +69,7 @@ def start_switch(lab: Lab) -> None:
         f"address add {switch_end}/30 dev uplink",
         "link set uplink up",
     )
-    _ip(
+    ip_in(
         None,
         f"address add {machine_end}/30 dev {lab.link}",
         f"link set {lab.link} up",
@@ -84,16 +84,16 @@ def plug_in(lab: Lab, host: str, namespace: Path) -> None:
     if port in (
         link["ifname"] for link in json.loads(run("nsenter", f"--net={lab.switch_namespace}", "ip", "-json", "link"))
     ):
-        _ip(lab.switch_namespace, f"link delete {port}")
+        ip_in(lab.switch_namespace, f"link delete {port}")
     _new_namespace(namespace)
-    _ip(
+    ip_in(
         namespace,
         f'link add eth0 address 02:00:00:00:00:{number:02x} type veth peer name {port} netns "{lab.switch_namespace}"',
         f"address add {lab.host_address(host)}/25 dev eth0",
         "link set eth0 up",
     )
-    _ip(lab.switch_namespace, f"link set {port} master bridge up")
-    _ip(namespace, f"route add default via {lab.gateway}")
+    ip_in(lab.switch_namespace, f"link set {port} master bridge up")
+    ip_in(namespace, f"route add default via {lab.gateway}")
 
 
 def is_routed(lab: Lab) -> bool:

@@ -23,11 +23,11 @@ def under(name: str, *words: str) -> list[str]:
 
 
 def python(name: str, *words: str, interpreter: str = "/opt/conda/bin/python") -> list[str]:
-    return [interpreter, "-I", "-c", _program(name), *words]
+    return [interpreter, "-I", "-c", program(name), *words]
 
 
 @functools.cache
-def _program(name: str) -> str:
+def program(name: str) -> str:
     """The module as one text, with those that it imports from this package in place of the imports."""
     done: set[str] = set()
 

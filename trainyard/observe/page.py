@@ -12,6 +12,7 @@ from trainyard.kube.client import KubeError
 from trainyard.observe import charts
 from trainyard.observe.layout import Layout
 from trainyard.run_api import status_of
+from trainyard.runs.federation import news_of, other_results
 from trainyard.runs.store import stored_lines
 from trainyard.runs.target import Target
 from trainyard.store_api import METRICS_FILE
@@ -34,18 +35,26 @@ def write_page(target: Target, layout: Layout, file: Path) -> None:
 
 def page(title: str, layout: Layout, metric_lines: dict[str, list[str]]) -> str:
     by_metric: dict[tuple[str, str], dict[str, Curve]] = {}
+    statuses = {name: status_of(run) for name, run in layout.runs.items()}
+    federations = {name: news for name, status in statuses.items() if (news := news_of(status))}
     for name, lines in metric_lines.items():
-        for key, curve in curves(lines).items():
-            by_metric.setdefault(key, {})[name] = curve
+        for (metric, axis), curve in curves(lines).items():
+            shared, _, site = metric.rpartition(".")
+            is_of_a_site = name in federations and shared
+            key, label = ((shared, "round"), f"{name}: {site}") if is_of_a_site else ((metric, axis), name)
+            by_metric.setdefault(key, {})[label] = curve
+    labels = dict.fromkeys([*layout.runs, *(label for each in by_metric.values() for label in each)])
     losses_first = sorted(by_metric, key=lambda key: ("loss" not in key[0], key))
     templates = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     return templates.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8")).render(
         title=title,
         written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         layout=layout,
-        statuses={name: status_of(run) for name, run in layout.runs.items()},
-        colours={name: _COLOURS[index % len(_COLOURS)] for index, name in enumerate(layout.runs)},
-        dashes={name: _DASHES[index // len(_COLOURS) % len(_DASHES)] for index, name in enumerate(layout.runs)},
+        statuses=statuses,
+        federations=federations,
+        other_results=other_results,
+        colours={name: _COLOURS[index % len(_COLOURS)] for index, name in enumerate(labels)},
+        dashes={name: _DASHES[index // len(_COLOURS) % len(_DASHES)] for index, name in enumerate(labels)},
         charts=[charts.chart(*key, by_metric[key]) for key in losses_first],
         frame=charts,
     )

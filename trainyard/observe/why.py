@@ -16,6 +16,7 @@ from trainyard.kube.client import KubeError
 from trainyard.kube.kinds import DEPLOYMENT, NODE, Object
 from trainyard.observe.status import gpu_holders
 from trainyard.run_api import CONTROLLER_NAME, RUN_LABEL, SYSTEM_NAMESPACE, State, claims_of, has_ended, status_of
+from trainyard.runs.federation import news_of
 from trainyard.runs.following import hindrance
 from trainyard.runs.reaching import pods_of, printed_in
 from trainyard.runs.target import Target
@@ -53,7 +54,8 @@ def answer(target: Target, run: Object) -> Answer:
         return Answer(name, state, None, f"it trains, but fell back to TCP, since {status['fallback']}")
     if trouble is None:
         retried = f" This is retry {status['retry']}, since {status['lastFailure']}" if "lastFailure" in status else ""
-        return Answer(name, state, None, f"nothing is known to be wrong.{retried}")
+        rounds, sites = (f" {news.progress}.", news.lines()) if (news := news_of(status)) else ("", [])
+        return Answer(name, state, None, f"nothing is known to be wrong.{retried}{rounds}", last_lines=sites)
     fix = FIXES[trouble.cause].format(run=f"{name} -s {target.connection.stack}" if target.connection.stack else name)
     return Answer(name, state, trouble.cause, trouble.message, fix, trouble.last_lines)
 
@@ -63,7 +65,7 @@ def _trouble(target: Target, run: Object) -> Trouble | None:
     checks = (
         []
         if has_ended(run)
-        else [_controller_down, _node_lost, _volume_unsound, _operator_down, _gpus_held, _not_joined]
+        else [_controller_down, _node_lost, _volume_unsound, _operator_down, _gpus_held, _not_joined, _left_alone]
     )
     for check in checks:
         with suppress(KubeError):  # a researcher may be allowed to see one namespace only
@@ -124,6 +126,15 @@ def _gpus_held(target: Target, run: Object) -> Trouble | None:
     named = [f"{holder} holds {count} on {node}" for (holder, node), count in held.most_common(_HOLDERS_NAMED)]
     others = [f"and {len(held) - len(named)} more"] if len(held) > len(named) else []
     return Trouble(Cause.GPUS, f"{status['message']} In use: {'; '.join(named + others) or 'none any more'}.")
+
+
+def _left_alone(_target: Target, run: Object) -> Trouble | None:
+    if (status := status_of(run))["state"] != State.RUNNING:
+        return None
+    if (news := news_of(status)) and news.waiting:
+        return Trouble(Cause.FEDERATION, f"{news.progress}.", last_lines=news.lines())
+    link = str(status.get("results", {}).get("coordinator"))
+    return Trouble(Cause.FEDERATION, link) if link.startswith("the coordinator at ") else None
 
 
 def _not_joined(target: Target, run: Object) -> Trouble | None:

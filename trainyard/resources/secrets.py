@@ -8,6 +8,8 @@ from typing import Any
 import pulumi
 
 from trainyard.runs.declaration import pull_logins
+from trainyard.spec.federation import SITES
+from trainyard.spec.federation_rules import coordinated
 from trainyard.spec.registries import Login, docker_config
 from trainyard.spec.run import RunSpec
 from trainyard.spec.secret import Reveal, Secret
@@ -31,7 +33,8 @@ def revealer(stack: Stack) -> Reveal:
 
 def run_secrets(spec: RunSpec, registries: Mapping[str, Login], reveal: Reveal) -> dict[str, Any]:
     """The caller marks each as a secret."""
+    sites = {SITES: "\n".join(own.sites)} if (own := coordinated(spec)) and own.key else {}
     return {
-        "secrets": {key: reveal(secret) for key, secret in spec.secrets().items()},
+        "secrets": {key: reveal(secret) for key, secret in spec.secrets().items()} | sites,
         "logins": docker_config(pull_logins(spec, registries), reveal),
     }

@@ -19,7 +19,7 @@ from trainyard.spec.project import Project
 from trainyard.spec.stack import Stack, load_named
 from trainyard.system.progress import Report
 
-_OPTIONS = ("holdSeconds", "inputs", "resumeFrom", "ports", "keepsName")
+_OPTIONS = ("holdSeconds", "inputs", "resumeFrom", "ports", "keepsName", "door")
 
 
 def stop_run(target: Target, name: str) -> str:

@@ -7,11 +7,13 @@ from typing import Any
 
 from trainyard.artifacts.catalog import HELPER_REFERENCE, reference
 from trainyard.artifacts.run_images import FETCHER, ImageSource, image_sources, run_image
+from trainyard.frameworks.federation import served_port
 from trainyard.frameworks.job import job_of
 from trainyard.frameworks.setting import Setting, output_folder
 from trainyard.run_api import Output, stem
 from trainyard.runs.fingerprint import fingerprint
 from trainyard.spec.code import code_digest
+from trainyard.spec.federation_rules import coordinated
 from trainyard.spec.job_modules import ResolvedRun
 from trainyard.spec.project import Project
 from trainyard.spec.registries import Login, logins_for
@@ -123,5 +125,6 @@ def _options(name: str, spec: RunSpec) -> dict[str, Any]:
         "resumeFrom": source if source != name and "/" not in source else None,
         "ports": spec.ports,
         "keepsName": not spec.defaults,
+        "door": (own := coordinated(spec)) and {"port": served_port(spec), "nodePort": own.port},
     }
     return {key: value for key, value in options.items() if value}

@@ -8,6 +8,7 @@ from trainyard.spec.values import quantity_of
 from trainyard.system.files import digest_of
 
 _CAN_CHANGE = ("wait", "retries", "deadline", "suspend")
+_GUEST_KEYS = {"key", "sites", "invitation"}
 
 
 def fingerprint(authored: Mapping[str, Any], earlier: list[str]) -> str:
@@ -25,6 +26,9 @@ def _normal(section: Mapping[str, Any]) -> dict[str, Any]:
         normal["memory"] = quantity_of(normal["memory"])
     if "after" in normal:
         normal["after"] = sorted(set(normal["after"]))
+    if normal.get("federation"):  # a site is invited or revoked while the others train
+        parts = ((part, settings) for part, settings in normal["federation"].items() if settings is not None)
+        normal["federation"] = {part: {key: own[key] for key in own.keys() - _GUEST_KEYS} for part, own in parts}
     if "roles" in normal:
         normal["roles"] = {name: _normal(role) for name, role in normal["roles"].items()}
     return {key: value for key, value in normal.items() if value not in (None, {}, [])}

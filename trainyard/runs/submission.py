@@ -14,6 +14,7 @@ from trainyard.kube.client import Kube, KubeError
 from trainyard.kube.kinds import CONFIG_MAP, RUN, SECRET, Object, owner_reference
 from trainyard.run_api import RUN_LABEL
 from trainyard.runs.declaration import Declaration, code_object
+from trainyard.runs.federation import door
 from trainyard.runs.store import require_store, store_code
 from trainyard.spec.code import snapshot
 from trainyard.spec.project import Project
@@ -48,7 +49,11 @@ def submit(kube: Kube, declared: Declaration, live: Object | None, secrets: Secr
         **({"output": declared.output} if declared.output else {}),
     }
     # They must be there before the pods, and can name their owner only once it exists.
-    companions = [*_ship_code(kube, declared), *map(kube.apply, _secrets(declared, secrets))]
+    companions = [
+        *_open_door(kube, declared, live),
+        *_ship_code(kube, declared),
+        *map(kube.apply, _secrets(declared, secrets)),
+    ]
     run = (
         kube.replace(live | {"spec": spec})
         if live
@@ -98,6 +103,19 @@ def _check_job(kube: Kube, declared: Declaration) -> None:
 
 def _give_to(kube: Kube, run: Object, companion: Object) -> None:
     kube.merge(companion, {"metadata": {"ownerReferences": [owner_reference(run)]}})
+
+
+def _open_door(kube: Kube, declared: Declaration, live: Object | None) -> list[Object]:
+    if ports := declared.options.get("door"):
+        try:
+            return [kube.apply(door(declared.name, declared.namespace, ports))]
+        except KubeError as error:
+            if error.code != HTTPStatus.UNPROCESSABLE_ENTITY:
+                raise
+            raise TrainyardError(f"{declared.name} cannot have the port {ports['nodePort']}: {error}") from None
+    if live and "door" in live["spec"]:
+        kube.delete(door(declared.name, declared.namespace, {}))
+    return []
 
 
 def _ship_code(kube: Kube, declared: Declaration) -> list[Object]:

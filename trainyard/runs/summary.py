@@ -5,6 +5,7 @@ from typing import Any
 from trainyard.diagnose.gpus import gpus_text
 from trainyard.kube.kinds import Object
 from trainyard.run_api import Placement, State, status_of
+from trainyard.runs.federation import news_of, other_results
 from trainyard.spec.volumes import files_folder
 
 LOST = "Lost"
@@ -54,7 +55,9 @@ def account(run: Object) -> str:
         lines.append(f"  network: it fell back to TCP, since {fallback}")
     if output and "startedAt" in status:
         lines.append(f"  output: {output['folder']} on the volume {output['volume']}")
-    if metrics := status.get("metrics"):
+    if news := news_of(status):
+        lines += [f"  federation: {news.progress}", *(f"    {line}" for line in news.lines())]
+    elif metrics := status.get("metrics"):
         lines.append(f"  latest: {', '.join(f'{key} {value}' for key, value in metrics.items())}")
-    lines += [f"  {key}: {value}" for key, value in status.get("results", {}).items()]
+    lines += [f"  {key}: {value}" for key, value in other_results(status).items()]
     return "\n".join(lines)

@@ -16,7 +16,7 @@ from trainyard.spec.run import RunSpec
 
 SHIPPED_JOBS = (
     *("all_reduce", "jax", "libai", "oneflow", "pangu", "pipeline", "pytorch_ddp", "tensorflow", "xgboost"),
-    *("paddle", "paddle_scaling", "paddle_servers", "paddle_single", "angel_deepfm", "angel_torch"),
+    *("paddle", "paddle_scaling", "paddle_servers", "paddle_single", "angel_deepfm", "angel_torch", "federated_lm"),
 )
 """Named, since in a checkout the user's own modules lie in the same folder."""
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Discriminator, Field, JsonValue, Tag, model_validator
 
+from trainyard.spec.federation import COORDINATOR, Federation
 from trainyard.spec.run_options import Containers, Elastic, Mount, Nccl, Parallel, Rdma, Shard
 from trainyard.spec.secret import Secret, Variable
 from trainyard.spec.values import (
@@ -135,6 +136,8 @@ class RunSpec(PodSettings, SparkSettings):
     """Pods use their host's network."""
     nccl: Nccl | None = None
     rdma: Rdma | None = None
+    federation: Federation | None = None
+    """Trains one model with other clusters, in rounds."""
     ports: list[AnyPort] = Field(default_factory=list)
     """What `trainyard forward` forwards."""
     volumes: dict[Name, MountOrPath] = Field(default_factory=dict)
@@ -174,6 +177,17 @@ class RunSpec(PodSettings, SparkSettings):
         is_on_yarn = isinstance(given, dict) and given.get("framework") in ON_YARN
         return {"image": "spark"} | given if isinstance(given, dict) and is_on_yarn else given
 
+    @model_validator(mode="before")
+    @classmethod
+    def _as_a_coordinator(cls, given: object) -> object:
+        if not isinstance(given, dict) or "job" in given:
+            return given
+        part = given.get("federation")
+        if not (part.get("coordinate") if isinstance(part, dict) else getattr(part, "coordinate", None)):
+            return given
+        own = {} if {"image", "command"} & given.keys() else {"image": "coordinator", "command": COORDINATOR}
+        return {"framework": "batch", "retries": 10} | own | given
+
     def written(self) -> dict[str, Any]:
         """The keys that were given, as JSON data."""
         return self.model_dump(mode="json", exclude_unset=True)
@@ -194,7 +208,7 @@ class RunSpec(PodSettings, SparkSettings):
     def secrets(self) -> dict[str, Secret]:
         """By their keys in the run's Kubernetes Secret."""
         sections: list[tuple[str | None, PodSettings]] = [(None, self), *self.roles.items()]
-        return {
+        return (self.federation.secrets() if self.federation else {}) | {
             secret_key(role, name): value
             for role, section in sections
             for name, value in section.env.items()

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from trainyard.errors import TrainyardError
 from trainyard.spec.cluster import Site
+from trainyard.spec.federation_rules import coordinated
 from trainyard.spec.fit_rules import fit_findings
 from trainyard.spec.job_modules import ResolvedRun, resolve
 from trainyard.spec.matrix import swept
@@ -30,6 +31,7 @@ class RunEntries:
         self.runs: dict[str, ResolvedRun] = {}
         self._project, self._site = project, site
         self._entry_of: dict[str, str] = {}
+        self._port_holders: dict[int, str] = {}
         self._meant_by: dict[str, list[str]] = {name: [] for name in entries}
         for name, written in entries.items():
             self.findings += [(("runs", name, *path), message) for path, message in self._add(name, written)]
@@ -64,6 +66,8 @@ class RunEntries:
             self._meant_by.setdefault(group, []).append(run.name)
         self.advice += [(("runs", entry, *path), message) for path, message in run_advice(run.spec)]
         yield from run_findings(run, self._project)
+        if (own := coordinated(run.spec)) and (holder := self._port_holders.setdefault(own.port, run.name)) != run.name:
+            yield ("federation", "coordinate", "address"), f"{holder} has the port {own.port} too. Choose another."
         if self._site and self._site.hosts:
             yield from fit_findings(run.spec, self._site)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from trainyard.errors import TrainyardError
 from trainyard.spec.code import files_to_ship
+from trainyard.spec.federation_rules import federation_findings
 from trainyard.spec.job_modules import ResolvedRun
 from trainyard.spec.launch import WITH_RANKS_PER_GPU, launch_of, pods_meet, processes_of, split_installation
 from trainyard.spec.problems import NOT_A_SECRET, Finding, KeyPath, suggestion
@@ -32,6 +33,7 @@ def run_findings(run: ResolvedRun, project: Project) -> Iterator[Finding]:
     yield from _mounts(spec)
     yield from _shard(spec)
     yield from _ranks(spec)
+    yield from federation_findings(spec)
     if spec.matrix or spec.steps:
         yield (), "`matrix` and `steps` belong to an entry of the stack file. In Python, declare runs in a loop."
     if spec.resume_from and not spec.output:

@@ -1,5 +1,6 @@
 """Stack file -> checked model. Every problem is reported at once."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -46,7 +47,7 @@ def load_named(project: Project, name: str) -> Stack:
     return load_stack(project.stack_file(name))
 
 
-def load_stack(file: Path, only_site: bool = False) -> Stack:
+def load_stack(file: Path, only_site: bool = False, excused: Collection[str] = ()) -> Stack:
     """With `only_site`, problems of runs are passed over: a file in mid-edit must not keep anybody from `stop`."""
     project = Project.of_file(file)
     sections = Sections(file, project)
@@ -72,7 +73,7 @@ def load_stack(file: Path, only_site: bool = False) -> Stack:
             findings.append((("runs",), "the file declares no hosts and no runs. Add some."))
 
     entries = RunEntries(written_runs, project, site)
-    findings += entries.findings
+    findings += [(path, message) for path, message in entries.findings if message not in excused]
     message = "Pulumi decrypts secrets in the stack file only. Move this entry there."
     in_entries = (path for path, _ in secrets if path[0] in ("runs", "volumes"))
     findings += [(path, message) for path in in_entries if sections.is_included(path)]

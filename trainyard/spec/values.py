@@ -98,6 +98,8 @@ PositiveCount = Annotated[StrictInt, Field(ge=1, le=10_000)]
 AnyPort = Annotated[StrictInt, Field(ge=1, le=65_535)]
 Port = Annotated[StrictInt, Field(ge=1, le=65_530)]
 """Leaves room for the few that follow it."""
+NODE_PORTS = range(30_000, 32_768)
+NodePort = Annotated[StrictInt, Field(ge=NODE_PORTS.start, lt=NODE_PORTS.stop)]
 
 Name = Annotated[Text, _matching(_NAME, _NAME_ADVICE)]
 ContainerName = Annotated[Text, _matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "cannot name a container")]
@@ -149,6 +151,7 @@ RelativePath = Annotated[
 MountOption = Annotated[Text, _matching(r"\w+(=[-\w.:]+)?", "is not one mount option, such as nconnect=8")]
 Owner = Annotated[Text, _matching(r"\d{1,9}(:\d{1,9})?", "is not an owner. Write UID or UID:GID, in numbers")]
 Endpoint = Annotated[Text, _matching(r"[a-zA-Z0-9][-a-zA-Z0-9.]*(:\d{1,5})?", "is not HOST or HOST:PORT")]
+HostAndPort = Annotated[Text, _matching(r"[a-zA-Z0-9][-a-zA-Z0-9.]*:[1-9]\d{0,4}", "is not HOST:PORT")]
 SourceUrl = Annotated[
     Text, _matching(r"(https?|s3)://[-\w.]+(:\d+)?(/\S*)?", "is not an http(s):// or s3:// URL with no password in it")
 ]

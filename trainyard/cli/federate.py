@@ -1,0 +1,18 @@
+from typing import Annotated
+
+import typer
+
+from trainyard.cli.common import OneRun, StackName, report
+from trainyard.spec.project import Project
+
+
+def federate(
+    stack: StackName = None,
+    run: OneRun = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before each stack's update.")] = False,
+) -> None:
+    """Invite each site that has a stack of its name here, and bring up the coordinator's stack and theirs."""
+    from trainyard.federation import federating
+
+    project = Project.current()
+    federating.federate(project, project.choose_stack(stack), run, yes, report)

@@ -1,0 +1,55 @@
+"""All of a federation's credentials follow from its one key, so that invitations outlive its cluster."""
+
+import hmac
+from datetime import UTC, datetime
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from trainyard.launcher.invitation import Invitation
+
+_AUTHORITY = x509.Name.from_rfc4514_string("CN=trainyard federation")
+_PEM = serialization.Encoding.PEM
+
+
+def _derived(key: str, purpose: str) -> bytes:
+    """Never change what this returns: every invitation would be void."""
+    return hmac.digest(key.encode(), purpose.encode(), "sha256")
+
+
+def token_of(key: str, site: str) -> str:
+    return _derived(key, f"site {site}").hex()
+
+
+def _authority(key: str) -> ec.EllipticCurvePrivateKey:
+    # 31 bytes stay below the order of the curve, which is one that the oldest OpenSSL of a vendor's image knows.
+    return ec.derive_private_key(int.from_bytes(_derived(key, "authority")[:31]) + 1, ec.SECP256R1())
+
+
+def _certificate(key: str, name: x509.Name, public: ec.EllipticCurvePublicKey) -> bytes:
+    signer, is_authority = _authority(key), name == _AUTHORITY
+    usage = x509.KeyUsage(True, False, False, False, False, is_authority, False, False, False)
+    # Sites' clocks may be anywhere.
+    since, until = datetime(2000, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+    return (
+        x509.CertificateBuilder(_AUTHORITY, name, public, x509.random_serial_number(), since, until)
+        .add_extension(x509.BasicConstraints(is_authority, None), critical=True)
+        .add_extension(usage, critical=True)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(public), critical=False)
+        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False)
+        .sign(signer, hashes.SHA256())
+        .public_bytes(_PEM)
+    )
+
+
+def invitation_for(key: str, site: str, address: str) -> Invitation:
+    authority = _certificate(key, _AUTHORITY, _authority(key).public_key())
+    return Invitation(address, site, token_of(key, site), authority.decode())
+
+
+def server_identity(key: str) -> bytes:
+    """A new private key with its certificate, as PEM."""
+    own = ec.generate_private_key(ec.SECP256R1())
+    private = own.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    return private + _certificate(key, x509.Name.from_rfc4514_string("CN=coordinator"), own.public_key())

@@ -1,0 +1,25 @@
+"""Whether two sites have one model."""
+
+from trainyard.launcher.tensor_file import Layout
+
+_NAMED = 8
+
+
+def difference(own: Layout, model: Layout, whose: str) -> str | None:
+    """Types may differ, since a site converts them."""
+    found = [f"it lacks {name}" for name in sorted(model.keys() - own.keys())]
+    found += [f"{name} is unknown" for name in sorted(own.keys() - model.keys())]
+    found += [
+        f"{name} has the shape {own[name].shape} and not {model[name].shape}"
+        for name in sorted(own.keys() & model.keys())
+        if own[name].shape != model[name].shape
+    ]
+    more = [f"and {len(found) - _NAMED} more"] if found[_NAMED:] else []
+    listed = "; ".join(found[:_NAMED] + more)
+    return f"its model is not that of {whose}: {listed}. Mend it, or its `mapping`." if found else None
+
+
+def commonest(layouts: dict[str, Layout]) -> list[str]:
+    """The most sites that agree. Of equally many, those with the first among them."""
+    groups = ([name for name, own in layouts.items() if not difference(own, model, "")] for model in layouts.values())
+    return max(groups, key=len)

@@ -1,0 +1,73 @@
+"""A run's part in a federation: it coordinates one, or joins one."""
+
+from typing import Annotated, Literal
+
+from pydantic import Discriminator, Field, PositiveInt, Tag
+
+from trainyard.spec.secret import Secret
+from trainyard.spec.values import Count, Duration, HostAndPort, Line, Name, NodePort, PositiveCount, Section
+
+COORDINATOR = ["python", "-m", "trainyard.coordinator"]
+"""It stands in the declaration of every coordinator, so it never changes."""
+KEY, SITES, INVITATION = "federation.key", "federation.sites", "federation.invitation"
+"""In the run's Kubernetes Secret."""
+
+
+class Coordinate(Section):
+    address: HostAndPort
+    """As the sites reach it. HOST may be a declared host."""
+    node_port: NodePort | None = None
+    """At which every host of the cluster answers. Default: that of `address`."""
+    key: Secret | None = None
+    """Invitations are made from it. `trainyard invite` sets it."""
+    sites: list[Name] = Field(default_factory=list, max_length=64)
+    """Who may take part. Taking one out revokes its invitation, also while the run goes on."""
+    rounds: PositiveCount = 10
+    local_steps: PositiveInt = 100
+    least_sites: PositiveCount = 2
+    """A round needs the weights of this many."""
+    strategy: Literal["fedavg", "fedmedian", "fedadam"] = "fedavg"
+    """Flower's. The default is the mean, weighted by each site's examples."""
+    learning_rate: Annotated[float, Field(gt=0)] = 0.01
+    """Of `fedadam`."""
+    patience: Duration = "10m"
+    """How long a round that has enough sites waits for the others."""
+
+    @property
+    def port(self) -> int:
+        return self.node_port or int(self.address.rpartition(":")[2])
+
+
+class Rearranged(Section):
+    name: Line | None = None
+    axes: list[Count] | None = None
+    """The site's axes, in the federation's order. `[1, 0]` transposes."""
+    shape: list[Annotated[int, Field(ge=-1)]] | None = None
+    """The federation's, given to it after that."""
+
+
+Rule = Annotated[
+    Annotated[Rearranged, Tag("<rule>")] | Annotated[Line, Tag("<text>")],
+    Discriminator(lambda value: "<rule>" if isinstance(value, dict | Rearranged) else "<text>"),
+]
+
+
+class Join(Section):
+    invitation: Secret | None = None
+    address: HostAndPort | None = None
+    """The coordinator's, if not the one in the invitation."""
+    metrics: list[Line] | None = None
+    """The only ones that may leave the site. Default: all that are reported."""
+    mapping: dict[Line, Rule | None] = Field(default_factory=dict)
+    """A parameter's own name: its shared one. `*` stands for any text, and `null` keeps it at the site."""
+    patience: Duration = "1h"
+    """How long the coordinator may be away."""
+
+
+class Federation(Section):
+    coordinate: Coordinate | None = None
+    join: Join | None = None
+
+    def secrets(self) -> dict[str, Secret]:
+        found = {KEY: self.coordinate and self.coordinate.key, INVITATION: self.join and self.join.invitation}
+        return {key: secret for key, secret in found.items() if secret}
