@@ -66,11 +66,19 @@ class Loopback:
         module = (sys.executable, "-m", "trainyard.coordinator")
         self.start("coordinator", *module, **variables, TRAINYARD_OUTPUT=str(self.output))
 
-    def join(self, site: str, *words: object, options: tuple[str, ...] = (), key: str = KEY, python: str = "") -> None:
+    def join(
+        self,
+        site: str,
+        *words: object,
+        options: tuple[str, ...] = (),
+        key: str = KEY,
+        python: str = "",
+        script: Path = SITE_SCRIPT,
+    ) -> None:
         (self.folder / site).write_text(invitation_for(key, site, f"127.0.0.1:{self.port}").text())
         wheels = with_flower()["PYTHONPATH"].partition(":")[0]
         own = [python] if python else ["sh", "-c", 'PYTHONPATH=$PYTHONPATH:$0 exec "$@"', wheels, sys.executable]
-        command = ["join", site, *options, "--", *own, str(SITE_SCRIPT), *map(str, words)]
+        command = ["join", site, *options, "--", *own, str(script), *map(str, words)]
         self.start(site, sys.executable, "-m", "trainyard", *command, PYTHONPATH=str(CHECKOUT))
 
     def log(self, name: str) -> str:

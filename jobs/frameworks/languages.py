@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
-from common import digest, options, say
+from common import digest, options, output, say
 from trainyard_federation import Site
 
 LENGTH = 32
@@ -55,6 +55,9 @@ def take_part(make: Callable[[Namespace], Learner]) -> None:
         losses = [learner.step(batch(learner, turn.number, step)) for step in range(turn.steps)]
         examples = turn.steps * given.batch * learner.copies
         site.report(learner.weights(), examples, loss=float(np.mean(losses)), last_loss=losses[-1])
+    last_update = learner.weights()
+    if learner.rank == 0 and (file := output("last-update.npz")):
+        np.savez(file, **last_update)
     learner.load(site.weights)
     own = {"weights": digest(learner.weights().values()), "data": digest([batch(learner, 0)])}
     results: dict[str, Any] = {f"rank-{learner.rank}": own, "joint_loss": learner.loss(joint)}

@@ -7,6 +7,8 @@ import pytest
 from tests.workspace import CHECKOUT
 from trainyard.artifacts.catalog import VERSIONS
 from trainyard.spec import cluster
+from trainyard.spec.federation import Coordinate, Join, Rearranged
+from trainyard.spec.federation_rules import NO_INVITATION, NO_KEY
 from trainyard.spec.host import Host, Nvidia
 from trainyard.spec.job_modules import SHIPPED_JOBS
 from trainyard.spec.registries import Login
@@ -55,7 +57,7 @@ def test_every_example_is_sound(tmp_path: Path) -> None:
     (tmp_path / "bert").mkdir()
     for text in examples:
         (file := tmp_path / "Pulumi.example.yaml").write_text(text)
-        assert load_stack(file).runs
+        assert load_stack(file, excused=(NO_KEY, NO_INVITATION)).runs
 
 
 @pytest.mark.parametrize(
@@ -76,6 +78,7 @@ def test_every_example_is_sound(tmp_path: Path) -> None:
         Parallel,
         Rdma,
         Login,
+        *(Coordinate, Join, Rearranged),
     ],
 )
 def test_the_manual_has_every_key(section: type[Section]) -> None:
