@@ -6,9 +6,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from trainyard.system import orphans
+from trainyard.system.startup import collect_seldom
 
 
 def main() -> None:
+    collect_seldom()
     orphans.exit_with_parent()
     # gRPC's fork handlers would stall, and print, around each program that we start.
     os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "false"

@@ -1,6 +1,10 @@
 """A stack as Pulumi resources. Their types, names and inputs stand in users' state, so they never change."""
 
-from trainyard.resources.own_run import Run
-from trainyard.resources.program import deploy
+from trainyard.system.startup import collect_seldom
+
+collect_seldom()
+
+from trainyard.resources.own_run import Run  # noqa: E402
+from trainyard.resources.program import deploy  # noqa: E402
 
 __all__ = ["Run", "deploy"]

@@ -71,5 +71,6 @@ def _install_pulumi(programs: Path, cli: Path, language_host: Path) -> None:
     # By itself the language host outlives a killed CLI, and keeps the program alive with it.
     tied = "setpriv --pdeathsig KILL " if find_program("setpriv") else ""
     real_host = language_host / "env/bin/pulumi-language-python"
-    (host := folder / real_host.name).write_text(f'#!/bin/sh\nexec {tied}{shlex.quote(str(real_host))} "$@"\n')
+    quiet = "PIP_DISABLE_PIP_VERSION_CHECK=1"  # it runs `pip list`, which would ask the index for a newer pip
+    (host := folder / real_host.name).write_text(f'#!/bin/sh\n{quiet} exec {tied}{shlex.quote(str(real_host))} "$@"\n')
     host.chmod(0o755)
