@@ -44,9 +44,8 @@ class Workspace:
         subprocess.run(pip, check=True, timeout=600)
         # Only the dependencies are those of this environment: PYTHONPATH comes before the checkout.
         init = [sys.executable, "-m", "trainyard", "init", "my project"]
-        subprocess.run(
-            init, cwd=folder, env=os.environ | {"PYTHONPATH": str(installed)}, check=True, timeout=60, stdout=2
-        )
+        own = os.environ | {"PYTHONPATH": str(installed)}
+        subprocess.run(init, cwd=folder, env=own, check=True, timeout=60, stdin=subprocess.DEVNULL, stdout=2)
         workspace = cls(folder / "my project")
         subprocess.run(
             ["scripts/setup"], cwd=workspace.root, env=workspace.environment, check=True, timeout=3000, stdout=2

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 from tests.lab import machine
 from tests.workspace import UP, Workspace
 from trainyard.lab.record import MIRROR_PORT, Lab
+from trainyard.spec.stack import load_stack
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +63,15 @@ def refusal(project: Workspace, lab: Lab) -> str:
     assert not list(lab.folder.glob("hosts/*/root/etc/trainyard"))
     assert "Traceback" not in said
     return next(line for line in said.partition("Diagnostics:")[2].splitlines() if "gpu1: " in line)
+
+
+def test_init_writes_what_the_hosts_show(project: Workspace, lab: Lab, tmp_path: Path) -> None:
+    init = ["trainyard", "init", str(tmp_path), "--key=key", f"--host={lab.host_address('node1')}"]
+    assert "does not accept the key" in project.fails(*init, "--user=nobody")
+    assert not list(tmp_path.iterdir())
+    project.run(*init, "--user=lab", f"--host={lab.host_address('node2')}")
+    hosts = load_stack(tmp_path / "stacks/Pulumi.prod.yaml").site.hosts
+    assert {name: host.gpus for name, host in hosts.items()} == {"node1": 2, "node2": 2}
 
 
 def test_an_unreachable_host(project: Workspace, lab: Lab) -> None:

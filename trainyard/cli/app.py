@@ -10,6 +10,7 @@ from trainyard.cli.accept import accept
 from trainyard.cli.build import build
 from trainyard.cli.check import check
 from trainyard.cli.doctor import doctor
+from trainyard.cli.examples import epilog
 from trainyard.cli.federate import federate
 from trainyard.cli.forward import forward
 from trainyard.cli.import_ import import_manifest
@@ -33,7 +34,6 @@ from trainyard.spec.problems import StackError
 app = typer.Typer(
     help="From bare Linux hosts to finished training runs. `pulumi up` builds; these commands help.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
 )
 _PANELS: dict[str, dict[str, Callable[..., None]]] = {
@@ -52,10 +52,10 @@ _PANELS: dict[str, dict[str, Callable[..., None]]] = {
 }
 for panel, verbs in _PANELS.items():
     for name, verb in verbs.items():
-        app.command(name, rich_help_panel=panel)(verb)
+        app.command(name, rich_help_panel=panel, epilog=epilog(name))(verb)
 app.command(hidden=True)(setup)
-app.add_typer(data.app, name="data", rich_help_panel="Volumes")
-app.add_typer(lab.app, name="lab", rich_help_panel="Project")
+app.add_typer(data.app, name="data", rich_help_panel="Volumes", epilog=epilog("data"))
+app.add_typer(lab.app, name="lab", rich_help_panel="Project", epilog=epilog("lab"))
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from trainyard.cli.completion import run_names, stack_names
 from trainyard.spec.project import Project
 from trainyard.spec.stack import Stack, load_named
 
@@ -14,9 +15,12 @@ if TYPE_CHECKING:
 
 StackFile = Annotated[Path, typer.Argument(help="A stack file, such as stacks/Pulumi.lab.yaml.")]
 StackName = Annotated[
-    str | None, typer.Option("--stack", "-s", help="The stack. Default: PULUMI_STACK, or the only one there is.")
+    str | None,
+    typer.Option(
+        "--stack", "-s", help="The stack. Default: PULUMI_STACK, or the only one there is.", autocompletion=stack_names
+    ),
 ]
-RunName = Annotated[str, typer.Argument(help="The run's name in the stack file.")]
+RunName = Annotated[str, typer.Argument(help="The run's name in the stack file.", autocompletion=run_names)]
 OneRun = Annotated[str | None, typer.Option(help="The run that is meant, if the stack has several.")]
 InvitationFile = Annotated[str, typer.Argument(help="The file that `trainyard invite` wrote.")]
 Rank = Annotated[int | None, typer.Option(help="The pod of this node rank. Default: the first, or the launcher.")]

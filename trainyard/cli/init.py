@@ -1,13 +1,54 @@
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from trainyard.cli.common import report
 
-def init(folder: Annotated[Path, typer.Argument(help="Where the project goes.")]) -> None:
-    """Make a project: the entry files, and the lab's stack file."""
-    from trainyard.workspace.scaffold import scaffold
 
-    scaffold(folder)
-    print(f"Made a project in {folder}. Next, as root:\n  cd {shlex.quote(str(folder))} && scripts/demo")
+def init(
+    folder: Annotated[Path, typer.Argument(help="Where the project goes.")],
+    hosts: Annotated[
+        list[str] | None,
+        typer.Option("--host", help="An address, a name or a range; may be repeated. The first is the control host."),
+    ] = None,
+    inventory: Annotated[
+        Path | None, typer.Option("--from-inventory", help="Kubespray's or DeepOps', as INI or YAML.")
+    ] = None,
+    stack: Annotated[str, typer.Option("--stack", "-s", help="The name of the hosts' stack.")] = "prod",
+    user: Annotated[str | None, typer.Option(help="For SSH: root, or a user with sudo.")] = None,
+    key: Annotated[str | None, typer.Option(help="For SSH: the private key's file.")] = None,
+    port: Annotated[int | None, typer.Option(help="For SSH.")] = None,
+    jump: Annotated[str | None, typer.Option(help="For SSH: a jump host, as USER@HOST.")] = None,
+    probe: Annotated[bool, typer.Option(help="Ask each host for its name, GPUs and network.")] = True,
+) -> None:
+    """Make a project with a stack file: for your hosts, or with none for the lab. In a terminal, it asks for them."""
+    from trainyard.workspace.drafting.draft import from_addresses
+    from trainyard.workspace.drafting.inventory import from_inventory
+    from trainyard.workspace.drafting.project import make_project
+    from trainyard.workspace.scaffold import require_room, scaffold
+
+    if hosts and inventory:
+        raise typer.BadParameter("Give --host or --from-inventory, not both.")
+    require_room(folder)
+    if not (hosts or inventory) and sys.stdin.isatty() and sys.stdout.isatty():
+        hosts = _asked("Addresses of your hosts, the control host first (none for a lab on this machine)").split()
+        user = user or (_asked("SSH user (none for what ssh would use)") if hosts else None)
+        key = key or (_asked("SSH key file (none for what ssh would use)") if hosts else None)
+    there = f"cd {shlex.quote(str(folder))}"
+    if not (hosts or inventory):
+        scaffold(folder)
+        return print(f"Made a project in {folder}. Next, as root:\n  {there} && scripts/demo")
+
+    draft = from_inventory(inventory) if inventory else from_addresses(hosts or [])
+    file = make_project(folder, stack, draft, {"user": user, "key": key, "port": port, "jump": jump}, probe)
+    for note in draft.notes:
+        report(note)
+    steps = (f"{there} && scripts/setup && . .venv/bin/activate", "trainyard doctor", f"pulumi stack init {stack}")
+    return print(f"Made a project in {folder}. Read {file}, and then:", *steps, "pulumi up", sep="\n  ")
+
+
+def _asked(question: str) -> str:
+    return str(typer.prompt(question, default="", show_default=False)).strip()

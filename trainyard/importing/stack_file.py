@@ -6,8 +6,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from trainyard.errors import TrainyardError
 from trainyard.importing.comparison import differences
 from trainyard.importing.conversion import run_of
@@ -15,31 +13,11 @@ from trainyard.importing.manifests import as_written, objects_in
 from trainyard.importing.shape import framework_of, require_shape
 from trainyard.runs.declaration import declarations
 from trainyard.spec.problems import StackError, key_text
-from trainyard.spec.scalars import UnstableTextError, read_plain
 from trainyard.spec.stack import load_stack
+from trainyard.spec.writing import stack_text
 
 _HEADER = "# With `defaults: false` a job is exactly what is written. Take that out to get trainyard's defaults.\n"
 _PLACEHOLDER = re.compile(r'"(?:image|name|claimName|secretName)": "[^"]*?(\$\{?\w+\}?|<[^>"]+>|\{\{.*?\}\})')
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, indentless=False)
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        try:
-            is_plain = read_plain(data, spelling_matters=True) == data
-        except UnstableTextError:
-            is_plain = False
-        has_odd_breaks = set(data) & set("\x85\u2028\u2029")
-        style = '"' if has_odd_breaks or not is_plain else "|" if "\n" in data else None
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def imported(file: Path) -> tuple[str, list[str]]:
@@ -64,7 +42,7 @@ def imported(file: Path) -> tuple[str, list[str]]:
     if problems or not runs:
         raise TrainyardError("\n".join(problems) or f"{file} holds no Kubeflow job and no batch Job.")
     config = _cluster(file, jobs) | {"trainyard:runs": runs}
-    text = _HEADER + yaml.dump({"config": config}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**20)
+    text = _HEADER + stack_text(config)
     _verify(file, text, jobs)
     return text, notes
 

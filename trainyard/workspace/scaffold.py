@@ -3,31 +3,41 @@
 import json
 import re
 import shutil
+from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from trainyard.errors import TrainyardError
-from trainyard.spec.project import SHIPPED
+from trainyard.spec.project import SHIPPED, Project
 
 _ENTRY_FILES = (
-    *("Pulumi.yaml", "ansible.cfg", "site.yml", "scripts/demo", "scripts/setup"),
-    *("stacks/__main__.py", "stacks/Pulumi.lab.yaml", "requirements/runtime.txt"),
+    *("Pulumi.yaml", "ansible.cfg", "site.yml", "scripts/setup"),
+    *("stacks/__main__.py", "requirements/runtime.txt"),
 )
+_LAB_FILES = ("scripts/demo", "stacks/Pulumi.lab.yaml")
 _IGNORED = ".venv/\n.trainyard/\n__pycache__/\n"
 
 
-def scaffold(folder: Path) -> None:
+def require_room(folder: Path, names: Iterable[str] = _ENTRY_FILES) -> None:
+    if taken := [name for name in names if (folder / name).exists()]:
+        raise TrainyardError(f"{folder} has {', '.join(taken)} already. Choose another folder; nothing was written.")
+
+
+def scaffold(folder: Path, own: dict[str, str] | None = None) -> None:
+    """`own` holds files to write in place of the lab's."""
     source, wheel = _own_source()
+    shipped = (*_ENTRY_FILES, *(() if own else _LAB_FILES))
     # A salt would tie the new stack to somebody else's passphrase.
-    texts = {name: re.sub(r"(?m)^encryptionsalt:.*\n", "", (SHIPPED / name).read_text()) for name in _ENTRY_FILES}
+    texts = {name: re.sub(r"(?m)^encryptionsalt:.*\n", "", (SHIPPED / name).read_text()) for name in shipped}
     texts["requirements/trainyard.txt"] = (
         f"# Where scripts/setup gets trainyard. The name on PyPI is another project's.\n{source}\n"
     )
-    if taken := [name for name in texts if (folder / name).exists()]:
-        raise TrainyardError(f"{folder} has {', '.join(taken)} already. Choose another folder; nothing was written.")
+    require_room(folder, texts := texts | (own or {}))
     try:
+        if any(name.startswith(".trainyard/") for name in texts):
+            Project(folder).private.mkdir(mode=0o700, parents=True, exist_ok=True)
         for name, text in texts.items():
             (file := folder / name).parent.mkdir(parents=True, exist_ok=True)
             file.write_text(text)

@@ -1,0 +1,22 @@
+"""Names for the shell to complete. They come from the project's files, so no cluster is waited for."""
+
+from contextlib import suppress
+
+import typer
+
+from trainyard.errors import TrainyardError
+from trainyard.spec.project import Project
+from trainyard.spec.stack import load_stack
+
+
+def stack_names() -> list[str]:
+    with suppress(TrainyardError):
+        return Project.current().stack_names()
+    return []
+
+
+def run_names(context: typer.Context) -> list[str]:
+    with suppress(TrainyardError):
+        project = Project.current()
+        return list(load_stack(project.stack_file(project.choose_stack(context.params.get("stack")))).runs)
+    return []

@@ -1,0 +1,30 @@
+"""What `--help` ends with."""
+
+EXAMPLES = {
+    "check": ["stacks/Pulumi.prod.yaml"],
+    "render": ["stacks/Pulumi.prod.yaml > jobs.yaml"],
+    "import": ["pytorchjob.yaml > stacks/Pulumi.mine.yaml"],
+    "schema": ["> schema.json"],
+    "status": ["-s prod --watch", "--json"],
+    "logs": ["bert --follow", "bert --rank 1 --attempt 2"],
+    "why": ["bert"],
+    "map": ["bert", "--html runs.html"],
+    "tensorboard": ["bert gpt --port 6007"],
+    "doctor": ["-s prod", "--all-reduce"],
+    "stop": ["bert"],
+    "rerun": ["bert"],
+    "shell": ["bert", "bert --rank 1 -- nvidia-smi"],
+    "forward": ["bert 8888", "bert 5679:5678 --rank 1"],
+    "invite": ["south -s north --to south.invitation"],
+    "accept": ["south.invitation -s south"],
+    "federate": ["-s north"],
+    "join": ["south.invitation -- python train.py"],
+    "init": ["demo", "site --host '192.0.2.[11:14]' --user admin", "site --from-inventory hosts.ini"],
+    "build": ["-s prod", "--lock images/mine"],
+    "data": ["put corpus data:corpus", "ls data:runs", "get data:runs/bert results"],
+    "lab": ["up -s lab", "down --all"],
+}
+
+
+def epilog(verb: str) -> str:
+    return "\n\n".join(["Examples:", *(f"trainyard {verb} {words}" for words in EXAMPLES[verb])])
