@@ -152,11 +152,11 @@ def host_archives(minor: str, with_gpus: bool) -> dict[str, HostArchive]:
 def archives_of(site: Site) -> dict[str, HostArchive]:
     archives = host_archives(site.cluster.kubernetes, any(host.gpus for host in site.hosts.values()))
     has_hdfs = any(volume.kind == "hdfs" for volume in site.deployed_volumes().values())
-    return archives | ({"hadoop": HADOOP} if has_hdfs else {}) | (_yarn_archives() if own_yarn(site) else {})
+    return archives | ({"hadoop": HADOOP} if has_hdfs else {}) | (yarn_archives() if own_yarn(site) else {})
 
 
 @functools.cache
-def _yarn_archives() -> dict[str, HostArchive]:
+def yarn_archives() -> dict[str, HostArchive]:
     spark = _image("spark", **_inputs_in(_IMAGES / "spark"))
     return {"yarn": _jars("yarn", _IMAGES / "yarn"), "spark": TopLayer("spark-layer", spark)}
 

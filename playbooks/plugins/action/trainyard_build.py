@@ -4,7 +4,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from trainyard.artifacts.catalog import HADOOP, host_archives
+from trainyard.artifacts.catalog import HADOOP, host_archives, yarn_archives
 from trainyard.errors import TrainyardError
 from trainyard.hosts.builder import build_for, builds_here
 from trainyard.hosts.events import PROGRESS_PREFIX
@@ -19,6 +19,7 @@ class ActionModule(ActionBase):
         mirrors = Sources.model_validate(task_vars["sources"] | self._task.args.get("mirrors", {}))
         archives = host_archives(task_vars["cluster"]["kubernetes"], "nvidia_toolkit" in task_vars["archives"])
         archives = archives | ({"hadoop": HADOOP} if "hadoop" in task_vars["archives"] else {})
+        archives |= yarn_archives() if "yarn" in task_vars["archives"] else {}
         if (
             self._task.check_mode
             and not builds_here(mirrors)
