@@ -9,6 +9,7 @@ SHIPPED = [
     "images",
     "jobs",
     "playbooks",
+    "requirements/pip.txt",
     "requirements/runtime.txt",
     "Pulumi.yaml",
     "ansible.cfg",

@@ -8,6 +8,7 @@ import typer
 from trainyard.cli import data, lab
 from trainyard.cli.accept import accept
 from trainyard.cli.build import build
+from trainyard.cli.bundle import bundle
 from trainyard.cli.check import check
 from trainyard.cli.doctor import doctor
 from trainyard.cli.examples import epilog
@@ -48,7 +49,7 @@ _PANELS: dict[str, dict[str, Callable[..., None]]] = {
     },
     "Act on a run": {"stop": stop, "rerun": rerun, "shell": shell, "forward": forward},
     "Federation": {"invite": invite, "accept": accept, "federate": federate, "join": join},
-    "Project": {"init": init, "build": build},
+    "Project": {"init": init, "build": build, "bundle": bundle},
 }
 for panel, verbs in _PANELS.items():
     for name, verb in verbs.items():

@@ -21,6 +21,7 @@ EXAMPLES = {
     "join": ["south.invitation -- python train.py"],
     "init": ["demo", "site --host '192.0.2.[11:14]' --user admin", "site --from-inventory hosts.ini"],
     "build": ["-s prod", "--lock images/mine"],
+    "bundle": ["-s prod", "-s prod --since prod.bundle.tar --to update.tar"],
     "data": ["put corpus data:corpus", "ls data:runs", "get data:runs/bert results"],
     "lab": ["up -s lab", "down --all"],
 }

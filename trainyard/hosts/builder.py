@@ -15,6 +15,7 @@ from trainyard.artifacts import parcel
 from trainyard.artifacts.proxy import proxy_variables
 from trainyard.artifacts.recipe import BUILD_SECONDS, Build, Recipe, cached, ensure_built
 from trainyard.errors import TrainyardError
+from trainyard.hosts.bundled import is_bundled
 from trainyard.hosts.revealing import as_root
 from trainyard.hosts.ssh import SSH_FAILED, Route
 from trainyard.spec.cluster import Sources
@@ -34,6 +35,11 @@ def builds_here(sources: Sources) -> bool:
 
 def build_for(stack_name: str, sources: Sources, report: Report) -> Build:
     def build(recipe: Recipe) -> Path:
+        if not (recipe.folder.is_dir() or sources.apt or sources.proxy) and is_bundled():
+            raise TrainyardError(
+                f"The bundle lacks this build of {recipe.name}. Make a new one from the project as it is now, "
+                "or set `mirrors` to build here."
+            )
         if recipe.folder.is_dir() or not (builder := _builder_of(stack_name, sources, report)):
             return ensure_built(recipe, sources, report)
         return cached(recipe, lambda out: builder.fetch(recipe, out), report, f" on {builder.host}")

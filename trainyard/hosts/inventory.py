@@ -11,6 +11,7 @@ from trainyard.artifacts import catalog
 from trainyard.errors import TrainyardError
 from trainyard.hosts import variables
 from trainyard.hosts.access import Access
+from trainyard.hosts.bundled import package_archives
 from trainyard.hosts.ssh import Route
 from trainyard.hosts.survey import Survey
 from trainyard.lab.record import Lab
@@ -69,7 +70,8 @@ def inventory_of(route: Route, stack: str, control_host: str) -> Inventory:
         "access_folder": str(Access.of(route.project, stack, site.cluster.lab).folder),
         "jump": route.jump and asdict(route.jump),
         "sources": site.cluster.sources.model_dump(),
-        "archives": {name: {"file": str(each.file), "key": each.key} for name, each in archives.items()},
+        "archives": {name: {"file": str(each.file), "key": each.key} for name, each in archives.items()}
+        | package_archives(route.project),
         "ascend_sources": {key: str(file) for key, file in files_of(site, route.project).items()},
         "kubectl": ["kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", server, "--request-timeout=30s"],
     }

@@ -11,6 +11,8 @@ from trainyard.errors import TrainyardError
 PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds the shipped folders inside the package; a checkout has them beside it.
 SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parent
+BUNDLED = ".trainyard/bundle"
+"""Where a project keeps what a bundle brought."""
 
 _STACK_FILE = re.compile(r"Pulumi\.(?P<name>.+)\.yaml")
 

@@ -23,6 +23,7 @@ class Sections:
         self.problems: list[Problem] = list(self.main.problems)
         self.data: dict[str, Any] = {}
         self._origins: dict[KeyPath, tuple[Document, KeyPath]] = {}
+        self.included: list[Path] = []
         config = self._config()
         for key, value in config.items():
             if ":" not in key or key.startswith(PREFIX):  # other prefixes belong to Pulumi's packages
@@ -103,7 +104,8 @@ class Sections:
                 message = f"{pattern!r} matches no file below {project.root}. Correct it, or remove it."
                 self.problems.append(self.problem(("include", index), message))
             files |= {(project.root / match).resolve() for match in matches}
-        for file in sorted(files):
+        self.included = sorted(files)
+        for file in self.included:
             try:
                 self._add_included(read_document(file))
             except StackError as error:

@@ -27,7 +27,7 @@ def require_room(folder: Path, names: Iterable[str] = _ENTRY_FILES) -> None:
 
 def scaffold(folder: Path, own: dict[str, str] | None = None) -> None:
     """`own` holds files to write in place of the lab's."""
-    source, wheel = _own_source()
+    source, wheel = own_source()
     shipped = (*_ENTRY_FILES, *(() if own else _LAB_FILES))
     # A salt would tie the new stack to somebody else's passphrase.
     texts = {name: re.sub(r"(?m)^encryptionsalt:.*\n", "", (SHIPPED / name).read_text()) for name in shipped}
@@ -51,7 +51,7 @@ def scaffold(folder: Path, own: dict[str, str] | None = None) -> None:
         raise TrainyardError(f"Cannot write {error.filename}: {error.strerror}.") from None
 
 
-def _own_source() -> tuple[str, Path | None]:
+def own_source() -> tuple[str, Path | None]:
     """A requirement for the very trainyard that is running, and the wheel to copy if it names one."""
     origin = json.loads(metadata.distribution("trainyard").read_text("direct_url.json") or "{}")
     if "url" not in origin:

@@ -23,6 +23,11 @@ case "${KUBECONFIG-}" in
     "" | */.trainyard/kubeconfig:"$HOME"/.kube/config) export KUBECONFIG="$_own/kubeconfig:$HOME/.kube/config" ;;
 esac
 
+case "${TRAINYARD_CACHE-}" in
+    */.trainyard/bundle/cache) unset TRAINYARD_CACHE ;;
+esac
+[ ! -d "$_own/bundle" ] || export TRAINYARD_CACHE="$_own/bundle/cache"
+
 # A proxy knows neither Pulumi's plugins nor the lab.
 case "${no_proxy:-${NO_PROXY-}}" in
     *10.213.0.0/16*) ;;

@@ -1,6 +1,14 @@
 ---
+- name: Bring the bundle's packages
+  ansible.builtin.import_role:
+    name: archive
+  vars:
+    archive_name: "{{ mirrors_system }}"
+    archive_command: rm -rf {{ mirrors_folder }} && mkdir {{ mirrors_folder }} && tar --extract --no-same-owner --directory={{ mirrors_folder }}
+  when: mirrors_is_bundled
+
 - name: Use the apt mirror
-  when: cluster.mirrors['ubuntu' if found.system.id == 'ubuntu' else 'apt'] is not none
+  when: mirrors_is_named or mirrors_is_bundled
   block:
     - name: Point apt at the mirror
       trainyard_settings:
