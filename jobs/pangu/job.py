@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field, PositiveInt
 
 from trainyard.spec import Options, RunSpec
+from trainyard.spec.upload import Upload
 
 
 class Sample(Options):
@@ -30,7 +31,9 @@ class Train(Options):
 _SAMPLE, _CONVERT, _TRAIN = Sample(), Convert(), Train()
 
 
-def declare(sample: Sample = _SAMPLE, convert: Convert = _CONVERT, train: Train = _TRAIN) -> dict[str, RunSpec]:
+def declare(
+    sample: Sample = _SAMPLE, convert: Convert = _CONVERT, train: Train = _TRAIN, upload: Upload | None = None
+) -> dict[str, RunSpec]:
     def batch(code: str, words: list[str], source: str | None) -> RunSpec:
         inputs = {"INPUT": source} if source else {}
         return RunSpec(framework="batch", image="mindspore", code=code, command=["python", *words], inputs=inputs)
@@ -46,4 +49,5 @@ def declare(sample: Sample = _SAMPLE, convert: Convert = _CONVERT, train: Train 
             command=f'python train_pangu.py --data="$INPUT" {" ".join(train.options())}',
             inputs={"INPUT": "shuffle"},
         ),
+        **({"upload": upload.step("train")} if upload else {}),
     }

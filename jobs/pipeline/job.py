@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from trainyard.spec import Options, RunSpec
+from trainyard.spec.upload import Upload
 
 Share = Annotated[float, Field(gt=0, le=1)]
 
@@ -26,22 +27,17 @@ class Train(Options):
     learning_rate: PositiveFloat = 0.1
 
 
-class Upload(Options):
-    url: Annotated[str, Field(pattern=r"^(s3|https?)://[^/@]+/[^?]*[^/?]$")]
-    """s3://BUCKET/KEY, or an address that takes a PUT. Credentials go in the step's `env`."""
-    endpoint: Annotated[str, Field(pattern=r"^https?://[^@]+$")] | None = None
-    """Of an S3 service that is not Amazon's."""
-
-
 _SAMPLE, _SHUFFLE, _TRAIN = Sample(), Shuffle(), Train()
 
 
 def declare(
     upload: Upload, sample: Sample = _SAMPLE, shuffle: Shuffle = _SHUFFLE, train: Train = _TRAIN
 ) -> dict[str, RunSpec]:
-    def batch(script: str, options: list[str], source: str | None, image: str = "pytorch") -> RunSpec:
+    def batch(script: str, options: list[str], source: str | None) -> RunSpec:
         inputs = {"INPUT": source} if source else {}
-        return RunSpec(framework="batch", image=image, code="code", command=["python", script, *options], inputs=inputs)
+        return RunSpec(
+            framework="batch", image="pytorch", code="code", command=["python", script, *options], inputs=inputs
+        )
 
     return {
         "sample": batch("sample.py", sample.options(), None),
@@ -54,5 +50,5 @@ def declare(
             inputs={"INPUT": "shuffle"},
             gpus=1,
         ),
-        "upload": batch("upload.py", upload.options(), "train", image="upload"),
+        "upload": upload.step("train"),
     }

@@ -3,9 +3,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.workspace import CHECKOUT
 from trainyard.artifacts.catalog import VERSIONS
+from trainyard.observe.rendering import rendered
 from trainyard.spec import cluster
 from trainyard.spec.federation import Coordinate, Join, Rearranged
 from trainyard.spec.federation_rules import NO_INVITATION, NO_KEY
@@ -49,7 +51,7 @@ def test_no_committed_stack_file_is_tied_to_one_passphrase() -> None:
     assert subprocess.run(salted, cwd=CHECKOUT, capture_output=True, text=True, timeout=30).stdout == ""
 
 
-def test_every_example_is_sound(tmp_path: Path) -> None:
+def test_every_example_is_sound_and_renders(tmp_path: Path) -> None:
     pages = (page.read_text() for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/**/*.md")])
     examples = [text for page in pages for text in re.findall(r"```yaml\n(config:.*?)```", page, re.DOTALL)]
     examples += [file.read_text() for file in CHECKOUT.glob("stacks/Pulumi.*.yaml")]
@@ -57,7 +59,9 @@ def test_every_example_is_sound(tmp_path: Path) -> None:
     (tmp_path / "bert").mkdir()
     for text in examples:
         (file := tmp_path / "Pulumi.example.yaml").write_text(text)
-        assert load_stack(file, excused=(NO_KEY, NO_INVITATION)).runs
+        stack = load_stack(file, excused=(NO_KEY, NO_INVITATION))
+        jobs = [each for each in yaml.safe_load_all(rendered(stack)) if each["kind"].endswith("Job")]
+        assert len(jobs) == len(stack.runs) > 0
 
 
 @pytest.mark.parametrize(
