@@ -5,9 +5,10 @@ so it holds with any mirror.
 """
 
 import asyncio
+import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from trainyard.artifacts.recipe import Recipe, cache_folder
 from trainyard.errors import TrainyardError
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 CHANNEL = "conda-forge"
 IMAGE_PREFIX = "/opt/conda"
+_RETRY_SECONDS = (1, 4)  # one failed lookup of a name should not end a build of many minutes
 _TARGET_SYSTEM = {"__glibc": "2.36", "__linux": "5.10", "__unix": "0"}
 
 
@@ -36,18 +38,15 @@ class CondaEnvironment(Recipe):
         channel = str(rattler.Channel(mirrors.conda or CHANNEL).base_url).rstrip("/")
         lines = (line.split() for line in self.lock.read_text().splitlines() if not line.startswith("#"))
         records = [_record(channel, file, sha256) for file, sha256 in lines]
-        try:
-            asyncio.run(
-                rattler.install(
-                    records,
-                    out / "env",
-                    cache_dir=cache_folder() / "conda",
-                    alternative_target_prefix=IMAGE_PREFIX,
-                    show_progress=False,
-                )
-            )
-        except Exception as error:
-            raise TrainyardError(f"{error}\nCheck that {channel} answers, or set `mirrors.conda`.") from None
+        places: dict[str, Any] = {"cache_dir": cache_folder() / "conda", "alternative_target_prefix": IMAGE_PREFIX}
+        for pause in (*_RETRY_SECONDS, None):
+            try:
+                asyncio.run(rattler.install(records, out / "env", show_progress=False, **places))
+                return
+            except Exception as error:
+                if pause is None:
+                    raise TrainyardError(f"{error}\nCheck that {channel} answers, or set `mirrors.conda`.") from None
+                time.sleep(pause)
 
 
 def _record(channel: str, file: str, sha256: str) -> "RepoDataRecord":
