@@ -11,27 +11,13 @@ from trainyard.artifacts.host_archives import ImageArchive, ProgramArchive, TopL
 from trainyard.artifacts.image import Image
 from trainyard.artifacts.maven import JarArchive
 from trainyard.artifacts.recipe import Recipe
+from trainyard.artifacts.releases import VERSIONS
 from trainyard.artifacts.simple_recipes import PythonPackages, SharedLibrary, SourceFiles
 from trainyard.errors import TrainyardError
 from trainyard.run_api import REPOSITORY
 from trainyard.spec.cluster import Site
 from trainyard.spec.project import PACKAGE, SHIPPED, Project
 from trainyard.spec.yarn import own_yarn
-
-# A unit test holds these to the lock files.
-VERSIONS = {
-    "containerd": "2.3.7",
-    "coredns": "1.14.7",
-    "device-plugin": "0.20.2",
-    "etcd": "3.6.17",
-    "etcd-tools": "3.6.17",
-    "flannel": "0.27.4",
-    "kubernetes": "1.34.3",
-    "kubernetes-1.33": "1.33.4",
-    "nvidia-toolkit": "1.20.2",
-    "pulumi": "3.280.0",
-    "training-operator": "1.9.4",
-}
 
 _IMAGES = SHIPPED / "images"
 _BASE = re.compile(r"(?m)^ARG BASE=(\w[-\w.]*)\s*$")

@@ -7,9 +7,14 @@ from pathlib import Path
 
 import yaml
 
-from trainyard.artifacts.recipe import BUILD_SECONDS, Recipe, cache_folder
+from trainyard.artifacts.recipe import BUILD_SECONDS, Recipe, cache_folder, cached
+from trainyard.artifacts.releases import OFFICIAL
+from trainyard.errors import TrainyardError
 from trainyard.spec.cluster import Sources
 from trainyard.system.commands import run
+from trainyard.system.progress import Report
+
+_OFFICIAL_MARK = "official"
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,26 @@ class GoProgram(GoModule):
     tags: str = ""
     link_flags: str = ""
     cgo: bool = False
+
+    @property
+    def is_official(self) -> bool:
+        """Whether the cache holds its makers' build."""
+        return (self.folder / _OFFICIAL_MARK).exists()
+
+    def take_ready_made(self, mirrors: Sources, report: Report) -> bool:
+        if not ((official := OFFICIAL.get(self.name)) and (server := official.server(mirrors))):
+            return False
+
+        def fetch(out: Path) -> None:
+            (out / _OFFICIAL_MARK).touch()
+            (out / "bin").mkdir()
+            official.fetch(server, list(self.programs), out / "bin")
+
+        try:
+            cached(self, fetch, report, " from its official release")
+        except TrainyardError as error:
+            report(f"{error}\nCompiling {self.name} instead.")
+        return self.folder.is_dir()
 
     def build(self, out: Path, mirrors: Sources) -> None:
         env = self.environment(mirrors) | {"CGO_ENABLED": str(int(self.cgo))}

@@ -35,6 +35,10 @@ class Recipe(ABC):
     def build(self, out: Path, mirrors: Sources) -> None:
         """Fills the empty folder `out`. What `needs` lists is built already."""
 
+    def take_ready_made(self, mirrors: Sources, report: Report) -> bool:
+        """Fills `folder` without a build, if there is a way."""
+        return False
+
     def needs(self) -> list["Recipe"]:
         return []
 
@@ -80,6 +84,8 @@ def ensure_built(recipe: Recipe, mirrors: Sources, report: Report) -> Path:
         return recipe.folder
     if mirrors.proxy:
         use_proxy(mirrors.proxy)
+    if recipe.take_ready_made(mirrors, report):
+        return recipe.folder
     for need in recipe.needs():
         ensure_built(need, mirrors, report)
     return cached(recipe, lambda out: recipe.build(out, mirrors), report)

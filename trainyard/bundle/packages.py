@@ -17,6 +17,7 @@ from trainyard.artifacts.golang import GoProgram
 from trainyard.artifacts.image import Image
 from trainyard.artifacts.maven import JarArchive
 from trainyard.artifacts.recipe import BUILD_SECONDS, Recipe, cache_folder
+from trainyard.artifacts.releases import OFFICIAL
 from trainyard.artifacts.simple_recipes import PythonPackages
 from trainyard.bundle import licences
 from trainyard.spec.cluster import Sources
@@ -51,6 +52,9 @@ def _in_artifact(recipe: Recipe) -> Iterable[Package]:
             return (_of_conda(each) for each in records)
         case DebianRoot():
             return _in_root(recipe.folder / "root")
+        case GoProgram() if recipe.is_official:
+            official = OFFICIAL[recipe.name]
+            return [Package("generic", official.repository, official.version)]
         case GoProgram():
             return _in_program(recipe)
         case JarArchive():

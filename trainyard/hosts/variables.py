@@ -11,6 +11,7 @@ from trainyard.addons.parts import CONTROL_LABEL
 from trainyard.addons.proxy import direct_places
 from trainyard.artifacts import catalog
 from trainyard.artifacts.proxy import authority_of, proxy_variables
+from trainyard.artifacts.releases import VERSIONS
 from trainyard.hosts.storage import storage_hosts, storage_variables
 from trainyard.hosts.yarn import yarn_variables
 from trainyard.run_api import FABRIC_LABEL, NCCL_SETTINGS, REGISTRY, REPOSITORY, YARN_LABEL
@@ -27,7 +28,7 @@ FIRST_RELEASE_SETTLED = {"kubernetes": "1.34", "nvidia": {}}
 
 _NOT_FOR_EVERY_HOST: Any = {
     **dict.fromkeys(("interrupt", "wait_for_idle", "reboot", "etcd", "certificates", "ssh", "builder", "ascend"), True),
-    "mirrors": {"pip", "conda", "go", "maven"},
+    "mirrors": {"pip", "conda", "go", "maven", "releases", "images"},
 }
 
 
@@ -45,7 +46,7 @@ def shared_variables(site: Site, project: Project) -> dict[str, Any]:
         "api_url": f"https://{site.api_address}:{site.api_port}",
         "proxy": proxy,
         "ports": PORTS,
-        "versions": catalog.VERSIONS | {"kubernetes": catalog.kubernetes_version(cluster.kubernetes)},
+        "versions": VERSIONS | {"kubernetes": catalog.kubernetes_version(cluster.kubernetes)},
         "registry_name": REGISTRY,
         "image_repository": REPOSITORY,
         "pause_image": catalog.PAUSE_REFERENCE,

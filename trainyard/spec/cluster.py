@@ -51,6 +51,10 @@ class Mirrors(Section):
     """A Go module proxy, for builds."""
     maven: Url | None = None
     """A Maven repository, for builds."""
+    releases: Url | None = None
+    """GitHub, or a mirror with its paths. Official releases are taken from there, and not compiled."""
+    images: Url | None = None
+    """A registry, with or without a path, that mirrors official images. Their programs are not compiled."""
     registry: Url | None = None
     """A registry that nodes try first for every image that is not the cluster's own."""
 

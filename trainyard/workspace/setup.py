@@ -53,7 +53,7 @@ def _mirrors(project: Project) -> Sources:
             mirrors = load_named(project, name).site.cluster.sources
         except TrainyardError:  # `check` reports it, once it is installed
             continue
-        if mirrors.go or mirrors.conda or mirrors.proxy:
+        if mirrors.go or mirrors.conda or mirrors.releases or mirrors.proxy:
             return mirrors
     return Sources()
 
