@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from tests.workspace import CHECKOUT
-from trainyard.artifacts.catalog import VERSIONS
+from trainyard.artifacts.releases import VERSIONS
 from trainyard.observe.rendering import rendered
 from trainyard.spec import cluster
 from trainyard.spec.federation import Coordinate, Join, Rearranged
@@ -89,3 +89,15 @@ def test_the_manual_has_every_key(section: type[Section]) -> None:
     manual = (CHECKOUT / "docs/stack-file.md").read_text()
     keys = [field.validation_alias or key for key, field in section.model_fields.items()]
     assert [key for key in keys if not re.search(rf"[`.]{key}[`.]", manual)] == []
+
+
+@pytest.mark.parametrize("page", [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/**/*.md"))], ids=lambda p: p.stem)
+def test_every_link_leads_somewhere(page: Path) -> None:
+    def exists(link: str) -> bool:
+        path, _, anchor = link.partition("#")
+        if not (target := page.parent / (path or page.name)).exists() or not anchor:
+            return target.exists()
+        titles = re.findall(r"(?m)^#+ (.*)", target.read_text())
+        return anchor in (re.sub(r"[^-\w ]", "", title).lower().replace(" ", "-") for title in titles)
+
+    assert [link for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text()) if not exists(link)] == []
