@@ -23,7 +23,7 @@ def under(name: str, *words: str) -> list[str]:
 
 
 def python(name: str, *words: str, interpreter: str = "/opt/conda/bin/python") -> list[str]:
-    return [interpreter, "-I", "-c", program(name), *words]
+    return [interpreter, "-Iu", "-c", program(name), *words]
 
 
 @functools.cache
