@@ -1,5 +1,8 @@
 """Writes deepfm.pt, a DeepFM in TorchScript as the native code of PyTorch-On-Angel 0.3 calls it."""
 
+# TorchScript would read such a comment beside a method as its signature.
+# mypy: disable-error-code="untyped-decorator"
+
 import argparse
 import os
 from typing import List
@@ -21,7 +24,7 @@ class DeepFm(torch.nn.Module):
             self.mats.append(torch.nn.Parameter(torch.nn.init.xavier_uniform_(torch.empty(rows, columns))))
             self.mats.append(torch.nn.Parameter(torch.zeros(1, columns)))
 
-    @torch.jit.export  # type: ignore[untyped-decorator]
+    @torch.jit.export
     def forward_(
         self,
         batch_size: int,
@@ -51,11 +54,11 @@ class DeepFm(torch.nn.Module):
         own = self.weights.index_select(0, feats), self.embedding.index_select(0, feats)
         return self.forward_(batch_size, 0, index, feats, values, values, self.bias, own[0], own[1], self.mats)
 
-    @torch.jit.export  # type: ignore[untyped-decorator]
+    @torch.jit.export
     def get_name(self) -> str:
         return "DeepFM"
 
-    @torch.jit.export  # type: ignore[untyped-decorator]
+    @torch.jit.export
     def get_type(self) -> str:
         return "BIAS_WEIGHT_EMBEDDING_MATS"
 
