@@ -8,6 +8,7 @@ import pytest
 from tests.unit.fake_cluster import FakeCluster
 from trainyard.controller.yarn import sweep
 from trainyard.kube.kinds import Kind
+from trainyard.launcher import yarn_rest
 from trainyard.launcher.yarn_logs import aggregated
 from trainyard.run_api import RUN_LABEL
 
@@ -60,3 +61,16 @@ def test_a_containers_files_are_found_in_an_aggregated_log() -> None:
     chunks = (b"\xf6", files[:10]), (b"\xcd\x3a", files[10:])
     log = bytes(20) + entry("VERSION", (b"\x04", bytes(4))) + entry("other", *chunks) + entry("driver", *chunks)
     assert aggregated(io.BytesIO(log), "driver") == {"stderr": b"", "stdout": b"x" * 300}
+
+
+def test_a_resourcemanager_is_not_believed_while_it_starts(monkeypatch: pytest.MonkeyPatch) -> None:
+    """Its empty list would have a run submitted twice."""
+    states = ["ACTIVE", "INITIALIZING"]
+
+    def asked(url: str) -> Any:
+        if url == "http://yarn/ws/v1/cluster/info":
+            return {"clusterInfo": {"haState": states.pop()}}
+        return {"apps": None if states else APPLICATIONS}
+
+    monkeypatch.setattr(yarn_rest, "asked", asked)
+    assert yarn_rest.asked_patiently("http://yarn/ws/v1/cluster/apps", 10) == {"apps": APPLICATIONS}

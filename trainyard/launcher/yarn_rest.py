@@ -10,6 +10,7 @@ from http.client import HTTPException, HTTPResponse
 from typing import Any
 
 OUTAGES = (OSError, HTTPException, ValueError)
+_REST = "/ws/v1/cluster/"
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -28,6 +29,9 @@ def asked_patiently(url: str, seconds: float) -> Any:
     deadline, has_said = time.monotonic() + seconds, False
     while True:
         try:
+            # It answers before it has read its applications back, and then denies that there are any.
+            if asked(url.partition(_REST)[0] + f"{_REST}info")["clusterInfo"].get("haState") == "INITIALIZING":
+                raise ConnectionError("it is starting")
             return asked(url)
         except OUTAGES as error:
             is_refusal = isinstance(error, urllib.error.HTTPError) and error.code < 500
