@@ -4,7 +4,7 @@ import shlex
 
 import yaml
 
-from benchmarks.measuring import Goal, comparison, new_project, sample
+from benchmarks.measuring import Goal, Sample, comparison, new_project, sample
 from tests.lab import machine
 from tests.workspace import CHECKOUT, UP
 from trainyard.spec.stack import load_stack
@@ -37,13 +37,17 @@ def measure(rounds: int) -> list[Goal]:
         _, model, *settings = train.args or []
         run = train.written() | {"inputs": {}, "after": [], "args": [data, model, *settings]}
         run = {key: value for key, value in run.items() if key not in ("job", "params")}
+
+        def typed(name: str) -> Sample:
+            words = ["sh", "-c", _SUBMIT, top, data, f"{top}/by-hand/{name}", *settings]
+            return sample(workspace, "ssh", "-F", "ssh_config", "node2", shlex.join(words))
+
+        typed("warm-up")  # fills the hosts' caches, as the example's run has done for ours
         ours, by_hand = [], []
-        for number in range(rounds + 1):
-            words = ["sh", "-c", _SUBMIT, top, data, f"{top}/by-hand/model-{number}", *settings]
-            by_hand.append(sample(workspace, "ssh", "-F", "ssh_config", "node2", shlex.join(words)))
+        for number in range(rounds):
+            by_hand.append(typed(f"model-{number}"))
             workspace.declare("runs", "mine", **{f"round-{number}": run})
             ours.append(sample(workspace, *UP))
             if "uploading" in workspace.run("trainyard", "logs", f"round-{number}", "-s", "mine"):
                 raise RuntimeError("A file was uploaded again.")
-        # The first round fills the hosts' caches.
-        return [comparison("submission to finish, over spark-submit by hand", ours[1:], by_hand[1:], 1.1)]
+        return [comparison("submission to finish, over spark-submit by hand", ours, by_hand, 1.1)]
