@@ -7,4 +7,4 @@ config:
   trainyard:volumes:
     data: {kind: hostpath, hosts: [east1], path: /srv/data}
   trainyard:runs:
-    language: {job: federated_lm, params: {language: 2, steps_alone: 300}, output: data, federation: {join: {metrics: [loss]}}}
+    language: {job: federated_lm, params: {language: 2, steps_alone: 160}, output: data, federation: {join: {metrics: [loss]}}}

@@ -9,6 +9,6 @@ config:
   trainyard:runs:
     together:
       federation:
-        coordinate: {address: "north1:30443", sites: [north, south, east], rounds: 30, local_steps: 10, patience: 20m}
+        coordinate: {address: "north1:30443", sites: [north, south, east], rounds: 16, local_steps: 10, patience: 20m}
       output: data
-    language: {job: federated_lm, params: {language: 0, steps_alone: 300}, processes: 2, output: data, federation: {join: {}}}
+    language: {job: federated_lm, params: {language: 0, steps_alone: 160}, processes: 2, output: data, federation: {join: {}}}

@@ -7,4 +7,4 @@ config:
   trainyard:volumes:
     data: {kind: hostpath, hosts: [south1], path: /srv/data}
   trainyard:runs:
-    language: {job: federated_lm, params: {framework: mindspore, language: 1, steps_alone: 300}, output: data, federation: {join: {}}}
+    language: {job: federated_lm, params: {framework: mindspore, language: 1, steps_alone: 160}, output: data, federation: {join: {}}}

@@ -22,7 +22,8 @@ class Learner:
 
     def load(self, weights: dict[str, Any]) -> None:
         for name, parameter in self.training.weights.items():
-            parameter.set_data(ms.Tensor(self.model.own_part(name, weights[name])))
+            # After `set_data`, the compiled optimizer would go on with the parameter's old memory.
+            ms.ops.assign(parameter, ms.Tensor(self.model.own_part(name, weights[name])))
 
     def step(self, windows: Any) -> float:
         return self.training.step(windows, self._copies)

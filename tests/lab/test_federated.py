@@ -17,7 +17,7 @@ from trainyard.lab.crossing import let_through, link_to
 from trainyard.lab.host import LabHost
 
 SITES = ("north", "south", "east")
-ROUNDS = 30
+ROUNDS = 16
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def owner(trainer: Trainer) -> Trainer:
 
 
 def output_of(owner: Trainer, site: str, run: str) -> Path:
-    top = LabHost(machine.lab_of(owner, site), f"{site}1").root / "srv/data"
+    top = LabHost(machine.lab_of(owner, site), f"{site}1").folder / "upper/srv/data"  # `root` shows no later renames
     return top / str(owner.runs(site)[run]["output"]["folder"])
 
 
@@ -100,14 +100,15 @@ def test_the_joint_model_beats_every_sites_own(owner: Trainer) -> None:
     print(f"Held-out loss of all three languages: {joint} together, {alone} alone.")
     assert joint == pytest.approx([joint[0]] * 3, abs=1e-3)  # both frameworks compute one function
     assert joint[0] < min(alone)
+    assert all(each["loss"] < 3 for each in news(owner, "together")["sites"].values())  # chance is 5.5
     assert [len({rank[key] for rank in ranks_of(runs[0])}) for key in ("weights", "data")] == [1, 2]
 
 
 def test_rounds_sites_and_bytes_are_shown(owner: Trainer) -> None:
-    assert "east: done, last in round 30, loss " in owner.run("trainyard", "status", "-s", "north")
+    assert f"east: done, last in round {ROUNDS}, loss " in owner.run("trainyard", "status", "-s", "north")
     owner.run("trainyard", "map", "--html", "map.html", "-s", "north")
     page = (owner.root / "map.html").read_text()
-    assert ("30 of 30 rounds are done" in page, " MB up, " in page) == (True, True)
+    assert (f"{ROUNDS} of {ROUNDS} rounds are done" in page, " MB up, " in page) == (True, True)
     assert [page.count(f"<title>together: {site}</title>") for site in SITES] == [2, 2, 1]
 
 
