@@ -46,7 +46,7 @@ def holds(file: Path, entry: Entry, store: Path) -> bool:
         return bool(str(file.readlink()) == entry.get("link"))
     if not (file.is_file() and "sha256" in entry):
         return False
-    contents = (file.read_bytes(), (store / entry["sha256"]).read_bytes())
+    contents: list[bytes] = [file.read_bytes(), (store / entry["sha256"]).read_bytes()]
     if file.match(_STACK_FILE):  # Pulumi adds a salt and moves spaces, and that is no edit
         return len({b"".join(_SALT.sub(b"", each).split()) for each in contents}) == 1
     return contents[0] == contents[1]
