@@ -23,12 +23,12 @@ def build_wheel(folder: Path) -> Path:
     return next(folder.glob("trainyard-*.whl"))
 
 
-def eventually(check: Callable[[], Any], seconds: float = 120) -> Any:
+def eventually(check: Callable[[], Any], seconds: float = 120, pause: float = 0.5) -> Any:
     deadline = time.monotonic() + seconds
     while not (value := check()):
         if time.monotonic() > deadline:
             raise AssertionError(f"still not so after {seconds} s")
-        time.sleep(0.5)
+        time.sleep(pause)
     return value
 
 

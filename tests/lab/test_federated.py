@@ -1,6 +1,7 @@
 """Three labs, each a cluster of its own, train one language model. Two of them reach one port of the third."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -76,8 +77,9 @@ def test_one_command_brings_all_up_and_faults_stop_nothing(owner: Trainer) -> No
         "sudo pkill -KILL -f 'trainyard.coordinato[r]'",
     )
     killed_after = len(takers())
+    # Asking often would take the processor from the sites.
     for site, run in [("north", "together"), *((site, "language") for site in SITES)]:
-        eventually(lambda site=site, run=run: owner.runs(site)[run]["state"] not in ("Running", "Pending"), 600)
+        eventually(lambda site=site, run=run: owner.runs(site)[run]["state"] not in ("Running", "Pending"), 900, 8)
         assert owner.runs(site)[run]["state"] == "Succeeded", why(owner, site, run)
     print("Sites in each round:", [len(each) for each in takers()], f"Killed after round {killed_after}.")
     assert (killed_after < ROUNDS, len(takers()), owner.runs("north")["together"]["retry"]) == (True, ROUNDS, 1)
@@ -133,7 +135,8 @@ def test_a_second_command_trains_nothing_again_and_no_secret_shows(owner: Traine
         *owner.root.glob("stacks/*.yaml"),
         owner.root.parent / "transcript",
     ]
-    assert [file for file in kept if "trainyard-invitation-1." in file.read_text()] == []
+    # The bare prefix is also in the adapter's source.
+    assert [file for file in kept if re.search(r"trainyard-invitation-1\.\w", file.read_text())] == []
 
 
 def test_a_guest_with_no_cluster_an_old_python_and_a_revocation(owner: Trainer) -> None:
