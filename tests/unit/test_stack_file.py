@@ -51,7 +51,7 @@ def test_every_problem_comes_at_once_with_line_key_and_fix(load: Load) -> None:
         (f"a: {{{RUN}}}, a: {{{RUN}}}", "is also on line"),
         (f"My_Run: {{{RUN}}}", "cannot be a name"),
         (f"a: {{{RUN}, code: nowhere}}", "is not a folder"),
-        (f"a: {{{RUN}, framework: spark}}", "not supported by this release"),
+        (f"a: {{{RUN}, framework: caffe}}", "is not known"),
         (f"a: {{{RUN}, deadline: 48}}", "is not a duration"),
         (f"a: {{{RUN}, volumes: {{data: /trainyard/code}}}}", "in use in every pod"),
         (f"a: {{{RUN}, env: {{DAY: 2024-01-02}}}}", "time stamp"),
