@@ -18,8 +18,7 @@ Finding = tuple[KeyPath, str]
 """A message about one key, before its file and line are looked up."""
 
 # Part of the stack file's contract, but not built yet. They are refused rather than ignored.
-_KEYS_TO_COME = {"teams", "federation"}
-_VALUES_TO_COME = {"yarn", "oneflow", "mindspore", "spark", "angel"}
+_KEYS_TO_COME = {"teams"}
 NOT_A_SECRET = "cannot be a secret: only values under `env`, and passwords, can. Set it without --secret."
 # Steps in pydantic's locations that are no keys: the tags of a union's branches, and its mark on a key.
 _BRANCH = re.compile(r"<\w+>|\[key\]")
@@ -90,8 +89,7 @@ def _message(detail: ErrorDetails, model: type[BaseModel], path: KeyPath) -> str
     if kind == "value_error":
         return f"{context['error']}."
     if kind == "literal_error":
-        verdict = "is not supported by this release" if str(given) in _VALUES_TO_COME else "is not known"
-        return f"{given!r} {verdict}. Use {context['expected']}."
+        return f"{given!r} is not known. Use {context['expected']}."
     if kind in _EXPECTED:
         return f"must be {_EXPECTED[kind]}."
     return f"{detail['msg'].replace('Input should', 'must').replace(' after validation', '')}."
