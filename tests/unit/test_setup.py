@@ -2,9 +2,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.workspace import CHECKOUT
 from trainyard.errors import TrainyardError
+from trainyard.spec.cluster import Sources
 from trainyard.spec.project import Project
-from trainyard.workspace.setup import set_up
+from trainyard.workspace.setup import set_up, sources_of_tools
 
 
 def test_on_a_mac_the_users_own_tools_are_used(root: Path, monkeypatch: pytest.MonkeyPatch) -> None:
@@ -18,3 +20,13 @@ def test_on_a_mac_the_users_own_tools_are_used(root: Path, monkeypatch: pytest.M
     (root / "pulumi").touch(0o755)
     set_up(Project(root), print)
     assert sorted(file.name for file in programs.iterdir()) == ["activate", "trainyard-settings"]
+
+
+def test_the_tools_never_come_through_an_examples_proxy(tmp_path: Path) -> None:
+    assert sources_of_tools(Project(CHECKOUT)) == Sources()
+    (tmp_path / "stacks").mkdir()
+    for name, url in {"a": "http://proxy.example.org:3128", "b": "http://proxy.internal:3128"}.items():
+        cluster = f'config:\n  trainyard:cluster: {{proxy: {{url: "{url}"}}}}\n'
+        hosts = "  trainyard:hosts: {head: {address: 192.0.2.11, roles: [control, worker]}}\n"
+        (tmp_path / f"stacks/Pulumi.{name}.yaml").write_text(cluster + hosts)
+    assert sources_of_tools(Project(tmp_path)).proxy.url == "http://proxy.internal:3128"

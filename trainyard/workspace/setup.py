@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import secrets
 import shlex
 import shutil
@@ -18,6 +19,7 @@ from trainyard.system.files import replace_link, write_private
 from trainyard.system.progress import Report
 
 _HOOK = '\n. "$VIRTUAL_ENV/bin/trainyard-settings"\n'
+_EXAMPLE_URL = re.compile(r"//([-\w.]+\.)?example\.(org|com|net)(?![-\w.])")
 
 
 def set_up(project: Project, report: Report) -> None:
@@ -29,7 +31,7 @@ def set_up(project: Project, report: Report) -> None:
 
     programs = project.root / ".venv/bin"
     if (platform.system(), platform.machine()) == ("Linux", "x86_64"):
-        mirrors = _mirrors(project)
+        mirrors = sources_of_tools(project)
         pulumi, language_host, kubernetes = (ensure_built(recipe, mirrors, report) for recipe in catalog.TOOLS)
         _install_pulumi(programs, pulumi / "bin/pulumi", language_host)
         replace_link(programs / "kubectl", kubernetes / "env/bin/kubectl")
@@ -46,14 +48,15 @@ def set_up(project: Project, report: Report) -> None:
             activate.write(_HOOK)
 
 
-def _mirrors(project: Project) -> Sources:
-    """The tools belong to no stack, so they come through the mirrors of the first one that names any."""
+def sources_of_tools(project: Project) -> Sources:
+    """They belong to no stack, so they come through the mirrors of the first that names any, and is no example."""
     for name in project.stack_names():
         try:
             mirrors = load_named(project, name).site.cluster.sources
         except TrainyardError:  # `check` reports it, once it is installed
             continue
-        if mirrors.go or mirrors.conda or mirrors.releases or mirrors.proxy:
+        urls = [mirrors.go, mirrors.conda, mirrors.releases, mirrors.proxy.url if mirrors.proxy else None]
+        if any(urls) and not any(map(_EXAMPLE_URL.search, filter(None, urls))):
             return mirrors
     return Sources()
 
