@@ -14,9 +14,13 @@ DOMAIN = "trainyard.internal"
 REGISTRY = f"registry.{DOMAIN}"
 """Never looked up: containerd maps it to the cluster's registry, so references survive a new address."""
 REPOSITORY = f"{REGISTRY}/trainyard"
+PUSH_PORT = 5001
+HELPER_TAG = "helper"
+HELPER_REFERENCE = f"{REPOSITORY}/debian:{HELPER_TAG}"
+"""For init containers. Its tag is fixed, so that runs declared with any release find it."""
 PYTHON_TAG = "python"
 PYTHON_REFERENCE = f"{REPOSITORY}/controller:{PYTHON_TAG}"
-"""For containers that need Python. Its tag is fixed, so that runs declared with any release find it."""
+"""For containers that need Python. Its tag is fixed too."""
 API_VERSION = f"{DOMAIN}/v1"
 RUN_LABEL = f"{DOMAIN}/run"
 ATTEMPT_ANNOTATION = f"{DOMAIN}/attempt"
@@ -28,6 +32,9 @@ TRY_ANNOTATION = f"{DOMAIN}/try"
 ROLE_LABEL = "training.kubeflow.org/replica-type"
 INDEX_LABEL = "training.kubeflow.org/replica-index"
 BATCH_INDEX_LABEL = "batch.kubernetes.io/job-completion-index"
+JOBSET_LABEL = "jobset.sigs.k8s.io/jobset-name"
+JOBSET_INDEX_LABEL = "jobset.sigs.k8s.io/job-index"
+BAD_GPU_LABEL = f"{DOMAIN}/unhealthy-gpu"
 SIMULATED_GPUS_LABEL = f"{DOMAIN}/simulated-gpus"
 FABRIC_LABEL = f"{DOMAIN}/rdma"
 YARN_LABEL = f"{DOMAIN}/yarn"
@@ -87,6 +94,8 @@ class Spec(TypedDict):
     output: NotRequired[Output]
     stoppedAttempt: NotRequired[int]
     suspend: NotRequired[bool]
+    priority: NotRequired[str]
+    stallSeconds: NotRequired[int]
     holdSeconds: NotRequired[int]
     inputs: NotRequired[dict[str, str]]
     """Variable: the run whose output it names."""
@@ -103,6 +112,7 @@ class Spec(TypedDict):
 
 SITE_VARIABLE = "TRAINYARD_SITE_SETTINGS"
 """In the controller's environment: `SiteSettings` as JSON."""
+HOST_VARIABLE = "TRAINYARD_HOST_ADDRESS"
 
 
 class SiteSettings(TypedDict, total=False):
@@ -113,6 +123,9 @@ class SiteSettings(TypedDict, total=False):
     """A path in the pod: the host's file to show there."""
     repository: str
     """Where trainyard's images are, on a cluster that it did not build."""
+    ownsNodes: bool
+    """trainyard built the cluster."""
+    trainer: bool
     yarn: str
     """Of a volume: the URL of its ResourceManager."""
     volumes: dict[str, "SiteSettings"]
@@ -139,6 +152,8 @@ class Status(TypedDict, total=False):
     attemptName: str
     retry: int
     suspensions: int
+    """Tries that ended for no fault of the run's. Preemptions are among them."""
+    preemptions: int
     state: str
     message: str
     cause: str
@@ -146,6 +161,10 @@ class Status(TypedDict, total=False):
     stuck: bool
     """The message names an obstacle that waiting will not remove."""
     jobUid: str
+    onTrainer: bool
+    """This try's job is a TrainJob."""
+    images: dict[str, str]
+    """Where the run's team has the images that it built, by the references in the job."""
     pods: list[Placement]
     """Those that have started, in the order of their ranks."""
     submittedAt: str
@@ -154,6 +173,9 @@ class Status(TypedDict, total=False):
     """Of this retry. `secondsRun` holds the time of those before it."""
     secondsRun: int
     failingSince: str
+    stalledSince: str
+    hasStacks: bool
+    """The store has those of the last try that stalled."""
     finishedAt: str
     lastFailure: str
     """What the last retry was for."""
@@ -186,6 +208,19 @@ def has_ended(run: dict[str, Any]) -> bool:
 def is_training(run: dict[str, Any]) -> bool:
     """Whether ending it now would throw work away."""
     return not has_ended(run) and "startedAt" in status_of(run)
+
+
+def operator_of(run: dict[str, Any]) -> str | None:
+    """The name of the Deployment that looks after the job that it has now."""
+    status = status_of(run)
+    if "jobUid" not in status or status.get("released") or run["spec"]["job"]["kind"] == "Job":
+        return None
+    return "trainer" if status.get("onTrainer") else "training-operator"
+
+
+def awaiting_name(host: str) -> list[str]:
+    """A command for the helper's image."""
+    return ["sh", "-c", f"trap 'exit 1' TERM; until getent hosts {host}; do sleep 0.2; done"]
 
 
 def lead_of(pods: list[Placement]) -> Placement:

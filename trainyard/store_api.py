@@ -12,6 +12,7 @@ STORED_CODE_LABEL = f"{DOMAIN}/stored-code"
 """Marks a ConfigMap that names code in the store. The store takes and keeps only code that one names."""
 ADDRESS_KEY = "address"
 METRICS_FILE = "metrics"
+STACKS_FILE = "stacks"
 
 
 def code_path(sha256: str) -> str:

@@ -17,7 +17,9 @@ typedef uintptr_t Device; /* the index plus one */
 typedef struct { unsigned long long total, free, used; } Memory;
 typedef struct { char legacy_id[16]; unsigned domain, bus, device, pci_id, subsystem_id; char id[32]; } PciInfo;
 
-static char host[64];
+typedef struct { Device device; unsigned long long type, data; unsigned instance, compute_instance; } Event;
+
+static char host[64], fault_path[4200];
 static unsigned count;
 
 int nvmlInit_v2(void) {
@@ -26,6 +28,7 @@ int nvmlInit_v2(void) {
     if (!dladdr((void *)nvmlInit_v2, &self)) return DRIVER_NOT_LOADED;
     snprintf(folder, sizeof folder, "%s", self.dli_fname);
     snprintf(path, sizeof path, "%s/simulated-gpus", dirname(folder));
+    snprintf(fault_path, sizeof fault_path, "%.4150s-fault", path);
     FILE *file = fopen(path, "r");
     if (!file) return DRIVER_NOT_LOADED;
     int fields = fscanf(file, "%63s %u", host, &count);
@@ -72,12 +75,14 @@ int nvmlDeviceGetNvLinkState(Device device, unsigned link, int *active) { return
 int nvmlDeviceGetFieldValues(Device device, int fields, void *values) { return NOT_SUPPORTED; }
 int nvmlDeviceIsMigDeviceHandle(Device device, unsigned *out) { *out = 0; return SUCCESS; }
 
-/* Health events: there never is one. */
+/* Health events. While `simulated-gpus-fault` exists, the first device reports Xid 79: it has fallen off the bus. */
 int nvmlEventSetCreate(void **set) { *set = &count; return SUCCESS; }
 int nvmlEventSetFree(void *set) { return SUCCESS; }
 int nvmlDeviceGetSupportedEventTypes(Device device, unsigned long long *types) { *types = ~0ULL; return SUCCESS; }
 int nvmlDeviceRegisterEvents(Device device, unsigned long long types, void *set) { return SUCCESS; }
-int nvmlEventSetWait_v2(void *set, void *event, unsigned milliseconds) {
+int nvmlEventSetWait_v2(void *set, Event *event, unsigned milliseconds) {
     sleep((milliseconds + 999) / 1000);
-    return TIMEOUT;
+    if (access(fault_path, F_OK) != 0) return TIMEOUT;
+    *event = (Event){.device = 1, .type = 8, .data = 79, .instance = ~0U, .compute_instance = ~0U};
+    return SUCCESS;
 }

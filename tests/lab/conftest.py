@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.lab.metal import site  # noqa: F401 (a fixture)
+from tests.lab.shared_cluster import admin  # noqa: F401 (a fixture)
 from tests.lab.training import trainer  # noqa: F401 (a fixture)
 from tests.workspace import Workspace, build_wheel
 

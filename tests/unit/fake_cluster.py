@@ -8,7 +8,7 @@ import httpx2
 
 from trainyard.job_kinds import pod_sets
 from trainyard.kube.client import Kube
-from trainyard.kube.kinds import NODE, POD, owner_reference, path_of
+from trainyard.kube.kinds import NODE, POD, Kind, owner_reference, path_of
 
 Object = dict[str, Any]
 
@@ -17,6 +17,7 @@ class FakeCluster:
     def __init__(self) -> None:
         self.objects: dict[str, Object] = {}
         self.logs: dict[str, list[str]] = {}
+        self.logs_answer = True
         self.created: list[str] = []
         self.refusal: tuple[int, str] | None = None
         self._uids = itertools.count()
@@ -26,6 +27,7 @@ class FakeCluster:
 
     def add(self, value: Object) -> Object:
         value["metadata"].setdefault("uid", f"uid-{next(self._uids)}")
+        value["metadata"].setdefault("creationTimestamp", "2026-01-01T00:00:00Z")
         self.objects[path_of(value)] = value
         return value
 
@@ -58,7 +60,10 @@ class FakeCluster:
     def _answer(self, request: httpx2.Request) -> httpx2.Response:
         path, body = request.url.path, json.loads(request.content or "null")
         if path.endswith("/log"):
-            return httpx2.Response(200, text="\n".join(self.logs.get(path.split("/")[-2], [])))
+            text = "\n".join(self.logs.get(path.split("/")[-2], []))
+            return httpx2.Response(200 if self.logs_answer else 500, text=text)
+        if request.headers.get("Content-Type") == "application/merge-patch+json":
+            return httpx2.Response(200, json=_merge(self.objects[path.removesuffix("/ephemeralcontainers")], body))
         if request.method == "POST":
             if self.refusal:
                 return httpx2.Response(self.refusal[0], json={"message": self.refusal[1]})
@@ -67,11 +72,19 @@ class FakeCluster:
             return httpx2.Response(200, json=self.add(body))
         if "labelSelector" in request.url.params:
             key, _, wanted = request.url.params["labelSelector"].partition("=")
-            below = (value for at, value in self.objects.items() if at.startswith(f"{path}/"))
+            below = (
+                value for at, value in self.objects.items() if path in (at.rpartition("/")[0], Kind.of(value).path())
+            )
             items = [each for each in below if not key or each["metadata"].get("labels", {}).get(key) == wanted]
             return httpx2.Response(200, json={"items": items})
         found = self.objects.pop(path, None) if request.method == "DELETE" else self.objects.get(path)
         return httpx2.Response(200, json=found) if found else httpx2.Response(404, json={"message": "not found"})
+
+
+def _merge(value: Object, change: Object) -> Object:
+    for key, part in change.items():
+        value[key] = _merge(value.get(key, {}), part) if isinstance(part, dict) else part
+    return value
 
 
 def set_state(pod: Object, **state: Object) -> None:

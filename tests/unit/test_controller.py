@@ -6,7 +6,8 @@ import pytest
 
 from tests.unit.fake_cluster import FakeCluster, Object, end, set_state
 from trainyard.controller.harvest import Harvest
-from trainyard.controller.life import FAILURE_SETTLING_SECONDS, STEADY_SECONDS, STRAGGLER_SECONDS, Life, Means
+from trainyard.controller.life import FAILURE_SETTLING_SECONDS, STEADY_SECONDS, STRAGGLER_SECONDS, Life
+from trainyard.controller.means import Means
 from trainyard.controller.store import Store
 from trainyard.frameworks.job import job_of
 from trainyard.frameworks.setting import Setting

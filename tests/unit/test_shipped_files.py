@@ -18,10 +18,13 @@ from trainyard.spec.run import RunSpec
 from trainyard.spec.run_options import Containers, Elastic, Nccl, Parallel, Rdma
 from trainyard.spec.ssh import Ssh
 from trainyard.spec.stack import load_stack
+from trainyard.spec.team import Team
 from trainyard.spec.values import Section
 from trainyard.spec.volumes import ClaimVolume, HostPathVolume, MooseFsVolume
 
 PINS = {
+    "kueue": "sigs.k8s.io/kueue v",
+    "trainer": "kubeflow/trainer/v2 v",
     "containerd": "github.com/containerd/containerd/v2 v",
     "coredns": "github.com/coredns/coredns v",
     "device-plugin": "github.com/NVIDIA/k8s-device-plugin v",
@@ -82,6 +85,7 @@ def test_every_example_is_sound_and_renders(tmp_path: Path) -> None:
         Parallel,
         Rdma,
         Login,
+        Team,
         *(Coordinate, Join, Rearranged),
     ],
 )

@@ -85,7 +85,7 @@ def ascend_plugin(site: Site, project: Project) -> Addon:
     ]
     objects = [
         kinds.CLUSTER_ROLE.new(_NAME, rules=rules),
-        *account(_NAME, _NAMESPACE, _NAME),
+        *account(_NAME, _NAMESPACE),
         daemon_set(_NAME, _NAMESPACE, pod),
     ]
     npus = {name: count for name in site.in_service() if (count := site.hosts[name].npus)}

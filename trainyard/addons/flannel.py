@@ -49,7 +49,7 @@ def flannel(site: Site) -> Addon:
     objects = [
         kinds.NAMESPACE.new(_NAMESPACE),
         kinds.CLUSTER_ROLE.new(_NAME, rules=rules),
-        *account(_NAME, _NAMESPACE, _NAME),
+        *account(_NAME, _NAMESPACE),
         kinds.CONFIG_MAP.new(_NAME, _NAMESPACE, data={"net-conf.json": json.dumps(network)}),
         daemon_set(_NAME, _NAMESPACE, pod),
     ]

@@ -11,6 +11,8 @@ from trainyard.spec.cluster import Site
 
 NAME_LABEL = "app.kubernetes.io/name"
 CONTROL_LABEL = "node-role.kubernetes.io/control-plane"
+OPERATOR_ADDON = "training-operator"
+"""Trainer v2 has this name too. A switch is then an update, which can leave the other to finish its jobs."""
 UNPRIVILEGED: Object = {
     "allowPrivilegeEscalation": False,
     "capabilities": {"drop": ["ALL"]},
@@ -25,7 +27,7 @@ class Addon:
     images: list[Image]
     objects: list[Object]
     generated: str = ""
-    """The key of generated objects that go in first, and are too large for Pulumi's state."""
+    """The keys of generated objects that go in first, with spaces between them."""
     gpus: dict[str, int] = field(default_factory=dict)
     """What each host must offer before the add-on counts as ready."""
     resource: str = GPU
@@ -65,13 +67,19 @@ def rule(group: str, resources: str, verbs: str) -> Object:
     return {"apiGroups": [group], "resources": resources.split(), "verbs": verbs.split()}
 
 
-def account(name: str, namespace: str, role: str) -> list[Object]:
-    binding = kinds.CLUSTER_ROLE_BINDING.new(
-        name,
-        roleRef={"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
-        subjects=[{"kind": "ServiceAccount", "name": name, "namespace": namespace}],
-    )
-    return [kinds.SERVICE_ACCOUNT.new(name, namespace), binding]
+def binding(role: Object, subject: Object) -> Object:
+    """It has the role's name."""
+    name, namespace = role["metadata"]["name"], role["metadata"].get("namespace")
+    reference = {"apiGroup": "rbac.authorization.k8s.io", "kind": role["kind"], "name": name}
+    kind = kinds.ROLE_BINDING if namespace else kinds.CLUSTER_ROLE_BINDING
+    return kind.new(name, namespace, roleRef=reference, subjects=[subject])
+
+
+def account(name: str, namespace: str, *roles: Object) -> list[Object]:
+    """With the ClusterRole of its name, and these."""
+    subject = {"kind": "ServiceAccount", "name": name, "namespace": namespace}
+    bindings = (binding(role, subject) for role in (kinds.CLUSTER_ROLE.new(name), *roles))
+    return [kinds.SERVICE_ACCOUNT.new(name, namespace), *roles, *bindings]
 
 
 def workload(kind: kinds.Kind, name: str, namespace: str, pod: Object, **fields: Any) -> Object:

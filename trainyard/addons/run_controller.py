@@ -9,6 +9,7 @@ from trainyard.addons.parts import (
     account,
     host_path,
     on_control_host,
+    own_field,
     probes,
     rule,
     storage_class,
@@ -19,9 +20,10 @@ from trainyard.addons.volumes import hdfs_settings
 from trainyard.artifacts.catalog import CONTROLLER, reference
 from trainyard.kube import kinds
 from trainyard.kube.kinds import Object
-from trainyard.run_api import CONTROLLER_NAME, DOMAIN, SITE_VARIABLE, SYSTEM_NAMESPACE
+from trainyard.run_api import CONTROLLER_NAME, DOMAIN, HOST_VARIABLE, SITE_VARIABLE, SYSTEM_NAMESPACE
 from trainyard.spec.cluster import Addons, Site
 from trainyard.store_api import FOLDER, PORT
+from trainyard.team_api import REGISTRY_SECRET
 
 _NAME, _NAMESPACE = CONTROLLER_NAME, SYSTEM_NAMESPACE
 _ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
@@ -34,7 +36,14 @@ def run_controller(site: Site) -> Addon:
         *(rule(kind.api_version.partition("/")[0], kind.plural, "create delete list watch") for kind in kinds.JOBS),
         rule("", "pods", "delete list watch"),
         rule("", "pods/log", "get"),
+        rule("", "pods/ephemeralcontainers", "patch"),
         rule("", "configmaps events nodes", "list"),
+        rule("", "persistentvolumeclaims", "get"),
+        *([rule("", "nodes", "patch watch")] if site.hosts else []),
+        *([rule("", "secrets", "get") | {"resourceNames": [REGISTRY_SECRET]}] if site.teams else []),
+        rule("kueue.x-k8s.io", "localqueues", "get list"),
+        rule("kueue.x-k8s.io", "workloads workloads/status", "create delete list patch update watch"),
+        rule("trainer.kubeflow.org", "trainingruntimes", "create patch"),
     ]
     with_store = {"image": reference(CONTROLLER), "volumeMounts": [{"name": "store", "mountPath": FOLDER}]}
     container = with_store | {
@@ -48,8 +57,14 @@ def run_controller(site: Site) -> Addon:
         settings["repository"] = site.cluster.repository
     if volumes := hdfs_settings(site):
         settings["volumes"] = volumes
-    if settings:
-        container["env"] = [{"name": SITE_VARIABLE, "value": json.dumps(settings)}]
+    if site.hosts:
+        settings["ownsNodes"] = True
+    if site.cluster.operator == "trainer":
+        settings["trainer"] = True
+    container["env"] = [
+        {"name": SITE_VARIABLE, "value": json.dumps(settings)},
+        own_field(HOST_VARIABLE, "status.hostIP"),
+    ]
     # The kubelet makes the folder for root.
     handover = with_store | {
         "name": "own-store",
@@ -70,7 +85,7 @@ def run_controller(site: Site) -> Addon:
         _definition(),
         *(kinds.NAMESPACE.new(name) for name in sorted({_NAMESPACE, site.cluster.namespace})),
         kinds.CLUSTER_ROLE.new(_NAME, rules=rules),
-        *account(_NAME, _NAMESPACE, _NAME),
+        *account(_NAME, _NAMESPACE),
         *([_store_claim(site.cluster.addons)] if site.cluster.addons else []),
         kinds.SERVICE.new(_NAME, _NAMESPACE, spec={"selector": {NAME_LABEL: _NAME}, "ports": [{"port": PORT}]}),
         workload(kinds.DEPLOYMENT, _NAME, _NAMESPACE, pod, replicas=1, strategy={"type": "Recreate"}),

@@ -5,8 +5,10 @@ from dataclasses import replace
 from trainyard.addons.ascend_plugin import ascend_plugin
 from trainyard.addons.device_plugin import device_plugin
 from trainyard.addons.flannel import flannel
+from trainyard.addons.kueue import kueue
 from trainyard.addons.parts import Addon
 from trainyard.addons.run_controller import run_controller
+from trainyard.addons.trainer import trainer
 from trainyard.addons.training_operator import training_operator
 from trainyard.kube.kinds import RUNTIME_CLASS, Kind
 from trainyard.run_api import rehomed
@@ -21,7 +23,8 @@ def addons_of(site: Site, project: Project) -> list[Addon]:
             flannel(site),
             *([device_plugin(site)] if has_gpus else []),
             *([ascend_plugin(site, project)] if any(host.npus for host in site.hosts.values()) else []),
-            training_operator(site),
+            trainer(site) if site.cluster.operator == "trainer" else training_operator(site),
+            *([kueue(site)] if site.teams else []),
             run_controller(site),
         ]
     if (wanted := site.cluster.addons) is None:

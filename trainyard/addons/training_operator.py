@@ -4,6 +4,7 @@ import json
 
 from trainyard.addons.parts import (
     NAME_LABEL,
+    OPERATOR_ADDON,
     UNPRIVILEGED,
     Addon,
     account,
@@ -14,7 +15,6 @@ from trainyard.addons.parts import (
 )
 from trainyard.artifacts.catalog import (
     DEBIAN,
-    HELPER_REFERENCE,
     KUBECTL_DELIVERY,
     OPERATOR,
     OPERATOR_MANIFESTS,
@@ -22,6 +22,7 @@ from trainyard.artifacts.catalog import (
 )
 from trainyard.kube import kinds
 from trainyard.kube.kinds import Kind, Object
+from trainyard.run_api import HELPER_REFERENCE, awaiting_name
 from trainyard.spec.cluster import Site
 
 # The operator has these names built in.
@@ -33,7 +34,7 @@ _WEBHOOKS = "validator.training-operator.kubeflow.org"
 _WAIT_FOR_MASTER = {
     "name": "init-pytorch",
     "image": HELPER_REFERENCE,
-    "command": ["sh", "-c", "trap 'exit 1' TERM; until getent hosts {{.MasterAddr}}; do sleep 0.2; done"],
+    "command": awaiting_name("{{.MasterAddr}}"),
 }
 
 
@@ -61,13 +62,13 @@ def training_operator(site: Site) -> Addon:
     service = {"selector": {NAME_LABEL: _NAME}, "ports": [{"name": "webhook", "port": 443, "targetPort": 9443}]}
     objects = [
         kinds.NAMESPACE.new(_NAMESPACE),
-        *account(_NAME, _NAMESPACE, _NAME),
+        *account(_NAME, _NAMESPACE),
         kinds.SECRET.new(_CERTIFICATES, _NAMESPACE),  # the operator fills it
         kinds.CONFIG_MAP.new(_NAME, _NAMESPACE, data={"initContainer.yaml": json.dumps([_WAIT_FOR_MASTER])}),
         kinds.SERVICE.new(_NAME, _NAMESPACE, spec=service),
         workload(kinds.DEPLOYMENT, _NAME, _NAMESPACE, pod, replicas=1, strategy={"type": "Recreate"}),
     ]
-    return Addon(_NAME, [OPERATOR, DEBIAN, KUBECTL_DELIVERY], objects, generated=OPERATOR_MANIFESTS.key)
+    return Addon(OPERATOR_ADDON, [OPERATOR, DEBIAN, KUBECTL_DELIVERY], objects, generated=OPERATOR_MANIFESTS.key)
 
 
 def generated_objects() -> list[Object]:

@@ -21,8 +21,8 @@ from trainyard.spec.yarn import resourcemanager_of
 _SIZE = {"storage": "1Pi"}
 
 
-def volume_objects(name: str, site: Site) -> list[Object]:
-    namespace = site.cluster.namespace
+def volume_objects(name: str, site: Site, team: str | None = None) -> list[Object]:
+    namespace = team or site.cluster.namespace
     if isinstance(declared := site.volumes[name], ClaimVolume):
         return [kinds.NAMESPACE.new(namespace), _claim(name, namespace, declared)]
     shared = {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
@@ -71,7 +71,7 @@ def hdfs_settings(site: Site) -> dict[str, SiteSettings]:
         if lead:
             settings["yarn"] = f"http://{_place(lead, site)}:{volume.yarn_http_port}"
             variables[variable_for("YARN", name)] = settings["yarn"]
-        found[f"{site.cluster.namespace}/{name}"] = settings
+        found |= {f"{namespace}/{name}": settings for namespace in (site.cluster.namespace, *sorted(site.teams))}
     return found
 
 

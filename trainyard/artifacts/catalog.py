@@ -50,9 +50,6 @@ def _go(name: str, programs: dict[str, str], link_flags: str = "", tags: str = "
 
 DEBIAN_ROOT = DebianRoot("debian-root", ("ca-certificates", "catatonit", "iptables"))
 DEBIAN = Image("debian-image", _IMAGES / "debian", inputs={"debian": DEBIAN_ROOT})
-HELPER_TAG = "helper"
-HELPER_REFERENCE = f"{REPOSITORY}/{DEBIAN.repository}:{HELPER_TAG}"
-"""For init containers. Its tag is fixed, so that runs declared with any release find it."""
 
 
 def _image(name: str, **inputs: Recipe) -> Image:
@@ -172,8 +169,31 @@ OPERATOR = _image(
     "training-operator",
     program=_go("training-operator", {"training-operator": f"{_OPERATOR_MODULE}/cmd/training-operator.v1"}),
 )
-OPERATOR_MANIFESTS = OperatorManifests(
-    "training-operator-manifests", _IMAGES / "training-operator", GO, f"{_OPERATOR_MODULE}/pkg/..."
+_KUEUE_MODULE, _TRAINER_MODULE, _JOBSET_MODULE = (
+    "sigs.k8s.io/kueue",
+    "github.com/kubeflow/trainer/v2",
+    "sigs.k8s.io/jobset",
+)
+
+
+def _manifests(name: str, folder: str, module: str, *packages: str) -> OperatorManifests:
+    paths = ";".join(f"{module}/{package}/..." for package in packages)
+    return OperatorManifests(f"{name}-manifests", _IMAGES / folder, GO, paths)
+
+
+OPERATOR_MANIFESTS = _manifests("training-operator", "training-operator", _OPERATOR_MODULE, "pkg")
+KUEUE = _image("kueue", program=_go("kueue", {"kueue": f"{_KUEUE_MODULE}/cmd/kueue"}))
+KUEUE_MANIFESTS = _manifests(
+    "kueue", "kueue", _KUEUE_MODULE, "apis/kueue", "pkg/controller", "pkg/webhooks", "pkg/util/cert"
+)
+_TRAINER_PROGRAMS = {"trainer": f"{_TRAINER_MODULE}/cmd/trainer-controller-manager", "jobset": _JOBSET_MODULE}
+TRAINER = _image("trainer", program=_go("trainer", _TRAINER_PROGRAMS))
+TRAINER_MANIFESTS = _manifests(
+    *("trainer", "trainer", _TRAINER_MODULE),
+    *("pkg/apis/trainer", "pkg/controller", "pkg/runtime", "pkg/webhooks", "pkg/util/cert"),
+)
+JOBSET_MANIFESTS = _manifests(
+    "jobset", "trainer", _JOBSET_MODULE, "api/jobset", "pkg/controllers", "pkg/webhooks", "pkg/util/cert"
 )
 KUBECTL_DELIVERY = _image("kubectl-delivery", kubernetes=KUBERNETES)
 CONTROLLER = _image(
@@ -183,11 +203,22 @@ CONTROLLER = _image(
     source=SourceFiles(
         "controller-source",
         PACKAGE,
-        ("__init__.py", "errors.py", "job_kinds.py", "run_api.py", "store_api.py", "controller", "diagnose", "kube"),
+        (
+            "__init__.py",
+            "errors.py",
+            "job_kinds.py",
+            "run_api.py",
+            "store_api.py",
+            "team_api.py",
+            "controller",
+            "diagnose",
+            "kube",
+        ),
     ),
 )
 ADDON_IMAGES = {
-    image.repository: image for image in (DEBIAN, FLANNEL, DEVICE_PLUGIN, OPERATOR, KUBECTL_DELIVERY, CONTROLLER)
+    image.repository: image
+    for image in (DEBIAN, FLANNEL, DEVICE_PLUGIN, OPERATOR, KUBECTL_DELIVERY, CONTROLLER, KUEUE, TRAINER)
 }
 
 COORDINATOR_WHEELS = PythonPackages("coordinator-wheels", _IMAGES / "coordinator/pip.lock")

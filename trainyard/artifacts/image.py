@@ -35,7 +35,11 @@ def current_logins() -> str:
     return "".join(Path(file).read_text() for file in _login_files.get())
 
 
-def _buildah(work: Path) -> list[str]:
+def login_options() -> list[str]:
+    return [f"--authfile={file}" for file in _login_files.get()]
+
+
+def own_buildah(work: Path) -> list[str]:
     """With a store of its own, which leaves the user's images alone."""
 
     def using(driver: str) -> list[str]:
@@ -85,7 +89,7 @@ class Image(Recipe):
         require_root("Building an image")
         work = out / "work"
         work.mkdir()
-        buildah = _buildah(work)
+        buildah = own_buildah(work)
         arguments = dict(self.arguments)
         if self.base:  # through a link, since buildah wants the path to be a valid image name
             (work / "base").symlink_to(self.base.layout.folder)
@@ -95,7 +99,7 @@ class Image(Recipe):
             *(*buildah, "build", "--isolation=chroot", "--identity-label=false", f"--iidfile={work}/id"),
             *(f"--build-arg={name}={value}" for name, value in arguments.items()),
             *(f"--build-context={name}={recipe.folder}" for name, recipe in self.inputs.items()),
-            *(f"--authfile={file}" for file in _login_files.get()),
+            *login_options(),
             *options,
             self.context,
             cwd=work,

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from trainyard.artifacts.image import login_options, own_buildah
 from trainyard.errors import TrainyardError
 from trainyard.spec.cluster import Sources
 from trainyard.system.commands import run
@@ -70,7 +71,7 @@ class InImage(Official):
         with tempfile.TemporaryDirectory(dir=out) as work:
             Path(work, "Containerfile").write_text(f"FROM scratch\nCOPY --from=official {self.path} /{program}\n")
             run(
-                *("buildah", "--storage-driver=vfs", f"--root={work}/store", f"--runroot={work}/run", "build"),
+                *(*own_buildah(Path(work)), "build", *login_options()),
                 *("--isolation=chroot", "--retry=0", f"--tls-verify={scheme == 'https'}"),
                 *(f"--build-context=official=docker-image://{image}", f"--output=type=local,dest={work}/out", work),
                 env={"TMPDIR": work},
@@ -100,9 +101,10 @@ def _unpack(archive: Path, programs: list[str], out: Path) -> None:
     try:
         with tarfile.open(archive, "r|*") as members:
             for member in members:
-                if member.isfile() and (name := PurePosixPath(member.name).name) in programs:
+                name = PurePosixPath(member.name).name
+                if name in programs and member.isfile() and (content := members.extractfile(member)):
                     with (out / name).open("wb") as file:
-                        shutil.copyfileobj(members.extractfile(member) or file, file)
+                        shutil.copyfileobj(content, file)
                     (out / name).chmod(0o755)
     except tarfile.TarError as error:
         raise TrainyardError(f"{archive.name} cannot be unpacked: {error}.") from None

@@ -6,17 +6,18 @@ import ssl
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 import httpx2
 
-from trainyard.artifacts.catalog import CONTROLLER, DEBIAN, HELPER_TAG, reference
+from trainyard.artifacts.catalog import CONTROLLER, DEBIAN, reference
 from trainyard.artifacts.image import Image
 from trainyard.artifacts.recipe import Build
 from trainyard.errors import TrainyardError
-from trainyard.run_api import PYTHON_TAG, REPOSITORY
+from trainyard.run_api import HELPER_TAG, PYTHON_TAG, REPOSITORY
 from trainyard.system.progress import Report
 
 _REPORT_SECONDS = 3
@@ -31,6 +32,7 @@ class Registry:
     user: str
     password: str = field(repr=False)
     path: str = REPOSITORY.partition("/")[2]
+    top: str = field(default="/v2", repr=False)
 
     @classmethod
     def at(cls, repository: str, logins: str) -> Self:
@@ -40,14 +42,14 @@ class Registry:
         user, _, password = base64.b64decode(pair).decode().partition(":")
         return cls(f"https://{host}", "", user, password, path)
 
-    def _client(self) -> httpx2.Client:
+    def _client(self) -> AbstractContextManager[httpx2.Client]:
         trust = ssl.create_default_context(cadata=self.ca or None)
         timeout = httpx2.Timeout(600, connect=10)
         auth = (self.user, self.password) if self.user else None
         return httpx2.Client(base_url=self.url, verify=trust, auth=auth, timeout=timeout, trust_env=not self.ca)
 
     def _place(self, image: Image) -> str:
-        return f"/v2/{self.path}/{image.repository}"
+        return f"{self.top}/{self.path}/{image.repository}"
 
     def publish(self, image: Image, build: Build, report: Report) -> None:
         """An image that the registry has is neither built nor pushed again."""
@@ -63,7 +65,7 @@ class Registry:
         accept = {"Accept": "application/vnd.oci.image.manifest.v1+json"}
         try:
             with self._client() as client:
-                answer = client.head(f"/v2/{self.path}{repository}/manifests/{tag}", headers=accept)
+                answer = client.head(f"{self.top}/{self.path}{repository}/manifests/{tag}", headers=accept)
                 return answer.status_code != httpx2.codes.NOT_FOUND and answer.raise_for_status().is_success
         except httpx2.HTTPError as error:
             raise TrainyardError(f"The registry at {self.url} does not answer: {error}") from None
@@ -88,7 +90,7 @@ class Registry:
         if client.head(f"{self._place(image)}/blobs/{digest}").is_success:
             return
         # The base's layers are linked from the base image, where the registry has that.
-        origin = {"mount": digest, "from": self._place(image.base or DEBIAN).removeprefix("/v2/")}
+        origin = {"mount": digest, "from": f"{self.path}/{(image.base or DEBIAN).repository}"}
         started = client.post(f"{self._place(image)}/blobs/uploads/", params=origin).raise_for_status()
         if started.status_code == httpx2.codes.CREATED:
             return

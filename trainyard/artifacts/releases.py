@@ -12,8 +12,10 @@ VERSIONS = {
     "flannel": "0.27.4",
     "kubernetes": "1.34.3",
     "kubernetes-1.33": "1.33.4",
+    "kueue": "0.19.2",
     "nvidia-toolkit": "1.20.2",
     "pulumi": "3.280.0",
+    "trainer": "2.4.0",
     "training-operator": "1.9.4",
 }
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from trainyard.cli import data, lab
+from trainyard.cli import access, data, lab
 from trainyard.cli.accept import accept
 from trainyard.cli.build import build
 from trainyard.cli.bundle import bundle
@@ -56,6 +56,7 @@ for panel, verbs in _PANELS.items():
         app.command(name, rich_help_panel=panel, epilog=epilog(name))(verb)
 app.command(hidden=True)(setup)
 app.add_typer(data.app, name="data", rich_help_panel="Volumes", epilog=epilog("data"))
+app.add_typer(access.app, name="access", rich_help_panel="Project", epilog=epilog("access"))
 app.add_typer(lab.app, name="lab", rich_help_panel="Project", epilog=epilog("lab"))
 
 

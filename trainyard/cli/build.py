@@ -3,8 +3,7 @@ from typing import Annotated
 
 import typer
 
-from trainyard.cli.common import StackName, report
-from trainyard.spec.project import Project
+from trainyard.cli.common import StackName, chosen_stack, report
 
 
 def build(
@@ -16,11 +15,9 @@ def build(
     """Build now the programs and images that `pulumi up` would build on its way."""
     from trainyard.artifacts.conda import write_lock
     from trainyard.artifacts.maven import write_jar_lock
-    from trainyard.federation.inviting import load_uninvited
     from trainyard.workspace.building import build_all
 
-    project = Project.current()
-    loaded = load_uninvited(project, project.choose_stack(stack))
+    loaded = chosen_stack(stack)
     if lock and (lock / "pom.xml").exists():
         print("Wrote", write_jar_lock(lock))
     elif lock:

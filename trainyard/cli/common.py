@@ -8,7 +8,7 @@ import typer
 
 from trainyard.cli.completion import run_names, stack_names
 from trainyard.spec.project import Project
-from trainyard.spec.stack import Stack, load_named
+from trainyard.spec.stack import Stack, load_uninvited
 
 if TYPE_CHECKING:
     from trainyard.runs.target import Target
@@ -34,8 +34,9 @@ def chosen_target(stack: str | None) -> "Target":
 
 
 def chosen_stack(name: str | None) -> Stack:
+    """All is checked but a federation's secrets, which only a submission needs."""
     project = Project.current()
-    return load_named(project, project.choose_stack(name))
+    return load_uninvited(project, project.choose_stack(name))
 
 
 def report(message: str) -> None:

@@ -17,6 +17,7 @@ def init(
     inventory: Annotated[
         Path | None, typer.Option("--from-inventory", help="Kubespray's or DeepOps', as INI or YAML.")
     ] = None,
+    access: Annotated[Path | None, typer.Option(help="From `trainyard access grant`: makes a project of runs.")] = None,
     stack: Annotated[str, typer.Option("--stack", "-s", help="The name of the hosts' stack.")] = "prod",
     user: Annotated[str | None, typer.Option(help="For SSH: root, or a user with sudo.")] = None,
     key: Annotated[str | None, typer.Option(help="For SSH: the private key's file.")] = None,
@@ -30,8 +31,10 @@ def init(
     from trainyard.workspace.drafting.project import make_project
     from trainyard.workspace.scaffold import require_room, scaffold
 
-    if hosts and inventory:
-        raise typer.BadParameter("Give --host or --from-inventory, not both.")
+    if sum(map(bool, (hosts, inventory, access))) > 1:
+        raise typer.BadParameter("Give only one of --host, --from-inventory and --access.")
+    if access:
+        return _for_member(folder, access)
     require_room(folder)
     if not (hosts or inventory) and sys.stdin.isatty() and sys.stdout.isatty():
         hosts = _asked("Addresses of your hosts, the control host first (none for a lab on this machine)").split()
@@ -48,6 +51,17 @@ def init(
         report(note)
     steps = (f"{there} && scripts/setup && . .venv/bin/activate", "trainyard doctor", f"pulumi stack init {stack}")
     return print(f"Made a project in {folder}. Read {file}, and then:", *steps, "pulumi up", sep="\n  ")
+
+
+def _for_member(folder: Path, access: Path) -> None:
+    from trainyard.workspace.member_project import make_member_project
+
+    stack, is_new = make_member_project(folder, access)
+    steps = (f"cd {shlex.quote(str(folder))} && scripts/setup && . .venv/bin/activate", f"pulumi stack init {stack}")
+    if is_new:
+        print(f"Made a project in {folder}. Next:", *steps, "pulumi up", sep="\n  ")
+    else:
+        print(f"The project in {folder} has the new credentials.")
 
 
 def _asked(question: str) -> str:

@@ -3,9 +3,8 @@ from typing import Annotated
 
 import typer
 
-from trainyard.cli.common import OneRun, StackName
+from trainyard.cli.common import OneRun, StackName, chosen_stack
 from trainyard.errors import TrainyardError
-from trainyard.spec.project import Project
 
 
 def invite(
@@ -15,12 +14,11 @@ def invite(
     to: Annotated[Path | None, typer.Option(help="The file to write. Default: SITE.invitation in .trainyard.")] = None,
 ) -> None:
     """Write a site's invitation to a federation that this stack coordinates."""
-    from trainyard.federation.inviting import issue, load_uninvited
+    from trainyard.federation.inviting import issue
     from trainyard.system.files import write_private
 
-    project = Project.current()
-    invitation = issue(load_uninvited(project, project.choose_stack(stack)), run, site)
-    file = to or project.private / f"{site}.invitation"
+    invitation = issue(loaded := chosen_stack(stack), run, site)
+    file = to or loaded.project.private / f"{site}.invitation"
     try:
         write_private(file, f"{invitation.text()}\n")
     except OSError as error:

@@ -27,11 +27,13 @@ class Wiring:
     fallback: str = ""
 
 
-def wired(job: Object, nodes: Nodes) -> Wiring:
+def wired(job: Object, nodes: Nodes, may_use_host_network: bool = True) -> Wiring:
     if not (
         _may_use_fabric(job) and any(FABRIC_LABEL in node["metadata"].get("labels", {}) for node in nodes.values())
     ):
         return Wiring(job)
+    if not may_use_host_network:
+        return Wiring(job, fallback="the fabric is in the hosts' network, and its team lacks `host_network`.")
     moved = copy.deepcopy(job)
     for pods in _with_gpus(moved):
         _attach(pods.template["spec"], moved)

@@ -23,9 +23,11 @@ class Harvest:
         self._due: dict[str, float] = {}
         """By pod: when it may be read again."""
 
-    def now(self, journal: Journal, pods: Sequence[Pod]) -> None:
+    def now(self, journal: Journal, pods: Sequence[Pod]) -> bool:
+        """Returns whether all could be read."""
         with ThreadPoolExecutor(8) as threads:
-            list(threads.map(lambda pod: self._read(journal, pod), pods))
+            read = list(threads.map(lambda pod: self._read(journal, pod), pods))
+        return all(read)
 
     def soon(self, journal: Journal, pods: Sequence[Pod], interval: float) -> None:
         """In the background, so that a host that does not answer holds up no run."""
@@ -49,7 +51,8 @@ class Harvest:
         finally:
             self._due[pod.uid] = time.monotonic() + interval
 
-    def _read(self, journal: Journal, pod: Pod, follow: bool = False) -> None:
+    def _read(self, journal: Journal, pod: Pod, follow: bool = False) -> bool:
+        is_read = False
         for previous in [True, False] if pod.has_restarted else [False]:
             try:
                 with suppress(KubeError):  # it never started, or its host is gone
@@ -57,8 +60,10 @@ class Harvest:
                     lines = self.kube.log(pod.data, pod.telling_container, None, since, follow, previous)
                     for batch in _batches(lines, 1 if follow else _BATCH_LINES):
                         journal.add(pod, batch)
+                    is_read = not previous
             except OSError as error:  # a full disk must not keep a run from ending
                 _log.warning("keeping the log of %s: %s", pod.name, error)
+        return is_read
 
 
 def _batches(lines: Iterator[str], size: int) -> Iterator[list[str]]:

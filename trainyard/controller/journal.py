@@ -9,7 +9,7 @@ from typing import Any, NotRequired, TypedDict
 from trainyard.diagnose.logs import held_status, text_of, time_of
 from trainyard.diagnose.pods import Pod
 from trainyard.diagnose.reports import latest, reported, thinned
-from trainyard.store_api import METRICS_FILE, log_file
+from trainyard.store_api import METRICS_FILE, STACKS_FILE, log_file
 
 LOG_BYTES = 16 * 2**20
 """For each pod. Past that, the older half goes."""
@@ -58,6 +58,11 @@ class Journal:
             self._note_reports(pod, [line for line in new if "trainyard-" in line or _NCCL_ON_TCP in line])
             if _append(log := self._log(pod), new) > LOG_BYTES:
                 _rewrite(log, _last_lines(log, LOG_BYTES // 2))
+
+    def keep_stacks(self, lines: list[str]) -> None:
+        with _writing:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            _rewrite(self.folder / STACKS_FILE, lines)
 
     def _log(self, pod: Pod) -> Path:
         return self.folder / log_file(pod.rank, pod.name)

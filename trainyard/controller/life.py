@@ -1,28 +1,31 @@
 """One look at one run. Every step is saved before it is acted on, so a restart repeats no training."""
 
 import math
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
+from functools import cached_property
 
-from trainyard.controller.admission import is_final_refusal, order_obstacle, refusal
-from trainyard.controller.fabric import BY_SOCKETS, wired
-from trainyard.controller.harvest import Harvest
+from trainyard.controller.admission import order_obstacle
+from trainyard.controller.fabric import BY_SOCKETS
+from trainyard.controller.means import Means
 from trainyard.controller.record import Record
-from trainyard.controller.site import own_settings, with_site_settings
-from trainyard.controller.store import Store
+from trainyard.controller.site import own_settings
+from trainyard.controller.stalls import has_stalled, stall
+from trainyard.controller.starting import start_job
+from trainyard.controller.ticket import Ticket
+from trainyard.controller.turnstile import PLACING_SECONDS
 from trainyard.controller.workload import Workload
 from trainyard.diagnose.causes import Cause, Trouble
 from trainyard.diagnose.first_failure import first_failure
-from trainyard.diagnose.gpus import are_simulated
-from trainyard.diagnose.nodes import is_lost
+from trainyard.diagnose.gpus import are_simulated, unhealthy_gpus
+from trainyard.diagnose.nodes import Nodes, is_lost
 from trainyard.diagnose.obstacles import creation_obstacle, worst_obstacle
 from trainyard.diagnose.pods import Pod
-from trainyard.diagnose.room import too_large
 from trainyard.diagnose.volumes import shard_disagreement
 from trainyard.job_kinds import restarts_pods
-from trainyard.kube.client import Kube, KubeError
+from trainyard.kube.client import KubeError
 from trainyard.kube.kinds import Object
-from trainyard.kube.surroundings import Surroundings
 from trainyard.run_api import ENDED, Placement, State
 
 # Kubelets report about a second apart, and the rank that failed first may be the last one heard of.
@@ -33,21 +36,15 @@ STRAGGLER_SECONDS = 600
 STEADY_SECONDS = 10
 
 
-@dataclass(frozen=True)
-class Means:
-    """What all runs share. None of it need outlive the controller but the store."""
-
-    kube: Kube
-    surroundings: Surroundings
-    store: Store
-    harvest: Harvest
-
-
 class Life:
     def __init__(self, means: Means, run: Object, now: datetime) -> None:
         self.means, self.record = means, Record(means.kube, run, now)
         self.spec, self.status = self.record.spec, self.record.status
         self.journal = means.store.journal(run["metadata"]["uid"], self.spec["attempt"])
+
+    @cached_property
+    def ticket(self) -> Ticket | None:
+        return Ticket.of(self.record, self.means.surroundings)
 
     def advance(self) -> bool:
         """Returns whether the run needs no more looks until it, its job or its pods change."""
@@ -61,14 +58,20 @@ class Life:
         if self.status["state"] in ENDED and not self._is_held(workload):
             self.status.pop("heldUntil", None)
             self.status["released"] = workload.release()
-            self._save()
         is_asleep = self.status["state"] == State.SUSPENDED and not (workload.job or workload.earlier_pods)
-        return is_asleep or self.status.get("released", False)
+        if (is_settled := is_asleep or self.status.get("released", False)) and self.ticket:
+            self.ticket.give_up()
+        if workload.is_placed or "jobUid" not in self.status or self.status["state"] in ENDED or self.status["stuck"]:
+            self.means.turnstile.leave(self.record.run["metadata"]["uid"])
+        self._save()
+        return is_settled
 
     @property
     def rest_seconds(self) -> float:
         """How long the next look can wait, unless something changes. Looks take processor time from training."""
-        is_steady = self.status["state"] == State.RUNNING and "failingSince" not in self.status
+        if self.status.get("cause") == Cause.QUOTA:  # its turn shows in a watch
+            return 3 * STEADY_SECONDS
+        is_steady = self.status["state"] == State.RUNNING and not self.status.keys() & {"failingSince", "stalledSince"}
         if not is_steady or self.spec.get("holdSeconds"):  # a held pod tells of its failure only in its log
             return 0
         return max(0, min(STEADY_SECONDS, self._seconds_left))
@@ -92,10 +95,32 @@ class Life:
             self._end(State.STOPPED, workload, Trouble(Cause.STOPPED, "stopped with `trainyard stop`."))
         elif self.spec.get("suspend") and not workload.all_succeeded:
             self._suspend(workload)
-        elif "jobUid" in self.status:
-            self._watch(workload)
-        else:
+        elif "jobUid" not in self.status:
             self.record.say(self._start(workload))
+        elif self.ticket and self.ticket.is_evicted and not (workload.all_succeeded or workload.success):
+            self.status["preemptions"] = self.status.get("preemptions", 0) + 1
+            self._step_back(workload, Trouble(Cause.STARTING, "queued: it was preempted, and its pods are ending"))
+        elif self._is_split(workload):
+            self._step_back(workload, Trouble(Cause.STARTING, "queued: only some of its pods found a host"))
+        else:
+            self._watch(workload)
+            if self.ticket:
+                with suppress(KubeError):  # Kueue's trouble is not the run's
+                    self.ticket.keep_priority()
+
+    def _is_split(self, workload: Workload) -> bool:
+        """The hosts had room, but the scheduler has used it in another way."""
+        if not (self.ticket and workload.job) or workload.is_placed or "runningSince" in self.status:
+            return False
+        is_late = self.record.age(workload.job["metadata"]["creationTimestamp"]) > PLACING_SECONDS
+        return is_late and self.status["cause"] in (Cause.GPUS, Cause.ROOM) and any(pod.node for pod in workload.pods)
+
+    def _step_back(self, workload: Workload, why: Trouble) -> None:
+        """As for a suspension, it spends no retry, and the deadline's clock stops."""
+        self._keep_logs(workload)
+        self.status["suspensions"] = self.status.get("suspensions", 0) + 1
+        self.record.leave_try(State.PENDING)
+        self.record.say(why)
 
     def _suspend(self, workload: Workload) -> None:
         if workload.job or "jobUid" in self.status:
@@ -111,24 +136,15 @@ class Life:
             self.status["state"] = State.PENDING if "startedAt" in self.status else State.WAITING
         if not workload.clear_earlier():
             return Trouble(Cause.STARTING, "the pods of the last try are ending")
+        if self.ticket:
+            self.ticket.drop_stale()
         if self.status["state"] == State.WAITING:
             if obstacle := order_obstacle(self.record):
                 return obstacle
             self.status["state"] = State.PENDING
             self._save()
             workload = Workload.of(self.means.kube, self.record.run, self.status)  # now with its inputs
-        nodes = self.means.surroundings.nodes()
-        if not workload.job and (obstacle := too_large(workload.wanted, nodes)):
-            return obstacle
-        wiring = wired(workload.wanted, nodes)
-        self.record.note_network(wiring.on_fabric, wiring.fallback)
-        try:
-            self.status["jobUid"] = workload.create_job(with_site_settings(wiring.job, own_settings(nodes)))
-        except KubeError as error:
-            if is_final_refusal(error):
-                self.record.finish(State.FAILED, None)
-            return refusal(error, self.record)
-        return Trouble(Cause.STARTING, "the operator is creating its pods")
+        return start_job(self.means, self.record, workload, self.ticket)
 
     def _watch(self, workload: Workload) -> None:
         is_rigid = not restarts_pods(workload.wanted)
@@ -137,8 +153,9 @@ class Life:
         held = self.journal.reports()["held"] if self.spec.get("holdSeconds") else {}
         pods = [pod.as_ended(held[pod.uid]) if pod.uid in held else pod for pod in workload.pods]
         has_failed = is_rigid and any(pod.has_failed and not pod.is_being_removed for pod in pods)
-        # A batch Job, and some policies of the operator, remove the other pods when one has failed.
-        is_aftermath = has_failed and ("failingSince" in self.status or workload.wanted["kind"] == "Job")
+        # A batch Job, a TrainJob and some policies of the operator remove the other pods when one has failed.
+        clears_up = workload.wanted["kind"] == "Job" or self.status.get("onTrainer")
+        is_aftermath = has_failed and ("failingSince" in self.status or clears_up)
         if overlap := shard_disagreement(pods):
             self._fail(workload, pods, overlap)
         elif workload.all_succeeded:
@@ -156,6 +173,10 @@ class Life:
         elif self._seconds_left <= 0:
             message = f"it reached its deadline of {self.spec['deadlineSeconds']} s."
             self._end(State.FAILED, workload, Trouble(Cause.DEADLINE, message))
+        elif has_stalled(self.record, self.journal, self.means.harvest, pods) and (
+            found := stall(self.record, self.journal, pods, own_settings({}))
+        ):
+            self._fail(workload, pods, found)
 
     def _await_stragglers(self, workload: Workload, seconds: float) -> None:
         if not any(pod.has_started and not pod.has_ended for pod in workload.deciding_pods):
@@ -196,6 +217,10 @@ class Life:
         self._keep_logs(workload)
         logs, nodes = {pod.name: self.journal.tail(pod) for pod in pods}, self.means.surroundings.nodes()
         failure = known or first_failure([pod.before_restart() for pod in pods], logs, nodes) or _verdict(workload)
+        if failure.cause in (Cause.EXIT, Cause.STALLED) and (host := _host_with_bad_gpu(pods, nodes)):
+            failure = replace(
+                failure, cause=Cause.BAD_GPU, message=f"{host} has an unhealthy GPU, and {failure.message}"
+            )
         if self.status["retry"] < self.spec["retries"]:
             self.record.leave_try(State.PENDING)
             self.status |= {"retry": self.status["retry"] + 1, "lastFailure": failure.message}
@@ -223,6 +248,10 @@ class Life:
         if self.status.get("onFabric") and reports.get("bySockets"):
             self.record.note_network(True, BY_SOCKETS)
         self.record.save()
+
+
+def _host_with_bad_gpu(pods: list[Pod], nodes: Nodes) -> str | None:
+    return next((pod.node for pod in pods if pod.gpus and unhealthy_gpus(nodes.get(pod.node, {}))), None)
 
 
 def _verdict(workload: Workload) -> Trouble:

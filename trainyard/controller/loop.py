@@ -10,19 +10,23 @@ from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 
+from trainyard.controller.gpu_health import keep_marking
 from trainyard.controller.harvest import Harvest
-from trainyard.controller.life import Life, Means
+from trainyard.controller.life import Life
+from trainyard.controller.means import Means
 from trainyard.controller.site import own_settings
 from trainyard.controller.store import Store
 from trainyard.controller.store_server import StoreServer
 from trainyard.controller.yarn import keep_sweeping
 from trainyard.kube.client import Kube, KubeError
-from trainyard.kube.kinds import JOBS, POD, RUN, Kind
+from trainyard.kube.kinds import JOBS, POD, RUN, TICKET, Kind
 from trainyard.kube.surroundings import Surroundings
 from trainyard.run_api import RUN_LABEL, status_of
 from trainyard.store_api import FOLDER, PORT
 
 _TICK_SECONDS = 1
+_ABSENT_SECONDS = 10
+"""For a kind that the cluster does not have, such as Kueue's."""
 _TIDY_SECONDS = 300
 _log = logging.getLogger("trainyard")
 
@@ -46,11 +50,14 @@ class Loop:
                         self.changed.add((metadata["namespace"], name))
                         self.news.notify()
             except Exception as error:  # a watcher that died would go unnoticed
-                _log.warning("watching %s: %s", kind.name, error)
+                if isinstance(error, KubeError) and error.code == HTTPStatus.NOT_FOUND:
+                    time.sleep(_ABSENT_SECONDS)
+                else:
+                    _log.warning("watching %s: %s", kind.name, error)
             time.sleep(_TICK_SECONDS)
 
     def run(self) -> None:
-        for kind in (RUN, POD, *JOBS):
+        for kind in (RUN, POD, TICKET, *JOBS):
             threading.Thread(target=self.follow, args=[kind], daemon=True).start()
         next_looks: dict[Key, float] = {}
         while True:
@@ -102,9 +109,12 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # a first process has no default handler
     kube = Kube.in_cluster()
     store = Store(kube, Path(FOLDER))
+    means = Means(kube, Surroundings(kube), store, Harvest(kube))
+    if own_settings({}).get("ownsNodes"):
+        threading.Thread(target=keep_marking, args=[kube], daemon=True).start()
     threading.Thread(target=StoreServer(("", PORT), store).serve_forever, daemon=True).start()
     threading.Thread(target=_keep_tidy, args=[store], daemon=True).start()
     for claim, volume in own_settings({}).get("volumes", {}).items():
         if "yarn" in volume:
             threading.Thread(target=keep_sweeping, args=[kube, partial(_yarn_of, kube, claim)], daemon=True).start()
-    Loop(Means(kube, Surroundings(kube), store, Harvest(kube))).run()
+    Loop(means).run()

@@ -51,6 +51,7 @@ class Record:
         self.status["secondsRun"] += round(self.since("runningSince"))
         self.status.pop("runningSince", None)
         self.status.pop("failingSince", None)
+        self.status.pop("stalledSince", None)
 
     def save(self) -> None:
         if self.status != self.run.get("status"):

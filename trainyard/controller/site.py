@@ -24,7 +24,7 @@ def own_settings(nodes: Nodes) -> SiteSettings:
 
 
 def with_site_settings(job: Object, site: SiteSettings) -> Object:
-    if not site:
+    if not site.keys() & {"variables", "repository", "volumes"}:
         return job
     job = rehomed(job, site.get("repository", REPOSITORY))
     variables = dict(site.get("variables", {}))

@@ -8,9 +8,9 @@ from trainyard.diagnose.nodes import is_lost
 from trainyard.diagnose.pods import Pod
 from trainyard.job_kinds import least_pods, pod_sets, restarts_pods
 from trainyard.kube.client import Kube
-from trainyard.kube.kinds import JOBS, POD, Kind, Object, condition, owner_reference
+from trainyard.kube.kinds import JOBS, POD, TRAIN_JOB, Kind, Object, condition, owner_reference
 from trainyard.kube.surroundings import Surroundings
-from trainyard.run_api import RUN_LABEL, TRY_ANNOTATION, Status, job_object
+from trainyard.run_api import JOBSET_LABEL, RUN_LABEL, TRY_ANNOTATION, Status, job_object
 
 
 @dataclass(frozen=True)
@@ -31,20 +31,28 @@ class Workload:
         wanted["metadata"] |= {"namespace": namespace, "ownerReferences": [owner_reference(run)]}
         wanted["metadata"].setdefault("labels", {})[RUN_LABEL] = name
 
-        # An earlier attempt may have had another framework.
-        kinds = JOBS if status["attempt"] > 1 and "jobUid" not in status else [Kind.of(wanted)]
+        # An earlier attempt may have had another framework, and an earlier try the other operator.
+        if "jobUid" in status:
+            kinds = [TRAIN_JOB if status.get("onTrainer") else Kind.of(wanted)]
+        else:
+            kinds = JOBS if status["attempt"] > 1 else [Kind.of(wanted), TRAIN_JOB]
         jobs = [job for kind in kinds for job in kube.find(kind, namespace, {RUN_LABEL: name})]
         job = next((each for each in jobs if _try_of(each) == _try_of(wanted)), None)
         job = job if job and "deletionTimestamp" not in job["metadata"] else None
         uid = status.get("jobUid") or (job and job["metadata"]["uid"])
         pods = sorted(map(Pod, kube.find(POD, namespace, {RUN_LABEL: name})), key=lambda pod: pod.rank)
+
+        def is_its(pod: Pod) -> bool:
+            """A TrainJob owns its pods at three removes."""
+            return uid in pod.owners or bool(uid and pod.labels.get(JOBSET_LABEL) == wanted["metadata"]["name"])
+
         return cls(
             kube,
             wanted,
             job,
-            [pod for pod in pods if uid in pod.owners],
+            [pod for pod in pods if is_its(pod)],
             [each for each in jobs if each is not job],
-            [pod for pod in pods if uid not in pod.owners],
+            [pod for pod in pods if not is_its(pod)],
         )
 
     def verdict(self, *types: str) -> Object | None:
@@ -71,6 +79,10 @@ class Workload:
     def has_enough_pods(self) -> bool:
         return sum(pod.has_started for pod in self.pods) >= max(1, least_pods(self.wanted))
 
+    @property
+    def is_placed(self) -> bool:
+        return sum(bool(pod.node) for pod in self.pods) >= least_pods(self.wanted)
+
     def still_has(self, uid: str) -> bool:
         return any(pod.uid == uid and not pod.is_being_removed for pod in self.pods)
 
@@ -88,9 +100,6 @@ class Workload:
         if TRY_ANNOTATION in self.wanted["metadata"].get("annotations", {}):  # it needs their names
             return not (self.earlier_jobs or self.earlier_pods)
         return all(pod.has_ended for pod in self.earlier_pods)
-
-    def create_job(self, job: Object) -> str:
-        return str((self.job or self.kube.create(job))["metadata"]["uid"])
 
     def release(self) -> bool:
         """Frees the GPUs, and returns whether they are free. Pods that ended stay while their job does."""
@@ -110,4 +119,5 @@ class Workload:
 def _try_of(job: Object) -> tuple[object, ...]:
     metadata = job["metadata"]
     owners = [owner["uid"] for owner in metadata.get("ownerReferences", [])]
-    return job["kind"], metadata["name"], metadata.get("annotations", {}).get(TRY_ANNOTATION), owners
+    kind = "PyTorchJob" if Kind.of(job) == TRAIN_JOB else job["kind"]
+    return kind, metadata["name"], metadata.get("annotations", {}).get(TRY_ANNOTATION), owners

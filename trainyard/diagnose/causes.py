@@ -10,6 +10,7 @@ class Cause(StrEnum):
 
     STARTING = "starting"
     ORDER = "order"
+    QUOTA = "quota"
     GPUS = "gpus"
     ROOM = "room"
     TOO_LARGE = "too-large"
@@ -20,6 +21,8 @@ class Cause(StrEnum):
     SETTINGS = "settings"
     MEMORY = "memory"
     EXIT = "exit"
+    STALLED = "stalled"
+    BAD_GPU = "bad-gpu"
     NEVER_JOINED = "never-joined"
     FEDERATION = "federation"
     NODE_LOST = "node-lost"
@@ -28,6 +31,7 @@ class Cause(StrEnum):
     STOPPED = "stopped"
     SUSPENDED = "suspended"
     OPERATOR = "operator"
+    QUEUE_DOWN = "queue-down"
     CONTROLLER = "controller"
 
 
@@ -44,6 +48,7 @@ _RERUN = "`trainyard rerun {run}`"
 FIXES = {
     Cause.STARTING: "None is needed yet. Ask again in a moment.",
     Cause.ORDER: "It starts by itself when that run is through.",
+    Cause.QUOTA: "It starts by itself in its turn. To start sooner, raise its `priority`, or end a run before it.",
     Cause.GPUS: "It starts by itself when they are free. To start now, end a run that holds them, or lower `gpus`.",
     Cause.ROOM: "It starts by itself when there is room. To start now, end another run, or ask for less.",
     Cause.TOO_LARGE: "Lower `nodes`, `gpus`, `cpu` or `memory`, or add hosts.",
@@ -54,6 +59,8 @@ FIXES = {
     Cause.SETTINGS: "Correct the declaration, or create what it names. Then run `pulumi up`.",
     Cause.MEMORY: "Raise `memory`, which also counts /dev/shm, or use smaller batches. Then run `pulumi up`.",
     Cause.EXIT: f"Mend the code, then {_RERUN}. With `hold_on_failure`, the pods stay for `trainyard shell`.",
+    Cause.STALLED: f"The stacks show what each rank waits for. Mend that and {_RERUN}, or raise `stall`.",
+    Cause.BAD_GPU: f"See `nvidia-smi` and `dmesg` on that host. New runs keep off it meanwhile: {_RERUN}.",
     Cause.NEVER_JOINED: "See what that rank does before it joins: `trainyard logs {run}`. Every rank must join.",
     Cause.FEDERATION: "It goes on by itself when they are there. See to the other side, and to the way to its port.",
     Cause.NODE_LOST: f"Bring the host back, or go on without it: {_RERUN}. With `retries`, a run does that by itself.",
@@ -62,5 +69,6 @@ FIXES = {
     Cause.STOPPED: f"{_RERUN} starts a new attempt.",
     Cause.SUSPENDED: "Take `suspend` out of the stack file, and run `pulumi up`.",
     Cause.OPERATOR: "See `kubectl get deployment,pods -n kubeflow`. The run goes on when the operator is back.",
+    Cause.QUEUE_DOWN: "See `kubectl get deployment,pods -n kueue-system`. The run joins the queue when Kueue is back.",
     Cause.CONTROLLER: "See `kubectl get deployment,pods -n trainyard-system`. Pods that run go on training meanwhile.",
 }

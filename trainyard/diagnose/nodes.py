@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from trainyard.run_api import BAD_GPU_LABEL
+
 Nodes = Mapping[str, dict[str, Any]]
 """By name."""
 
@@ -14,6 +16,12 @@ def is_lost(node: dict[str, Any] | None) -> bool:
     """Its kubelet has stopped reporting, or it has left the cluster."""
     conditions = (node or {}).get("status", {}).get("conditions", [])
     return node is None or any((each["type"], each["status"]) == ("Ready", "Unknown") for each in conditions)
+
+
+def takes_pods(node: dict[str, Any]) -> bool:
+    """For now."""
+    taints = node.get("spec", {}).get("taints", [])
+    return not (is_lost(node) or any(each["key"].startswith(_PASSING_TAINTS) for each in taints))
 
 
 def objection(node: dict[str, Any], pod_spec: dict[str, Any]) -> str | None:
@@ -44,7 +52,8 @@ def _holds(expression: dict[str, Any], labels: Mapping[str, str]) -> bool:
         "Exists": key in labels,
         "DoesNotExist": key not in labels,
     }
-    return verdicts.get(expression["operator"], True)  # comparisons are left to the scheduler
+    # Comparisons are left to the scheduler, and a GPU may be mended.
+    return key == BAD_GPU_LABEL or verdicts.get(expression["operator"], True)
 
 
 def _tolerates(toleration: dict[str, Any], taint: dict[str, Any]) -> bool:

@@ -1,5 +1,6 @@
 """Why pods have not started."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -24,7 +25,8 @@ def worst_obstacle(pods: Iterable[Pod], nodes: Nodes, events: Events) -> Trouble
 
 def creation_obstacle(job: dict[str, Any], events: Events) -> Trouble | None:
     """Why a job has too few pods."""
-    for event in _about(job["metadata"]["uid"], events):
+    of_parts = [each for each in events if job["kind"] == "TrainJob" and _is_part(each["involvedObject"], job)]
+    for event in (*_about(job["metadata"]["uid"], events), *of_parts):
         said = event.get("message", "")
         if "exceeded quota" in said:
             return Trouble(Cause.ROOM, f"queued: the namespace's quota is used up. {said}")
@@ -38,6 +40,11 @@ def creation_obstacle(job: dict[str, Any], events: Events) -> Trouble | None:
 
 def is_queued(message: str) -> bool:
     return message.startswith("queued")
+
+
+def _is_part(subject: dict[str, Any], train_job: dict[str, Any]) -> bool:
+    pattern = rf"{re.escape(train_job['metadata']['name'])}(-(master|worker)-\d+)?"
+    return subject.get("kind") in ("Job", "JobSet") and bool(re.fullmatch(pattern, subject.get("name", "")))
 
 
 def _about(uid: str, events: Events) -> Events:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from trainyard.run_api import BATCH_INDEX_LABEL, FIRST_RANK_ANNOTATION, GPU, INDEX_LABEL, ROLE_LABEL
+from trainyard.run_api import BATCH_INDEX_LABEL, FIRST_RANK_ANNOTATION, GPU, INDEX_LABEL, JOBSET_INDEX_LABEL, ROLE_LABEL
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,8 @@ class Pod:
     def rank(self) -> int:
         """Of the pod among the run's pods. Those of release 0.1.0 lack the annotation: a master, then workers."""
         first = self.annotations.get(FIRST_RANK_ANNOTATION, self.role == "worker")
-        return int(first) + int(self.labels.get(INDEX_LABEL) or self.labels.get(BATCH_INDEX_LABEL) or 0)
+        indexes = map(self.labels.get, (INDEX_LABEL, JOBSET_INDEX_LABEL, BATCH_INDEX_LABEL))
+        return int(first) + int(next(filter(None, indexes), 0))
 
     @property
     def gpus(self) -> int:

@@ -1,4 +1,4 @@
-"""Whether a job could run on the cluster if it had that to itself."""
+"""Whether all the pods of a job fit on the hosts."""
 
 from collections import Counter
 from decimal import Decimal
@@ -7,7 +7,8 @@ from typing import Any
 from lightkube.utils.quantity import parse_quantity
 
 from trainyard.diagnose.causes import Cause, Trouble
-from trainyard.diagnose.nodes import Nodes, objection
+from trainyard.diagnose.gpus import unhealthy_gpus
+from trainyard.diagnose.nodes import Nodes, objection, takes_pods
 from trainyard.job_kinds import least_pods, pod_sets
 from trainyard.run_api import GPU, NPU, RUN_LABEL
 
@@ -17,7 +18,7 @@ _Shape = tuple[tuple[tuple[str, Decimal], ...], tuple[str, ...], bool]
 
 
 def too_large(job: dict[str, Any], nodes: Nodes) -> Trouble | None:
-    """Such a job is not created: the pods that fit would hold their GPUs, and wait for the others for ever."""
+    """Even for idle hosts. Such a job is not created: the pods that fit would hold their GPUs for ever."""
     shapes = Counter[_Shape]()
     for pods in pod_sets(job):
         spec = pods.template["spec"]
@@ -27,13 +28,51 @@ def too_large(job: dict[str, Any], nodes: Nodes) -> Trouble | None:
     for (asked, allowed, is_alone), count in shapes.items():
         fitting = [min(_fitting(dict(asked), nodes[name]), 1 if is_alone else count) for name in allowed]
         if sum(fitting) < (wanted := min(count, least_pods(job))):
-            each = ", ".join(_amount_text(*item) for item in asked) or "no reserved resources"
+            each = ", ".join(amount_text(*item) for item in asked) or "no reserved resources"
             message = (
                 f"it is too large for the cluster: it needs {wanted} pod{'s' * (wanted > 1)} with {each}"
                 f"{', on different hosts' if is_alone else ''}. Even when idle, the hosts fit {sum(fitting)}."
             )
             return Trouble(Cause.TOO_LARGE, message, lasting=True)
     return None
+
+
+def lacks_room(job: dict[str, Any], nodes: Nodes, pods: list[dict[str, Any]]) -> Trouble | None:
+    """Beside these pods. Where no host would ever take one of its own, the scheduler's verdict names the cause."""
+    free = {name: _amounts(node.get("status", {}).get("allocatable", {})) for name, node in nodes.items()}
+    for pod in (each["spec"] for each in pods if each["spec"].get("nodeName") in free):
+        _take(free[pod["nodeName"]], _requests(pod))
+    own_hosts, spare = set[str](), sum(each.count for each in pod_sets(job)) - least_pods(job)
+    for each in sorted(pod_sets(job), key=lambda each: -sum(devices_of(each.template["spec"]).values())):
+        spec = each.template["spec"]
+        asked, is_alone = _requests(spec), _wants_own_node(spec)
+        if not (allowed := [name for name, node in nodes.items() if not objection(node, spec)]):
+            return None
+        usable = [
+            name for name in allowed if takes_pods(nodes[name]) and not (GPU in asked and unhealthy_gpus(nodes[name]))
+        ]
+        for placed in range(each.count - spare):
+            hosts = (name for name in usable if _has(free[name], asked) and not (is_alone and name in own_hosts))
+            if (host := next(hosts, None)) is None:
+                wants = ", ".join(amount_text(*item) for item in asked.items()) or "no reserved resources"
+                message = f"queued: the hosts have room for {placed} of its {each.count} {each.role} pods with {wants}."
+                return Trouble(Cause.GPUS if GPU in asked else Cause.ROOM, message)
+            _take(free[host], asked)
+            own_hosts |= {host} if is_alone else set()
+    return None
+
+
+def devices_of(pod_spec: dict[str, Any]) -> dict[str, int]:
+    return {name: int(amount) for name, amount in _requests(pod_spec).items() if name in (GPU, NPU)}
+
+
+def _has(free: Amounts, asked: Amounts) -> bool:
+    return all(free.get(name, 0) >= amount for name, amount in ({"pods": Decimal(1)} | asked).items())
+
+
+def _take(free: Amounts, asked: Amounts) -> None:
+    for name, amount in ({"pods": Decimal(1)} | asked).items():
+        free[name] = free.get(name, Decimal(0)) - amount
 
 
 def _amounts(quantities: dict[str, Any]) -> Amounts:
@@ -65,7 +104,7 @@ def _fitting(asked: Amounts, node: dict[str, Any]) -> int:
     return int(min(offered.get(name, Decimal(0)) // amount for name, amount in ({"pods": Decimal(1)} | asked).items()))
 
 
-def _amount_text(name: str, amount: Decimal) -> str:
+def amount_text(name: str, amount: Decimal | int) -> str:
     if name in ("memory", "ephemeral-storage"):
         return f"{float(amount) / 2**30:.3g} GiB of {name}"
     noun = {GPU: "GPU", NPU: "NPU", "cpu": "core"}.get(name)

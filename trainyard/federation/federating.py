@@ -8,13 +8,12 @@ from trainyard.federation.inviting import (
     address_of,
     coordinator_in,
     issue,
-    load_uninvited,
     participant_in,
 )
 from trainyard.lab.crossing import let_through
 from trainyard.lab.record import Lab
 from trainyard.spec.project import Project
-from trainyard.spec.stack import Stack
+from trainyard.spec.stack import Stack, load_uninvited
 from trainyard.system.progress import Report
 from trainyard.workspace.labs import start_lab
 

@@ -11,18 +11,12 @@ from trainyard.lab.record import Lab
 from trainyard.lab.settings import with_lab_settings
 from trainyard.launcher.invitation import INVITATION_PREFIX, Invitation, invitation_in
 from trainyard.spec.federation import COORDINATOR, Coordinate
-from trainyard.spec.federation_rules import NO_INVITATION, NO_KEY, coordinated, joined
+from trainyard.spec.federation_rules import coordinated, joined
 from trainyard.spec.problems import suggestion
-from trainyard.spec.project import Project
 from trainyard.spec.secret import Secret
 from trainyard.spec.sections import Sections
-from trainyard.spec.stack import Stack, load_stack
+from trainyard.spec.stack import Stack
 from trainyard.system.commands import run
-
-
-def load_uninvited(project: Project, name: str) -> Stack:
-    """All is checked, but for the secrets that these commands are about to set."""
-    return load_stack(project.stack_file(name), excused=(NO_KEY, NO_INVITATION))
 
 
 def _only(names: list[str], wanted: str | None, stack: Stack, what: str) -> str:

@@ -77,8 +77,14 @@ def _defaults(spec: RunSpec, role: RoleName) -> dict[str, Any]:
             {"key": name, "operator": "Exists", "effect": "NoSchedule"}
             for name, count in ((GPU, spec.gpus), (NPU, spec.npus))
             if count
-        ],
+        ]
+        + (_patience(seconds_of(spec.host_timeout)) if spec.host_timeout else []),
     }
+
+
+def _patience(seconds: int) -> files.Items:
+    rule = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds}
+    return [{"key": f"node.kubernetes.io/{state}"} | rule for state in ("not-ready", "unreachable")]
 
 
 def _container(spec: RunSpec, setting: Setting, role: RoleName, start: Start) -> dict[str, Any]:

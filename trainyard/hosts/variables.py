@@ -14,20 +14,23 @@ from trainyard.artifacts.proxy import authority_of, proxy_variables
 from trainyard.artifacts.releases import VERSIONS
 from trainyard.hosts.storage import storage_hosts, storage_variables
 from trainyard.hosts.yarn import yarn_variables
-from trainyard.run_api import FABRIC_LABEL, NCCL_SETTINGS, REGISTRY, REPOSITORY, YARN_LABEL
+from trainyard.run_api import FABRIC_LABEL, NCCL_SETTINGS, PUSH_PORT, REGISTRY, REPOSITORY, YARN_LABEL
 from trainyard.spec.cluster import Mirrors, Proxy, Site
 from trainyard.spec.host import Host
 from trainyard.spec.project import Project
 from trainyard.spec.values import seconds_of
+from trainyard.spec.volumes import NfsVolume
 from trainyard.spec.yarn import yarn_hosts
 
 CONTROL_TAINT = {"key": CONTROL_LABEL, "effect": "NoSchedule"}
-PORTS = {"pull": 5000, "push": 5001, "replicas": 5002, "prometheus": 19090, "metrics": 19100}
+PORTS = {"pull": 5000, "push": PUSH_PORT, "replicas": 5002, "prometheus": 19090, "metrics": 19100}
+_NFS_PORT = 2049
 FIRST_RELEASE_SETTLED = {"kubernetes": "1.34", "nvidia": {}}
 """What a node has that carries no record."""
 
 _NOT_FOR_EVERY_HOST: Any = {
     **dict.fromkeys(("interrupt", "wait_for_idle", "reboot", "etcd", "certificates", "ssh", "builder", "ascend"), True),
+    **dict.fromkeys(("operator", "member"), True),
     "mirrors": {"pip", "conda", "go", "maven", "releases", "images"},
 }
 
@@ -46,6 +49,7 @@ def shared_variables(site: Site, project: Project) -> dict[str, Any]:
         "api_url": f"https://{site.api_address}:{site.api_port}",
         "proxy": proxy,
         "ports": PORTS,
+        "ports_closed_to_pods": [_NFS_PORT] if site.volumes_of(NfsVolume) and site.teams else [],
         "versions": VERSIONS | {"kubernetes": catalog.kubernetes_version(cluster.kubernetes)},
         "registry_name": REGISTRY,
         "image_repository": REPOSITORY,

@@ -30,7 +30,7 @@ class KubeError(TrainyardError):
 
 class Kube:
     def __init__(self, http: httpx2.Client, namespace: str | None = None) -> None:
-        self._http = http
+        self.http = http
         self.namespace = namespace
         """The one that the kubeconfig names."""
 
@@ -58,7 +58,7 @@ class Kube:
         """Why the server cannot take requests yet."""
         try:
             with self._explained():
-                _check(self._http.get("/readyz"))
+                _check(self.http.get("/readyz"))
         except KubeError as error:
             return str(error).splitlines()[-1]
         return None
@@ -99,10 +99,15 @@ class Kube:
         """Refused with a conflict if the object has changed since it was read."""
         return self._send("PUT", path_of(value) + (part and f"/{part}"), json=value)
 
-    def merge(self, value: Object, change: Object) -> Object:
-        return self._send(
-            "PATCH", path_of(value), json=change, headers={"Content-Type": "application/merge-patch+json"}
-        )
+    def merge(self, value: Object, change: Object, part: str = "") -> Object:
+        headers = {"Content-Type": "application/merge-patch+json"}
+        return self._send("PATCH", path_of(value) + (part and f"/{part}"), json=change, headers=headers)
+
+    def issue_token(self, account: Object, seconds: int) -> Object:
+        """It has `token` and `expirationTimestamp`."""
+        asked = {"spec": {"expirationSeconds": seconds}}
+        issued: Object = self._send("POST", f"{path_of(account)}/token", json=asked)["status"]
+        return issued
 
     def delete(self, value: Object, dependents_first: bool = False, at_once: bool = False) -> None:
         """`at_once` does not wait for a pod's kubelet."""
@@ -137,13 +142,13 @@ class Kube:
     def ask_service(self, namespace: str, name: str, method: str, path: str, content: bytes | None = None) -> bytes:
         """Through the API server, so that the Service need not be reachable from here."""
         with self._explained():
-            answer = self._http.request(method, f"{SERVICE.path(namespace, name)}/proxy{path}", content=content)
+            answer = self.http.request(method, f"{SERVICE.path(namespace, name)}/proxy{path}", content=content)
         _check(answer)
         return answer.content
 
     def _lines(self, path: str, parameters: Mapping[str, Any], patience: float | None) -> Iterator[str]:
         timeout = httpx2.Timeout(patience, connect=5)
-        with self._explained(), self._http.stream("GET", path, params=parameters, timeout=timeout) as answer:
+        with self._explained(), self.http.stream("GET", path, params=parameters, timeout=timeout) as answer:
             _check(answer)
             # Not `iter_lines`, which also splits at the carriage returns of progress bars.
             rest = ""
@@ -163,7 +168,7 @@ class Kube:
 
     def _send(self, method: str, path: str, **options: Any) -> Object:
         with self._explained():
-            answer = self._http.request(method, path, **options)
+            answer = self.http.request(method, path, **options)
         _check(answer)
         value: Object = answer.json()
         return value
@@ -174,7 +179,7 @@ class Kube:
             yield
         except httpx2.TransportError as error:
             cause = str(error) or type(error).__name__
-            raise KubeError(f"The cluster at {self._http.base_url} does not answer: {cause}") from None
+            raise KubeError(f"The cluster at {self.http.base_url} does not answer: {cause}") from None
 
 
 def patiently(obstacle: Callable[[], str | None]) -> str | None:
@@ -195,4 +200,6 @@ def _check(answer: httpx2.Response) -> None:
         message = answer.json()["message"]
     except (ValueError, KeyError, TypeError):
         message = answer.text.strip() or answer.reason_phrase
+    if answer.status_code == HTTPStatus.UNAUTHORIZED:
+        message = f"The cluster does not accept these credentials ({message}). They have expired, or were revoked."
     raise KubeError(message, answer.status_code)

@@ -21,7 +21,8 @@ class Kind:
     @property
     def plural(self) -> str:
         """Every kind in use forms it regularly, which saves asking the server."""
-        return self.name.lower() + ("es" if self.name.endswith("s") else "s")
+        name = self.name.lower()
+        return f"{name[:-1]}ies" if name.endswith("y") else name + ("es" if name.endswith("s") else "s")
 
     def path(self, namespace: str | None = None, name: str | None = None) -> str:
         root = "apis" if "/" in self.api_version else "api"
@@ -70,8 +71,21 @@ DAEMON_SET = Kind("apps/v1", "DaemonSet")
 DEPLOYMENT = Kind("apps/v1", "Deployment")
 CLUSTER_ROLE = Kind("rbac.authorization.k8s.io/v1", "ClusterRole")
 CLUSTER_ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding")
+ROLE = Kind("rbac.authorization.k8s.io/v1", "Role")
+ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "RoleBinding")
 DEFINITION = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 WEBHOOKS = Kind("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration")
+MUTATING_WEBHOOKS = Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration")
+POLICY = Kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy")
+POLICY_BINDING = Kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding")
+CLUSTER_QUEUE = Kind("kueue.x-k8s.io/v1beta2", "ClusterQueue")
+LOCAL_QUEUE = Kind("kueue.x-k8s.io/v1beta2", "LocalQueue")
+RESOURCE_FLAVOR = Kind("kueue.x-k8s.io/v1beta2", "ResourceFlavor")
+TICKET = Kind("kueue.x-k8s.io/v1beta2", "Workload")
+TRAIN_JOB = Kind("trainer.kubeflow.org/v1alpha1", "TrainJob")
+TRAINING_RUNTIME = Kind("trainer.kubeflow.org/v1alpha1", "TrainingRuntime")
 RUNTIME_CLASS = Kind("node.k8s.io/v1", "RuntimeClass")
-JOBS = [Kind(kind.api_version, kind.name) for kind in JOB_KINDS.values()]
+OWN_JOBS = [Kind(kind.api_version, kind.name) for kind in JOB_KINDS.values()]
+"""Those that a Run can hold."""
+JOBS = [*OWN_JOBS, TRAIN_JOB]
 RUN = Kind(API_VERSION, "Run")

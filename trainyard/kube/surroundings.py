@@ -1,11 +1,12 @@
-"""What explains a run but is not its own: nodes, and warnings."""
+"""What explains a run but is not its own: nodes, its queue, and warnings."""
 
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from trainyard.kube.client import Kube
-from trainyard.kube.kinds import EVENT, NODE, Object
+from trainyard.kube.kinds import EVENT, LOCAL_QUEUE, NODE, Object
+from trainyard.team_api import QUEUE
 
 _Found = TypeVar("_Found")
 
@@ -19,6 +20,9 @@ class Surroundings:
 
     def nodes(self) -> dict[str, Object]:
         return self._recent("/", lambda: {node["metadata"]["name"]: node for node in self._kube.find(NODE)})
+
+    def queue(self, namespace: str) -> Object | None:
+        return self._recent(f"{namespace}/", lambda: self._kube.get(LOCAL_QUEUE, QUEUE, namespace))
 
     def warnings(self, namespace: str) -> list[Object]:
         return self._recent(namespace, lambda: self._kube.find(EVENT, namespace, fields="type=Warning"))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from trainyard.addons.volumes import volume_objects
+from trainyard.controller.trainer import for_trainer
 from trainyard.observe.yaml_text import yaml_text
 from trainyard.run_api import Status, job_object
 from trainyard.runs.declaration import Declaration, declarations
@@ -13,6 +14,8 @@ def objects_of(stack: Stack) -> list[dict[str, Any]]:
     volumes = [value for name in sorted(stack.site.volumes) for value in volume_objects(name, stack.site)]
     declared = declarations(stack)
     jobs = [_first_job(each, declared) for each in declared.values()]
+    if stack.site.cluster.operator == "trainer":
+        jobs = [value for job in jobs for value in ([job] if job["kind"] == "Job" else for_trainer(job))]
     return [value for value in volumes if value["kind"] != "Namespace"] + jobs
 
 

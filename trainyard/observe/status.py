@@ -4,13 +4,15 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from trainyard.diagnose.gpus import are_simulated, gpus_text, offered_gpus
-from trainyard.diagnose.pods import Pod
+from trainyard.diagnose.gpus import are_simulated, gpus_text, offered_gpus, unhealthy_gpus
+from trainyard.diagnose.usage import Queue
 from trainyard.kube.client import Kube, KubeError
-from trainyard.kube.kinds import NODE, POD, UNFINISHED, Object, condition
+from trainyard.kube.kinds import NODE, Object, condition
+from trainyard.observe.queues import gpu_holders, queue_text
+from trainyard.runs.store import usage
 from trainyard.runs.summary import account, summary
 from trainyard.runs.target import Target
 
@@ -23,10 +25,12 @@ class HostFacts:
     gpus: int
     free_gpus: int
     simulated: bool
+    unhealthy_gpus: int = 0
 
     def __str__(self) -> str:
         gpus = f", {self.free_gpus} of {gpus_text(self.gpus, self.simulated)} free" if self.gpus else ""
-        return ("Ready" if self.ready else "NOT READY") + gpus
+        bad = f"; {self.unhealthy_gpus} UNHEALTHY, so new GPU runs keep off it" if self.unhealthy_gpus else ""
+        return ("Ready" if self.ready else "NOT READY") + gpus + bad
 
 
 @dataclass(frozen=True)
@@ -34,19 +38,25 @@ class Facts:
     hosts: dict[str, HostFacts]
     runs: dict[str, Object | None]
     """None for a declared run that the cluster does not have."""
+    queues: dict[str, Queue] = field(default_factory=dict)
 
     def as_data(self) -> dict[str, Any]:
         return {
             "hosts": {name: asdict(host) for name, host in self.hosts.items()},
             "runs": {name: summary(run) if run else {"state": "Absent"} for name, run in self.runs.items()},
-        }
+        } | ({"queues": self.queues} if self.queues else {})
 
 
 def gather(target: Target) -> Facts:
     runs, hosts = target.runs(), {}
     with suppress(KubeError):  # a researcher may be allowed to see one namespace only
         hosts = _hosts(target.kube)
-    return Facts(hosts, dict.fromkeys(target.stack.runs if target.stack else ()) | runs)
+    stack, queues = target.stack, {}
+    if not (stack and stack.site.hosts) or stack.site.teams:
+        with suppress(KubeError):
+            queues = told["queues"] if (told := usage(target.kube)) else {}
+    written, found = stack.written_names if stack else {}, dict.fromkeys(stack.runs if stack else ()) | runs
+    return Facts(hosts, {written.get(name, name): run for name, run in found.items()}, queues)
 
 
 def watched(target: Target, describe: Callable[[Facts], str]) -> Iterator[str]:
@@ -64,20 +74,19 @@ def watched(target: Target, describe: Callable[[Facts], str]) -> Iterator[str]:
         time.sleep(_WATCH_SECONDS)
 
 
-def gpu_holders(kube: Kube) -> list[Pod]:
-    pods = map(Pod, kube.find(POD, fields=UNFINISHED))
-    return [pod for pod in pods if pod.gpus and pod.node and not pod.has_ended]
-
-
 def _hosts(kube: Kube) -> dict[str, HostFacts]:
     held = Counter[str]()
-    for pod in gpu_holders(kube):
-        held[pod.node] += pod.gpus
+    for holder in gpu_holders(kube):
+        held[holder["node"]] += holder["gpus"]
     hosts = {}
     for node in kube.find(NODE):
         name, gpus = node["metadata"]["name"], offered_gpus(node)
         hosts[name] = HostFacts(
-            condition(node, "Ready") is not None, gpus, max(0, gpus - held[name]), are_simulated(node)
+            condition(node, "Ready") is not None,
+            gpus,
+            max(0, gpus - held[name]),
+            are_simulated(node),
+            unhealthy_gpus(node),
         )
     return hosts
 
@@ -85,4 +94,5 @@ def _hosts(kube: Kube) -> dict[str, HostFacts]:
 def text(facts: Facts) -> str:
     hosts = [f"{name}: {host}" for name, host in facts.hosts.items()]
     runs = [account(run) if run else f"{name}: not in the cluster" for name, run in facts.runs.items()]
-    return "\n\n".join(filter(None, ["\n".join(hosts), "\n".join(runs) or "There are no runs."]))
+    queues = [queue_text(name, queue) for name, queue in sorted(facts.queues.items())]
+    return "\n\n".join(filter(None, ["\n".join(hosts), "\n".join(queues), "\n".join(runs) or "There are no runs."]))

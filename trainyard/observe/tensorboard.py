@@ -46,7 +46,7 @@ def _pod(runs: list[Object], namespace: str, image: str | None) -> Object:
     listens = f"import socket; socket.create_connection(('127.0.0.1', {_PORT}))"
     container = {
         "name": "tensorboard",
-        "image": image or own["containers"][0]["image"],
+        "image": image or status_of(runs[0]).get("images", {}).get(built := own["containers"][0]["image"], built),
         "command": ["tensorboard", *options],
         "env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}],
         "volumeMounts": [{"name": name, "mountPath": f"/volumes/{name}", "readOnly": True} for name in volumes],

@@ -1,6 +1,5 @@
 """`why`: the one root cause of a run's state, and the fix. It adds what the controller cannot know or say."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,16 +13,17 @@ from trainyard.diagnose.volumes import unsound_volume
 from trainyard.job_kinds import least_pods
 from trainyard.kube.client import KubeError
 from trainyard.kube.kinds import DEPLOYMENT, NODE, Object
-from trainyard.observe.status import gpu_holders
-from trainyard.run_api import CONTROLLER_NAME, RUN_LABEL, SYSTEM_NAMESPACE, State, claims_of, has_ended, status_of
+from trainyard.observe.queues import gpu_holders, listed, place_text
+from trainyard.run_api import CONTROLLER_NAME, SYSTEM_NAMESPACE, State, claims_of, has_ended, status_of
 from trainyard.runs.federation import news_of
 from trainyard.runs.following import hindrance
 from trainyard.runs.reaching import pods_of, printed_in
+from trainyard.runs.store import stored_lines, usage
 from trainyard.runs.target import Target
+from trainyard.store_api import STACKS_FILE
 
 # Ranks take a while to import their framework.
 _JOINING_SECONDS = 15
-_HOLDERS_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,15 @@ def answer(target: Target, run: Object) -> Answer:
     if trouble is None:
         retried = f" This is retry {status['retry']}, since {status['lastFailure']}" if "lastFailure" in status else ""
         rounds, sites = (f" {news.progress}.", news.lines()) if (news := news_of(status)) else ("", [])
-        return Answer(name, state, None, f"nothing is known to be wrong.{retried}{rounds}", last_lines=sites)
+        return Answer(
+            name,
+            state,
+            None,
+            f"nothing is known to be wrong.{retried}{rounds}",
+            last_lines=sites or _stacks(target, run),
+        )
     fix = FIXES[trouble.cause].format(run=f"{name} -s {target.connection.stack}" if target.connection.stack else name)
-    return Answer(name, state, trouble.cause, trouble.message, fix, trouble.last_lines)
+    return Answer(name, state, trouble.cause, trouble.message, fix, trouble.last_lines or _stacks(target, run))
 
 
 def _trouble(target: Target, run: Object) -> Trouble | None:
@@ -65,7 +71,16 @@ def _trouble(target: Target, run: Object) -> Trouble | None:
     checks = (
         []
         if has_ended(run)
-        else [_controller_down, _node_lost, _volume_unsound, _operator_down, _gpus_held, _not_joined, _left_alone]
+        else [
+            _controller_down,
+            _node_lost,
+            _volume_unsound,
+            _operator_down,
+            _in_queue,
+            _gpus_held,
+            _not_joined,
+            _left_alone,
+        ]
     )
     for check in checks:
         with suppress(KubeError):  # a researcher may be allowed to see one namespace only
@@ -93,17 +108,29 @@ def _controller_down(target: Target, _run: Object) -> Trouble | None:
 
 def _operator_down(target: Target, run: Object) -> Trouble | None:
     status, job = status_of(run), run["spec"]["job"]
-    needs_it = job["kind"] != "Job" and status["state"] == State.PENDING and status.get("cause") != Cause.TOO_LARGE
-    if needs_it and len(pods_of(target, run)) < least_pods(job) and _is_down(target, "training-operator", "kubeflow"):
-        return Trouble(Cause.OPERATOR, "the training-operator is down, so its pods are not created.")
-    return None
+    waits = status.get("cause") in (Cause.TOO_LARGE, Cause.QUOTA)
+    if (
+        job["kind"] == "Job"
+        or status["state"] != State.PENDING
+        or waits
+        or len(pods_of(target, run)) >= least_pods(job)
+    ):
+        return None
+    told = None if "jobUid" in status else usage(target.kube)
+    if status.get("onTrainer") if told is None else told["trainer"]:
+        is_down, name = _is_down(target, "trainer", "kubeflow-system"), "Trainer, in kubeflow-system,"
+    else:
+        is_down, name = _is_down(target, "training-operator", "kubeflow"), "the training-operator"
+    return Trouble(Cause.OPERATOR, f"{name} is down, so its pods are not created.") if is_down else None
 
 
 def _node_lost(target: Target, run: Object) -> Trouble | None:
     pods = [pod for pod in pods_of(target, run) if pod.node and not pod.has_ended]
     lost = {name for name in {pod.node for pod in pods} if is_lost(target.kube.get(NODE, name))}
     if pod := next((pod for pod in pods if pod.node in lost), None):
-        message = f"{pod.node} has stopped answering, and has {pod.name}. Kubernetes gives a host 5 minutes to return."
+        message = (
+            f"{pod.node} has stopped answering, and has {pod.name}. It gets 5 minutes to return, or `host_timeout`."
+        )
         return Trouble(Cause.NODE_LOST, message)
     return None
 
@@ -118,14 +145,26 @@ def _volume_unsound(target: Target, run: Object) -> Trouble | None:
 def _gpus_held(target: Target, run: Object) -> Trouble | None:
     if (status := status_of(run)).get("cause") != Cause.GPUS:
         return None
-    held = Counter[tuple[str, str]]()
-    for pod in gpu_holders(target.kube):
-        holder = f"the run {pod.labels[RUN_LABEL]}" if RUN_LABEL in pod.labels else f"the pod {pod.name}"
-        namespace = pod.data["metadata"]["namespace"]
-        held[holder if namespace == target.namespace else f"{holder} in {namespace}", pod.node] += pod.gpus
-    named = [f"{holder} holds {count} on {node}" for (holder, node), count in held.most_common(_HOLDERS_NAMED)]
-    others = [f"and {len(held) - len(named)} more"] if len(held) > len(named) else []
-    return Trouble(Cause.GPUS, f"{status['message']} In use: {'; '.join(named + others) or 'none any more'}.")
+    named = [
+        f"{each['title']}{'' if each['namespace'] == target.namespace else ' in ' + each['namespace']} "
+        f"holds {each['gpus']} on {each['node']}"
+        for each in gpu_holders(target.kube)
+    ]
+    return Trouble(Cause.GPUS, f"{status['message']} In use: {listed(named, '; ') or 'none any more'}.")
+
+
+def _in_queue(target: Target, run: Object) -> Trouble | None:
+    if (status := status_of(run)).get("cause") != Cause.QUOTA or not (told := usage(target.kube)):
+        return None
+    place = place_text(told["queues"], target.namespace, run["metadata"]["name"])
+    return Trouble(Cause.QUOTA, f"{status['message']} {place}".strip())
+
+
+def _stacks(target: Target, run: Object) -> list[str]:
+    with suppress(KubeError):
+        if status_of(run).get("hasStacks"):
+            return ["When it last stalled:", *stored_lines(target.kube, run, run["spec"]["attempt"], STACKS_FILE)]
+    return []
 
 
 def _left_alone(_target: Target, run: Object) -> Trouble | None:

@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 
+from trainyard.addons.generated import generated_objects
 from trainyard.addons.readiness import AWAITED_KINDS, device_obstacle, object_obstacle
-from trainyard.addons.training_operator import generated_objects
-from trainyard.artifacts.catalog import OPERATOR_MANIFESTS
 from trainyard.errors import TrainyardError
 from trainyard.hosts.builder import build_for
 from trainyard.kube.client import Kube, patiently
-from trainyard.kube.kinds import NAMESPACE, RUN, VOLUME, Kind, Object, path_of, title_of
+from trainyard.kube.kinds import DEPLOYMENT, NAMESPACE, RUN, VOLUME, Kind, Object, path_of, title_of
 from trainyard.provider.handler import Handler, Properties, Saved, changed_or_missing, connection_of, went_with_its_lab
-from trainyard.run_api import GPU, has_ended
+from trainyard.run_api import GPU, has_ended, operator_of
 from trainyard.spec.cluster import Sources
 from trainyard.system.waiting import wait_until
 
@@ -20,7 +19,7 @@ _READY_SECONDS = 600
 
 class AddonHandler(Handler):
     def changes(self, saved: Saved, inputs: Properties) -> list[str]:
-        return changed_or_missing(saved, inputs, "objects")
+        return changed_or_missing(saved, inputs, "objects") or (["objects"] if _may_retire(saved) else [])
 
     def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
         kube = connection_of(inputs).kube()
@@ -34,31 +33,36 @@ class AddonHandler(Handler):
                 self._wait(partial(object_obstacle, kube, value))
         self._wait(lambda: device_obstacle(kube, inputs.get("gpus", {}), inputs.get("resource", GPU)))
         kept = set(map(path_of, inputs["objects"]))
-        _remove(kube, [value for value in (saved.inputs["objects"] if saved else []) if path_of(value) not in kept])
+        left = [value for value in (_all_of(saved) if saved else []) if path_of(value) not in kept]
+        if names := _still_served(kube, left):
+            self.note(f"The earlier operator stays for {', '.join(names)}. The first `up` after that removes it.")
+            return {"retiring": left}
+        _remove(kube, left)
         return {}
 
     def _to_apply(self, kube: Kube, inputs: Properties) -> list[Object]:
         if not inputs.get("generated"):
             return list(inputs["objects"])
-        build_for(connection_of(inputs).stack, Sources(**inputs["mirrors"]), self.progress)(OPERATOR_MANIFESTS)
-        return [*generated_objects(), *inputs["objects"]]
+        build = build_for(connection_of(inputs).stack, Sources(**inputs["mirrors"]), self.progress)
+        return [*generated_objects(inputs["generated"], build), *inputs["objects"]]
 
     def refresh(self, saved: Saved) -> Properties:
         connection = connection_of(saved.inputs)
         if connection.obstacle():
             return saved.outputs
+        retiring = {key: value for key, value in saved.outputs.items() if key == "retiring"}
         if connection.kube().obstacle():  # `up` repairs the hosts first, and then waits for this too
-            return {"missing": True}
+            return retiring | {"missing": True}
         if missing := [title_of(value) for value in saved.inputs["objects"] if _differs(connection.kube(), value)]:
             self.warn(f"Missing or changed: {', '.join(missing)}. `pulumi up` repairs that.")
-        return {"missing": missing} if missing else {}
+        return retiring | ({"missing": missing} if missing else {})
 
     def delete(self, saved: Saved) -> None:
         if went_with_its_lab(saved.inputs):
             return
         kube = connection_of(saved.inputs).kube()
         self._require_unneeded(kube, saved.inputs)
-        _remove(kube, saved.inputs["objects"])
+        _remove(kube, _all_of(saved))
 
     def _require_unneeded(self, kube: Kube, inputs: Properties) -> None:
         needing = [run for run in kube.find(RUN) if not has_ended(run) and self._is_needed_by(run, inputs)]
@@ -80,6 +84,26 @@ class AddonHandler(Handler):
             return found
 
         wait_until(patient, _READY_SECONDS, interval=0.5)
+
+
+def _all_of(saved: Saved) -> list[Object]:
+    return [*saved.inputs["objects"], *saved.outputs.get("retiring", [])]
+
+
+def _still_served(kube: Kube, objects: list[Object]) -> list[str]:
+    """The runs whose jobs an operator among these objects has started, and that still need it."""
+    operators = {value["metadata"]["name"] for value in objects if Kind.of(value) == DEPLOYMENT}
+    runs = kube.find(RUN) if operators & {"trainer", "training-operator"} else []
+    return sorted(run["metadata"]["name"] for run in runs if operator_of(run) in operators)
+
+
+def _may_retire(saved: Saved) -> bool:
+    connection, retiring = connection_of(saved.inputs), saved.outputs.get("retiring")
+    return bool(retiring) and not (
+        connection.obstacle()
+        or connection.kube().obstacle()
+        or _still_served(connection.kube(), saved.outputs["retiring"])
+    )
 
 
 def _apply(kube: Kube, value: Object) -> str | None:

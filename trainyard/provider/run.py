@@ -19,6 +19,7 @@ from trainyard.provider.handler import (
 from trainyard.provider.image import publish
 from trainyard.runs import ending
 from trainyard.runs.declaration import Declaration
+from trainyard.runs.listing import recent
 from trainyard.runs.plan import Action, Plan, plan
 from trainyard.runs.submission import Secrets, adjust, submit
 from trainyard.system.waiting import wait_until
@@ -55,7 +56,8 @@ class RunHandler(Handler):
         if (inputs["name"], inputs["namespace"]) != (saved.inputs["name"], saved.inputs["namespace"]):
             raise TrainyardError("A run cannot move to another name or namespace. Remove it, and add a new one.")
         try:
-            planned = _plan(saved, inputs, _live(inputs) if _can_ask(inputs) else None)
+            asked = inputs["name"], inputs["namespace"]
+            planned = _plan(saved, inputs, recent(connection_of(inputs).kube(), *asked) if _can_ask(inputs) else None)
         except KubeError as error:
             # An unchanged run must not stand in the way of the `up` that repairs the cluster.
             if error.may_pass and not changed:

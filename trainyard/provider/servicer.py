@@ -27,6 +27,7 @@ _HANDLERS = {
     "Lab": ("lab", "LabHandler"),
     "Roster": ("roster", "RosterHandler"),
     "Run": ("run", "RunHandler"),
+    "Team": ("team", "TeamHandler"),
     "Volume": ("volume", "VolumeHandler"),
 }
 

@@ -13,6 +13,7 @@ from trainyard.hosts.digests import fleet_digests
 from trainyard.lab.settings import systems_of
 from trainyard.resources.scope import Scope
 from trainyard.resources.secrets import revealer
+from trainyard.resources.teams import add_teams
 from trainyard.resources.volumes import add_volumes
 from trainyard.run_api import GPU
 from trainyard.runs.declaration import owner_of, sources_of
@@ -77,7 +78,11 @@ def add_services(scope: Scope, images: dict[str, pulumi.Resource]) -> list[pulum
     """All that a run needs of the cluster."""
     site = scope.stack.site
     addons = {addon.name: _add_addon(scope, addon, images) for addon in addons_of(site, scope.stack.project)}
-    return [*addons.values(), *add_volumes(scope, images, list(addons.values()))]
+    return [
+        *addons.values(),
+        *add_volumes(scope, images, list(addons.values())),
+        *add_teams(scope, list(addons.values())),
+    ]
 
 
 def _add_addon(scope: Scope, addon: Addon, images: dict[str, pulumi.Resource]) -> pulumi.Resource:

@@ -14,10 +14,17 @@ from trainyard.hosts.connection import Connection
 from trainyard.kube.kinds import RUN, Object
 from trainyard.run_api import State, has_ended, status_of
 from trainyard.runs.following import Hindrance, follow, hindrance
+from trainyard.runs.listing import recent
 from trainyard.runs.summary import LOST, account, summary
 from trainyard.system.progress import Report
 
 _BEGAN = time.time()
+
+
+@dataclass(frozen=True)
+class Goal:
+    wait: str
+    suspend: bool
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,10 @@ class _Outcome:
     """This `up` submitted the attempt or attached to it, and so fails if it does."""
 
 
+def _is_asleep(run: Object) -> bool:
+    return bool(run["spec"].get("suspend")) and status_of(run)["state"] == State.SUSPENDED
+
+
 class Outcomes:
     def __init__(self, connection: Connection, namespace: str, most_runs: int) -> None:
         self.connection, self.namespace = connection, namespace
@@ -35,11 +46,11 @@ class Outcomes:
         self._give_up = threading.Event()
         self._threads = ThreadPoolExecutor(max(1, most_runs))
 
-    def of(self, name: str, resource: Any, goal: str) -> pulumi.Output[Any]:
+    def of(self, name: str, resource: Any, goal: Goal) -> pulumi.Output[Any]:
         """The run's summary, once it has got as far as its `wait` says."""
         return pulumi.Output.from_input(resource.submitted).apply(lambda at: self._await(name, resource, goal, at))
 
-    async def _await(self, name: str, resource: pulumi.Resource, goal: str, submitted: float) -> dict[str, Any]:
+    async def _await(self, name: str, resource: pulumi.Resource, goal: Goal, submitted: float) -> dict[str, Any]:
         loop = asyncio.get_running_loop()
         if self.connection.obstacle():  # in a preview only
             return {}
@@ -55,15 +66,17 @@ class Outcomes:
         self._tell(name, outcome, resource)
         return summary(outcome.run) if outcome.run else {"state": LOST}
 
-    def _outcome(self, name: str, goal: str, submitted: float, report: Report) -> _Outcome:
+    def _outcome(self, name: str, goal: Goal, submitted: float, report: Report) -> _Outcome:
         kube = self.connection.kube()
-        run = kube.get(RUN, name, self.namespace)
+        run = recent(kube, name, self.namespace) if submitted < _BEGAN else kube.get(RUN, name, self.namespace)
+        if run and submitted < _BEGAN and not has_ended(run):  # this `up` may have changed its `suspend`
+            run = run if run["spec"].get("suspend") == goal.suspend else kube.current(run)
         if run is None:
             return _Outcome(None)
         hindered = hindrance(kube, run)
-        if pulumi.runtime.is_dry_run() or (submitted < _BEGAN and (has_ended(run) or hindered)):
+        if pulumi.runtime.is_dry_run() or (submitted < _BEGAN and (has_ended(run) or hindered or _is_asleep(run))):
             return _Outcome(run, hindered)
-        run = follow(kube, run, goal, report, self._give_up)
+        run = follow(kube, run, goal.wait, report, self._give_up)
         return _Outcome(run, hindrance(kube, run), is_ours=True)
 
     def _tell(self, name: str, outcome: _Outcome, resource: pulumi.Resource) -> None:

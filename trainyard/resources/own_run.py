@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from trainyard.artifacts.run_images import image_sources
 from trainyard.errors import TrainyardError
 from trainyard.hosts.connection import Connection
-from trainyard.resources.outcomes import Outcomes
+from trainyard.resources.outcomes import Goal, Outcomes
 from trainyard.resources.scope import provider
 from trainyard.resources.secrets import run_secrets
 from trainyard.runs.declaration import Declaration, Home, declare
@@ -124,7 +124,9 @@ class Run(pulumi.ComponentResource):
                 raise pulumi.RunError(f"{self.run_name} did not succeed.")
             return facts
 
-        return outcomes.of(self.run_name, self._resource, planned["wait"]).apply(unless_failed)
+        return outcomes.of(self.run_name, self._resource, Goal(planned["wait"], planned["suspend"])).apply(
+            unless_failed
+        )
 
 
 @dataclass(frozen=True, repr=False)

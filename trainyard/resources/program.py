@@ -8,7 +8,7 @@ import pulumi
 from trainyard.errors import TrainyardError
 from trainyard.lab.record import require_root
 from trainyard.resources.cluster import add_hosts, add_images, add_services
-from trainyard.resources.outcomes import Outcomes
+from trainyard.resources.outcomes import Goal, Outcomes
 from trainyard.resources.runs import add_roster, add_runs
 from trainyard.resources.scope import Scope
 from trainyard.spec.project import Project
@@ -46,8 +46,9 @@ def _declare(stack: Stack) -> None:
     runs = add_runs(scope, roster, [cluster, *add_services(scope, images)], images)
 
     outcomes = Outcomes(scope.connection, stack.site.cluster.namespace, len(runs))
-    summaries = {name: outcomes.of(name, resource, stack.runs[name].spec.wait) for name, resource in runs.items()}
-    pulumi.export("runs", summaries)
+    goals = {name: Goal(run.spec.wait, run.spec.suspend) for name, run in stack.runs.items()}
+    summaries = {name: outcomes.of(name, resource, goals[name]) for name, resource in runs.items()}
+    pulumi.export("runs", {stack.written_names.get(name, name): each for name, each in summaries.items()})
 
     def fail_last(values: list[Any]) -> None:
         problems = [f"{host} is left for the next `up`. {why}" for host, why in sorted(values[0].items())]

@@ -8,7 +8,7 @@ from trainyard.kube.client import Kube, KubeError
 from trainyard.kube.kinds import RUN, Object
 from trainyard.run_api import has_ended, is_training, status_of
 from trainyard.runs import ending
-from trainyard.runs.declaration import Declaration, code_object, declarations, pull_logins
+from trainyard.runs.declaration import ADJUSTABLE, Declaration, code_object, declarations, pull_logins
 from trainyard.runs.images import publish_images
 from trainyard.runs.plan import require_owner
 from trainyard.runs.submission import Secrets, submit
@@ -34,6 +34,7 @@ def stop_run(target: Target, name: str) -> str:
 
 def rerun_run(target: Target, name: str, report: Report) -> str:
     stack = target.stack and load_named(target.stack.project, target.stack.name)  # now with its runs checked
+    name = stack.full_names.get(name, name) if stack else name
     if stack and name not in stack.runs:
         raise TrainyardError(f"The stack {stack.name} declares no run {name!r}. {suggestion(name, stack.runs)}")
     live = target.kube.get(RUN, name, target.namespace) if stack else target.run(name)
@@ -90,4 +91,5 @@ def _with_new_code(live: Object) -> Declaration:
         output=spec.get("output"),
         suspend=spec.get("suspend", False),
         options={key: spec[key] for key in _OPTIONS if key in spec},
+        adjustable={key: spec[key] for key in ADJUSTABLE if key in spec},
     )

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from trainyard.artifacts.catalog import HELPER_REFERENCE, reference
+from trainyard.artifacts.catalog import reference
 from trainyard.artifacts.run_images import FETCHER, ImageSource, image_sources, run_image
 from trainyard.frameworks.federation import served_port
 from trainyard.frameworks.job import job_of
 from trainyard.frameworks.setting import Setting, output_folder
-from trainyard.run_api import Output, stem
+from trainyard.run_api import HELPER_REFERENCE, Output, stem
 from trainyard.runs.fingerprint import fingerprint
 from trainyard.spec.code import code_digest
 from trainyard.spec.federation_rules import coordinated
@@ -20,6 +20,10 @@ from trainyard.spec.registries import Login, logins_for
 from trainyard.spec.run import RunSpec, is_built
 from trainyard.spec.stack import Stack
 from trainyard.spec.values import seconds_of
+
+ADJUSTABLE = ("priority", "stallSeconds")
+"""Keys of the `Run` object's spec that may come, change and go while it trains."""
+_RETRIES_WITH_STALL = 3
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class Declaration:
     """It then changes with trainyard, which must start no attempt."""
     options: dict[str, Any] = field(default_factory=dict)
     """More keys of the `Run` object's spec."""
+    adjustable: dict[str, Any] = field(default_factory=dict)
+    """Those of `ADJUSTABLE` that it has."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +100,7 @@ def declare(run: ResolvedRun, home: Home, earlier_fingerprints: Iterable[str]) -
         fingerprint=fingerprint(run.authored, list(earlier_fingerprints)),
         job=job_of(spec, setting),
         after=spec.earlier,
-        retries=spec.retries,
+        retries=_RETRIES_WITH_STALL if spec.stall and "retries" not in spec.model_fields_set else spec.retries,
         deadline_seconds=seconds_of(spec.deadline) if spec.deadline else 0,
         code_digest=digest,
         code_folder=os.path.relpath(run.code_folder, home.project.root) if run.code_folder else "",
@@ -102,6 +108,8 @@ def declare(run: ResolvedRun, home: Home, earlier_fingerprints: Iterable[str]) -
         suspend=spec.suspend,
         code_is_shipped=bool(digest) and "code" not in run.authored,
         options=_options(run.name, spec),
+        adjustable=({"priority": spec.priority} if spec.priority != "normal" else {})
+        | ({"stallSeconds": seconds_of(spec.stall)} if spec.stall else {}),
     )
 
 

@@ -9,6 +9,7 @@ from trainyard.artifacts.run_images import ImageSource, image_sources, run_image
 from trainyard.hosts.builder import build_for
 from trainyard.hosts.connection import Connection
 from trainyard.hosts.revealing import reveal
+from trainyard.runs.team_registry import team_registry
 from trainyard.spec.cluster import Sources
 from trainyard.spec.project import Project
 from trainyard.spec.registries import docker_config
@@ -26,7 +27,9 @@ class Publisher:
     """As Docker's config.json."""
 
     def registry(self) -> Registry | None:
-        return Registry.at(self.repository, self.logins) if self.repository else self.connection.registry()
+        if self.repository:
+            return Registry.at(self.repository, self.logins)
+        return self.connection.registry() or team_registry(self.connection.kube())
 
     def publish(self, source: ImageSource, report: Report) -> bool:
         """False if there is no registry."""

@@ -8,13 +8,13 @@ from trainyard.frameworks.setting import logins_name
 from trainyard.job_kinds import pod_sets
 from trainyard.kube.kinds import Object
 from trainyard.run_api import State, is_training, status_of
-from trainyard.runs.declaration import Declaration
+from trainyard.runs.declaration import ADJUSTABLE, Declaration
 
 
 class Action(Enum):
     KEEP = auto()
     ADJUST = auto()
-    """Only what may change under a run: its retries, its deadline, and whether it is suspended."""
+    """Only what may change under a run: its retries, deadline, priority and `stall`, and whether it is suspended."""
     SUBMIT = auto()
     """A new attempt."""
 
@@ -57,6 +57,7 @@ def plan(declared: Declaration, live: Object | None, submitted_before: str | Non
     if spec.get("suspend", False) != declared.suspend:
         return Plan(Action.ADJUST, f"{_suspension_note(declared, live)} {note}".strip())
     is_same = (spec["retries"], spec["deadlineSeconds"]) == (declared.retries, declared.deadline_seconds)
+    is_same = is_same and all(spec.get(key) == declared.adjustable.get(key) for key in ADJUSTABLE)
     return Plan(Action.KEEP if is_same else Action.ADJUST, note)
 
 

@@ -4,11 +4,13 @@ import hashlib
 import json
 from http import HTTPStatus
 
+from trainyard.diagnose.usage import Usage
 from trainyard.errors import TrainyardError
 from trainyard.kube.client import Kube, KubeError
 from trainyard.kube.kinds import Object
 from trainyard.run_api import CONTROLLER_NAME, SYSTEM_NAMESPACE
 from trainyard.store_api import code_path, logs_path
+from trainyard.team_api import USAGE_PATH
 
 
 def _ask(kube: Kube, method: str, path: str, content: bytes | None = None) -> bytes | None:
@@ -27,6 +29,11 @@ def require_store(kube: Kube, name: str) -> None:
             f"{name} needs a newer controller than this cluster has. "
             "Run `pulumi up` with this release of trainyard on the stack that built the cluster."
         )
+
+
+def usage(kube: Kube) -> Usage | None:
+    told: Usage | None = json.loads(_ask(kube, "GET", USAGE_PATH) or "null")
+    return told
 
 
 def store_code(kube: Kube, packed: bytes) -> None:

@@ -7,15 +7,17 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
 
+from trainyard.controller.trainer import objection_to
 from trainyard.errors import TrainyardError
 from trainyard.frameworks.files import CODE_FILE
 from trainyard.frameworks.setting import logins_name, secret_name
+from trainyard.job_kinds import pod_sets
 from trainyard.kube.client import Kube, KubeError
-from trainyard.kube.kinds import CONFIG_MAP, RUN, SECRET, Object, owner_reference
+from trainyard.kube.kinds import CONFIG_MAP, RUN, SECRET, Kind, Object, owner_reference
 from trainyard.run_api import RUN_LABEL
-from trainyard.runs.declaration import Declaration, code_object
+from trainyard.runs.declaration import ADJUSTABLE, Declaration, code_object
 from trainyard.runs.federation import door
-from trainyard.runs.store import require_store, store_code
+from trainyard.runs.store import require_store, store_code, usage
 from trainyard.spec.code import snapshot
 from trainyard.spec.project import Project
 from trainyard.store_api import ADDRESS_KEY, STORED_CODE_LABEL, code_address
@@ -72,11 +74,12 @@ def adjust(kube: Kube, declared: Declaration, live: Object, secrets: Secrets) ->
         require_store(kube, declared.name)
     for each in _secrets(declared, secrets):
         _give_to(kube, live, kube.apply(each))
-    return kube.merge(live, {"spec": _adjustable(declared)})
+    return kube.merge(live, {"spec": dict.fromkeys(ADJUSTABLE) | _adjustable(declared)})
 
 
 def _adjustable(declared: Declaration) -> dict[str, Any]:
-    return {"retries": declared.retries, "deadlineSeconds": declared.deadline_seconds, "suspend": declared.suspend}
+    always = {"retries": declared.retries, "deadlineSeconds": declared.deadline_seconds, "suspend": declared.suspend}
+    return always | declared.adjustable
 
 
 def _check_job(kube: Kube, declared: Declaration) -> None:
@@ -84,7 +87,7 @@ def _check_job(kube: Kube, declared: Declaration) -> None:
     job = declared.job
     try:
         kube.require(RUN)
-        kube.create(job | {"metadata": job["metadata"] | {"name": "trainyard-check"}}, dry_run=True)
+        _try_out(kube, job)
     except KubeError as error:
         if error.code == HTTPStatus.NOT_FOUND:
             raise TrainyardError(
@@ -99,6 +102,28 @@ def _check_job(kube: Kube, declared: Declaration) -> None:
         raise TrainyardError(f"The cluster refuses the job of {declared.name}: {error}") from None
     if declared.suspend or declared.options or job["kind"] != "PyTorchJob" or "elasticPolicy" in job["spec"]:
         require_store(kube, declared.name)
+
+
+def _try_out(kube: Kube, job: Object) -> None:
+    metadata = job["metadata"] | {"name": "trainyard-check"}
+    try:
+        kube.create(job | {"metadata": metadata}, dry_run=True)
+    except KubeError as error:
+        lacks_operator = error.code == HTTPStatus.NOT_FOUND or "failed calling webhook" in str(error)
+        if job["kind"] == "Job" or not (lacks_operator and _has_trainer(kube)):
+            raise
+        if objection := objection_to(job):
+            raise KubeError(objection, HTTPStatus.BAD_REQUEST) from None
+        for pods in pod_sets(job):  # that is what Trainer makes of them in the end
+            template = pods.template | {"spec": pods.template["spec"] | {"restartPolicy": "Never"}}
+            kube.create(Kind("batch/v1", "Job").new("", metadata=metadata, spec={"template": template}), dry_run=True)
+
+
+def _has_trainer(kube: Kube) -> bool:
+    try:
+        return bool((told := usage(kube)) and told["trainer"])
+    except KubeError:
+        return False
 
 
 def _give_to(kube: Kube, run: Object, companion: Object) -> None:

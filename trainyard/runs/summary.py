@@ -19,6 +19,7 @@ def summary(run: Object) -> dict[str, Any]:
         "state": str(status["state"]),
         "attempt": status["attempt"],
         "retry": status.get("retry"),
+        "preemptions": status.get("preemptions"),
         "message": status.get("message"),
         "cause": status.get("cause"),
         "heldUntil": status.get("heldUntil"),
@@ -47,6 +48,8 @@ def account(run: Object) -> str:
         lines += [f"  | {line}" for line in status.get("lastLines", [])]
     if "lastFailure" in status and status["state"] == State.RUNNING:
         lines.append(f"  retry {status['retry']}, since {status['lastFailure']}")
+    if count := status.get("preemptions"):
+        lines.append(f"  preempted {'once' if count == 1 else f'{count} times'}")
     if "heldUntil" in status:
         lines.append(f"  its pods stay for `trainyard shell` until {status['heldUntil']}, or `trainyard stop`")
     if pods := [pod for pod in status.get("pods", []) if pod.get("role") != "launcher"]:

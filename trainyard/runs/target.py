@@ -11,6 +11,7 @@ from trainyard.kube.kinds import RUN, Object
 from trainyard.runs.declaration import owner_of
 from trainyard.spec.cluster import Cluster
 from trainyard.spec.document import read_document
+from trainyard.spec.members import full_name
 from trainyard.spec.problems import suggestion
 from trainyard.spec.project import Project
 from trainyard.spec.stack import Stack, load_stack
@@ -55,8 +56,10 @@ class Target:
 
     def run(self, name: str) -> Object:
         """Of any stack in the namespace."""
-        if not name_problem(name) and (run := self.kube.get(RUN, name, self.namespace)):
-            return run
-        is_declared = self.stack and name in self.stack.runs
+        own = full_name(self.stack.site.cluster.member if self.stack else None, name)
+        for each in dict.fromkeys([own, name]):
+            if not name_problem(each) and (run := self.kube.get(RUN, each, self.namespace)):
+                return run
+        is_declared = self.stack and (own in self.stack.runs or name in self.stack.runs)
         advice = "`pulumi up` submits it." if is_declared else suggestion(name, self.runs())
         raise TrainyardError(f"The cluster has no run {name!r}. {advice}")

@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from trainyard.spec.host import Host
 from trainyard.spec.ssh import Ssh
+from trainyard.spec.team import Team
 from trainyard.spec.values import (
     SWITCH,
     Address,
@@ -157,6 +158,10 @@ class Cluster(Section):
     """`HOST/PATH` that an existing cluster pulls from, for the images that trainyard builds."""
     namespace: Name = "trainyard"
     """Where runs and volumes live."""
+    member: Name | None = None
+    """For a stack in a team's namespace: whose it is. The cluster knows its runs as MEMBER-RUN."""
+    operator: Literal["training-operator", "trainer"] = "training-operator"
+    """With `trainer`, Kubeflow Trainer v2 starts the pods of runs."""
     kubernetes: Annotated[Literal["1.33", "1.34"], BeforeValidator(as_text, json_schema_input_type=str | float)] = (
         "1.34"
     )
@@ -208,6 +213,7 @@ class Site(Section):
     cluster: Cluster = Field(default_factory=Cluster)
     hosts: dict[Name, Host] = Field(default_factory=dict)
     volumes: dict[Name, Volume] = Field(default_factory=dict)
+    teams: dict[Name, Team] = Field(default_factory=dict)
 
     def volumes_of(self, kind: type[_Kind]) -> dict[str, _Kind]:
         return {name: volume for name, volume in sorted(self.volumes.items()) if isinstance(volume, kind)}

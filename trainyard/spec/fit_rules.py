@@ -25,6 +25,8 @@ def fit_findings(spec: RunSpec, site: Site) -> Iterator[Finding]:
         elif isinstance(volume, HostPathVolume) and volume.hosts and not (hosts := hosts & set(volume.hosts)):
             yield path, f"no worker has {name} and the run's other volumes. Add one to its `hosts`."
             return
+    if spec.priority != "normal" and not site.teams:
+        yield ("priority",), "needs queues, which come with `trainyard:teams`. Declare a team, or remove it."
     yield from yarn_fit_findings(spec, site)
     yield from _room(spec, "gpus", [site.hosts[name].offered_gpus for name in hosts])
     if any(for_role(spec, role).npus for role in pod_counts(spec)):

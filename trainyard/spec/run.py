@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Discriminator, Field, JsonValue, Tag, model_val
 from trainyard.spec.federation import COORDINATOR, Federation
 from trainyard.spec.run_options import Containers, Elastic, Mount, Nccl, Parallel, Rdma, Shard
 from trainyard.spec.secret import Secret, Variable
+from trainyard.spec.team import Priority
 from trainyard.spec.values import (
     AbsolutePath,
     AnyPort,
@@ -156,6 +157,12 @@ class RunSpec(PodSettings, SparkSettings):
     """How often all ranks are started again after a failure."""
     deadline: Duration | None = None
     """The most running time that an attempt gets, retries included."""
+    stall: Duration | None = None
+    """If no rank prints for so long, their stacks are saved and the try fails. `retries` then defaults to 3."""
+    host_timeout: Duration | None = None
+    """How long a host that has stopped answering may take to return, before the try fails. Default: 5m."""
+    priority: Priority = "normal"
+    """On a cluster with teams, a higher one goes first, and preempts a lower one."""
     grace: Duration | None = None
     """The time between SIGTERM and SIGKILL. Default: 30s."""
     hold_on_failure: Duration | None = None

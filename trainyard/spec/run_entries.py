@@ -13,10 +13,12 @@ from trainyard.spec.federation_rules import coordinated
 from trainyard.spec.fit_rules import fit_findings
 from trainyard.spec.job_modules import ResolvedRun, resolve
 from trainyard.spec.matrix import swept
+from trainyard.spec.members import full_name
 from trainyard.spec.problems import Finding, FindingsError, findings_of, key_text, suggestion
 from trainyard.spec.project import Project
 from trainyard.spec.run import RunSpec
 from trainyard.spec.run_rules import run_advice, run_findings
+from trainyard.spec.trainer_rules import trainer_findings
 from trainyard.spec.values import name_problem
 
 MOST_RUNS = 10_000
@@ -68,8 +70,8 @@ class RunEntries:
         yield from run_findings(run, self._project)
         if (own := coordinated(run.spec)) and (holder := self._port_holders.setdefault(own.port, run.name)) != run.name:
             yield ("federation", "coordinate", "address"), f"{holder} has the port {own.port} too. Choose another."
-        if self._site and self._site.hosts:
-            yield from fit_findings(run.spec, self._site)
+        if self._site:
+            yield from _findings_at(self._site, run)
 
     def _link(self) -> None:
         for name, run in self.runs.items():
@@ -113,6 +115,19 @@ class RunEntries:
         spec = self.runs[name].spec
         source = [spec.resume_from] if spec.resume_from and spec.resume_from != name else []
         return [each for each in [*spec.earlier, *source] if each in self.runs]
+
+
+def _findings_at(site: Site, run: ResolvedRun) -> Iterator[Finding]:
+    if site.hosts:
+        yield from fit_findings(run.spec, site)
+    if site.cluster.operator == "trainer":
+        yield from trainer_findings(run.spec)
+    if (
+        site.cluster.member
+        and not name_problem(run.name)
+        and (problem := name_problem(full_name(site.cluster.member, run.name)))
+    ):
+        yield (), f"with the member's name, {problem}"
 
 
 def single_run(name: str, written: dict[str, Any], project: Project) -> ResolvedRun:

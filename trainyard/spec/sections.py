@@ -71,7 +71,7 @@ class Sections:
 
     def _add(self, document: Document, path: KeyPath, value: Any) -> None:
         section = str(path[-1]).removeprefix(PREFIX)
-        if value is None and section in ("cluster", "include", *_NAMED_SECTIONS):
+        if value is None and section in ("cluster", "include", "teams", *_NAMED_SECTIONS):
             return
         if section in _NAMED_SECTIONS and isinstance(value, dict):
             for name, entry in value.items():

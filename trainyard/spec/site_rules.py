@@ -8,6 +8,7 @@ from trainyard.spec.cluster import Site
 from trainyard.spec.host import Host
 from trainyard.spec.problems import Finding, KeyPath, suggestion
 from trainyard.spec.project import Project
+from trainyard.spec.team_rules import team_findings
 from trainyard.spec.volume_rules import volume_findings
 from trainyard.spec.yarn import yarn_findings
 
@@ -24,12 +25,15 @@ _OWN_LABELS = (
 def site_findings(site: Site, project: Project) -> Iterator[Finding]:
     yield from volume_findings(site)
     yield from yarn_findings(site)
+    yield from team_findings(site)
     if not site.hosts:
         yield from _without_hosts(site)
         return
     for key in ("addons", "repository"):
         if getattr(site.cluster, key):
             yield ("cluster", key), "is for an existing cluster. One that is built from hosts has its own. Remove it."
+    if site.cluster.member:
+        yield ("cluster", "member"), "is for a stack that holds only runs. Remove it."
     if site.cluster.kubeconfig:
         yield (("cluster", "kubeconfig"), "names an existing cluster, but hosts are declared. Keep one of the two.")
     if site.cluster.lab and len(site.hosts) > MOST_LAB_HOSTS:
@@ -53,6 +57,8 @@ def _without_hosts(site: Site) -> Iterator[Finding]:
     for key in ("ascend", "builder"):
         if getattr(site.cluster, key):
             yield ("cluster", key), "is for a stack with hosts. Remove it."
+    if site.cluster.addons and site.cluster.operator == "trainer":
+        yield ("cluster", "operator"), "Trainer v2 is installed only on a cluster that is built from hosts. Remove it."
     if site.cluster.addons and not site.cluster.repository:
         yield ("cluster", "addons"), "need a place for their images. Set `repository`."
 

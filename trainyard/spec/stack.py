@@ -2,13 +2,16 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field, ValidationError
 
 from trainyard.spec.cluster import Site
+from trainyard.spec.federation_rules import NO_INVITATION, NO_KEY
 from trainyard.spec.job_modules import ResolvedRun
+from trainyard.spec.members import full_names, with_full_names
 from trainyard.spec.problems import Finding, KeyPath, Problem, StackError, findings_of
 from trainyard.spec.project import Project, stack_name
 from trainyard.spec.registries import Login
@@ -41,10 +44,21 @@ class Stack:
     secret_paths: dict[str, KeyPath] = field(default_factory=dict)
     """Where each cipher text stands, below `config:`."""
     advice: list[Problem] = field(default_factory=list)
+    full_names: dict[str, str] = field(default_factory=dict)
+    """In a member's stack: the keys of `runs`, by the names in the file."""
+
+    @cached_property
+    def written_names(self) -> dict[str, str]:
+        return {full: written for written, full in self.full_names.items()}
 
 
 def load_named(project: Project, name: str) -> Stack:
     return load_stack(project.stack_file(name))
+
+
+def load_uninvited(project: Project, name: str) -> Stack:
+    """Passes over the secrets that `invite` and `accept` set."""
+    return load_stack(project.stack_file(name), excused=(NO_KEY, NO_INVITATION))
 
 
 def load_stack(file: Path, only_site: bool = False, excused: Collection[str] = ()) -> Stack:
@@ -61,7 +75,7 @@ def load_stack(file: Path, only_site: bool = False, excused: Collection[str] = (
     except ValidationError as error:
         findings += findings_of(error, StackFile)
     else:
-        site = Site(cluster=parsed.cluster, hosts=parsed.hosts, volumes=parsed.volumes)
+        site = Site(cluster=parsed.cluster, hosts=parsed.hosts, volumes=parsed.volumes, **_teams(parsed))
         findings += site_findings(site, project)
         if not (
             site.hosts
@@ -88,4 +102,12 @@ def load_stack(file: Path, only_site: bool = False, excused: Collection[str] = (
         raise StackError(problems)
     advice = sorted({sections.problem(*finding) for finding in entries.advice})
     paths = {cipher: path for path, cipher in secrets}
-    return Stack(stack_name(file), project, site, entries.runs, parsed.registries, paths, advice)
+    runs, names = entries.runs, {}
+    if member := site.cluster.member:
+        runs, names = with_full_names(member, runs), full_names(member, runs)
+    return Stack(stack_name(file), project, site, runs, parsed.registries, paths, advice, names)
+
+
+def _teams(parsed: StackFile) -> dict[str, Any]:
+    """Only keys that are set stand in Pulumi's state, and a new one would show as a change."""
+    return {"teams": parsed.teams} if parsed.teams else {}

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from trainyard.artifacts.catalog import HELPER_REFERENCE
 from trainyard.kube.kinds import SECRET, Object, owner_reference
 from trainyard.launcher import python
+from trainyard.run_api import HELPER_REFERENCE
 from trainyard.system.files import digest_of
 from trainyard.system.waiting import wait_until
 from trainyard.volumes.errand import TOP, Errand

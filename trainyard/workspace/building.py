@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from trainyard.addons.generated import generating
 from trainyard.addons.selection import addons_of
 from trainyard.artifacts import catalog
 from trainyard.artifacts.recipe import Recipe, cache_folder
@@ -20,7 +21,7 @@ def recipes_of(stack: Stack) -> list[Recipe]:
     return [
         *(lab_recipes(systems_of(site)) if site.cluster.lab else []),
         *(catalog.archives_of(site).values() if site.hosts else []),
-        *([catalog.OPERATOR_MANIFESTS] if addons_of(site, stack.project) else []),
+        *(recipe for addon in addons_of(site, stack.project) for recipe in generating(addon.generated)),
         *(image for addon in addons_of(site, stack.project) for image in addon.images),
         *(run_image(stack.project, source) for source in sources_of(stack)),
     ]

@@ -10,7 +10,7 @@ packages_wanted: >-
      + (['ca-certificates'] if proxy else [])
      + (['ibverbs-providers', 'ibverbs-utils', 'rdma-core'] if rdma and not found.has_ofed else [])
      + (['dkms', 'gcc', 'make', 'net-tools', 'pciutils', packages_kernel_headers] if 'driver' in ascend else [])
-     + (['nftables'] if cluster.firewall or storage_ports or yarn.own else [])
+     + (['nftables'] if cluster.firewall or storage_ports or ports_closed_to_pods or yarn.own else [])
      + (['prometheus-node-exporter'] + (['prometheus'] if is_control else []) if cluster.monitoring else [])
      + (['moosefs-master'] if moosefs.masters else [])
      + (['moosefs-chunkserver'] if moosefs.chunkservers else [])

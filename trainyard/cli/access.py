@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trainyard.cli.common import StackName, chosen_stack
+
+app = typer.Typer(help="Let a person into a team, for a time.", no_args_is_help=True)
+Person = Annotated[str, typer.Argument(help="A short name in lower case.")]
+
+
+@app.command()
+def grant(
+    person: Person,
+    team: Annotated[str, typer.Option(help="One of `trainyard:teams`.")],
+    stack: StackName = None,
+    duration: Annotated[str, typer.Option("--for", help="From 10m to 366d.")] = "30d",
+    to: Annotated[Path | None, typer.Option(help="The file to write. Default: PERSON.access in .trainyard.")] = None,
+) -> None:
+    """Write the file from which `trainyard init --access` makes that person's project."""
+    from trainyard.access import granting
+
+    loaded = chosen_stack(stack)
+    file = to or loaded.project.private / f"{person}.access"
+    until = granting.grant(loaded, person, team, duration, file)
+    print(f"Wrote {file}. Whoever has it is {person} in {team} until {until}, so hand it over as you would a password.")
+
+
+@app.command()
+def revoke(
+    person: Person,
+    team: Annotated[str | None, typer.Option(help="Default: every team.")] = None,
+    stack: StackName = None,
+) -> None:
+    """End all of a person's files, within ten seconds. Their runs go on."""
+    from trainyard.access import granting
+
+    print(f"{person} no longer has access to {', '.join(granting.revoke(chosen_stack(stack), person, team))}.")
+
+
+@app.command("list")
+def list_members(stack: StackName = None) -> None:
+    """Show who has access to which team, and until when."""
+    from trainyard.access.granting import members
+
+    lines = [
+        f"{team}: {person} until {until}"
+        for team, each in members(chosen_stack(stack)).items()
+        for person, until in each.items()
+    ]
+    print("\n".join(lines) or "Nobody has been granted access.")

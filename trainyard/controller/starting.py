@@ -1,0 +1,64 @@
+"""From a run whose turn may have come to its job in the cluster."""
+
+from trainyard.controller.admission import is_final_refusal, refusal
+from trainyard.controller.fabric import wired
+from trainyard.controller.gpu_health import avoiding_bad_hosts
+from trainyard.controller.means import Means
+from trainyard.controller.record import Record
+from trainyard.controller.site import own_settings, with_site_settings
+from trainyard.controller.team_images import with_images
+from trainyard.controller.ticket import Ticket
+from trainyard.controller.trainer import for_trainer, objection_to
+from trainyard.controller.workload import Workload
+from trainyard.diagnose.causes import Cause, Trouble
+from trainyard.diagnose.room import too_large
+from trainyard.kube.client import Kube, KubeError
+from trainyard.kube.kinds import TRAIN_JOB, Kind, Object, owner_reference
+from trainyard.run_api import State
+
+
+def start_job(means: Means, record: Record, workload: Workload, ticket: Ticket | None) -> Trouble:
+    """Adopts one that was created just before the controller was restarted."""
+    nodes, uid = means.surroundings.nodes(), record.run["metadata"]["uid"]
+    site, rules = own_settings(nodes), ticket.rules if ticket else {}
+    on_trainer = site.get("trainer", False) and workload.wanted["kind"] != "Job"
+    wiring = wired(workload.wanted, nodes, rules.get("hostNetwork", True))
+    job = avoiding_bad_hosts(wiring.job, nodes) if site.get("ownsNodes") else wiring.job
+    if not workload.job:
+        if on_trainer and (objection := objection_to(job)):
+            record.finish(State.FAILED, None)
+            return Trouble(Cause.SETTINGS, objection)
+        if obstacle := too_large(workload.wanted, nodes) or (ticket and ticket.refusal(job)):
+            if ticket:
+                ticket.give_up()
+            return obstacle
+        if ticket and (obstacle := ticket.obstacle(job) or means.turnstile.obstacle(uid, job, nodes)):
+            return obstacle
+    record.note_network(wiring.on_fabric, wiring.fallback)
+    try:
+        if rules.get("isTeam") and (moved := means.team_images.own_images(job)):
+            job, record.status["images"] = with_images(job, moved), moved
+        job = with_site_settings(job, site)
+        live = workload.job or (_create_on_trainer(means.kube, job) if on_trainer else means.kube.create(job))
+    except KubeError as error:
+        means.turnstile.leave(uid)
+        if is_final_refusal(error):
+            record.finish(State.FAILED, None)
+        return refusal(error, record)
+    record.status["jobUid"] = live["metadata"]["uid"]
+    if (is_train_job := Kind.of(live) == TRAIN_JOB) or "onTrainer" in record.status:
+        record.status["onTrainer"] = is_train_job
+    return Trouble(Cause.STARTING, "the operator is creating its pods")
+
+
+def _create_on_trainer(kube: Kube, job: Object) -> Object:
+    runtime, train_job = for_trainer(job)
+    kube.apply(runtime)
+    try:
+        live = kube.create(train_job)
+    except KubeError as error:
+        if "not found" in str(error):  # its webhook has not yet heard of the runtime
+            raise KubeError("Trainer is reading its runtime") from None
+        raise
+    kube.merge(runtime, {"metadata": {"ownerReferences": [owner_reference(live)]}})
+    return live
