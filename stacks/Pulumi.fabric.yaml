@@ -1,4 +1,4 @@
-# An example: 24 hosts with InfiniBand behind a proxy. It has never run on such hosts.
+# An example: 24 hosts with InfiniBand behind a proxy, for three teams. It has never run on such hosts.
 # yaml-language-server: $schema=../.trainyard/shipped/stacks/schema.json
 config:
   trainyard:cluster:
@@ -17,5 +17,9 @@ config:
       data_root: /srv/cluster
   trainyard:volumes:
     data: {kind: moosefs, master: head1, chunkservers: ["gpu[01:24]"], path: /srv/data}
+  trainyard:teams:
+    language: {gpus: 96, volumes: [data], host_network: true}
+    vision: {gpus: 64, volumes: [data], host_network: true}
+    students: {gpus: 16, borrow: 32, priorities: [low, normal], host_network: true}
   trainyard:runs:
     smoke: {job: pytorch_ddp, image: pytorch-cuda, nodes: 24, gpus: 8, output: data, wait: finished}

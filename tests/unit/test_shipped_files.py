@@ -1,5 +1,6 @@
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,19 +9,9 @@ import yaml
 from tests.workspace import CHECKOUT
 from trainyard.artifacts.releases import VERSIONS
 from trainyard.observe.rendering import rendered
-from trainyard.spec import cluster
-from trainyard.spec.federation import Coordinate, Join, Rearranged
 from trainyard.spec.federation_rules import NO_INVITATION, NO_KEY
-from trainyard.spec.host import Host, Nvidia
 from trainyard.spec.job_modules import SHIPPED_JOBS
-from trainyard.spec.registries import Login
-from trainyard.spec.run import RunSpec
-from trainyard.spec.run_options import Containers, Elastic, Nccl, Parallel, Rdma
-from trainyard.spec.ssh import Ssh
 from trainyard.spec.stack import load_stack
-from trainyard.spec.team import Team
-from trainyard.spec.values import Section
-from trainyard.spec.volumes import ClaimVolume, HostPathVolume, MooseFsVolume
 
 PINS = {
     "kueue": "sigs.k8s.io/kueue v",
@@ -67,32 +58,11 @@ def test_every_example_is_sound_and_renders(tmp_path: Path) -> None:
         assert len(jobs) == len(stack.runs) > 0
 
 
-@pytest.mark.parametrize(
-    "section",
-    [
-        *(cluster.Cluster, cluster.Mirrors, cluster.User, cluster.Kubelet, cluster.Containerd, cluster.KubeProxy),
-        *(cluster.Proxy, cluster.Firewall, cluster.Etcd, cluster.Certificates, cluster.Monitoring, cluster.Addons),
-        Ssh,
-        Host,
-        Nvidia,
-        ClaimVolume,
-        MooseFsVolume,
-        HostPathVolume,
-        RunSpec,
-        Containers,
-        Elastic,
-        Nccl,
-        Parallel,
-        Rdma,
-        Login,
-        Team,
-        *(Coordinate, Join, Rearranged),
-    ],
-)
-def test_the_manual_has_every_key(section: type[Section]) -> None:
-    manual = (CHECKOUT / "docs/stack-file.md").read_text()
-    keys = [field.validation_alias or key for key, field in section.model_fields.items()]
-    assert [key for key in keys if not re.search(rf"[`.]{key}[`.]", manual)] == []
+def test_the_manual_has_the_models_keys() -> None:
+    written = subprocess.check_output(
+        [sys.executable, "scripts/write_reference.py"], cwd=CHECKOUT, text=True, timeout=60
+    )
+    assert (CHECKOUT / "docs/stack-file.md").read_text() == written, "Run scripts/write_reference.py --write."
 
 
 @pytest.mark.parametrize("page", [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/**/*.md"))], ids=lambda p: p.stem)

@@ -47,7 +47,7 @@ class Mirrors(Section):
     pip: Url | None = None
     """A Python package index, for builds."""
     conda: Url | None = None
-    """The conda-forge channel, for builds."""
+    """The conda-forge channel's URL, for builds."""
     go: Url | None = None
     """A Go module proxy, for builds."""
     maven: Url | None = None
@@ -62,6 +62,7 @@ class Mirrors(Section):
 
 class Proxy(Section):
     url: Url
+    """Its address, as `http://HOST:PORT`."""
     ca: Line | None = None
     """A PEM file with the authority that signs what the proxy opens."""
     no_proxy: list[NoProxy] = Field(default_factory=list)
@@ -93,16 +94,18 @@ class Ascend(Section):
 
 class Firewall(Section):
     admins: list[Subnet] = Field(default_factory=list)
-    """Where the API and the registry may be used from. Default: anywhere. SSH is always open."""
+    """Where the API and the registry may be used from. SSH is always open. Default: anywhere."""
     open: list[AnyPort] = Field(default_factory=list)
     """More TCP ports to open to all."""
 
 
 class Etcd(Section):
     snapshot_every: Duration = "6h"
+    """How often each control host saves a snapshot."""
     keep: PositiveCount = 28
     """Snapshots on each control host."""
     folder: HostPath = "/var/lib/trainyard/snapshots"
+    """Where they are kept."""
     restore: FolderName | None = None
     """A snapshot's file in that folder. The cluster is set back to it, once."""
 
@@ -114,6 +117,7 @@ class Certificates(Section):
 
 class Monitoring(Section):
     retention: Duration = "15d"
+    """How long metrics are kept."""
     alertmanager: Url | None = None
     """Where alerts are sent. `trainyard doctor` lists them in any case."""
 
@@ -127,7 +131,7 @@ class Addons(Section):
 
 class User(Section):
     keys: list[Line] = Field(default_factory=list)
-    """Public SSH keys, added to those the user has."""
+    """Public SSH keys, which are added to those the user has, and never removed."""
     sudo: Flag = False
     """Whether the user may use sudo without a password."""
 
@@ -144,14 +148,14 @@ class Containerd(Section):
 
 class KubeProxy(Section):
     size_conntrack: Flag = True
-    """Whether kube-proxy sets the size of the kernel's connection table."""
+    """Whether kube-proxy sets the size of the kernel's connection table. Fixed once the cluster is built."""
 
 
 class Cluster(Section):
     lab: Flag = False
     """Make the hosts on this machine. They then need no address, and their GPUs are simulated."""
     kubeconfig: Line | None = None
-    """For a stack with no hosts: the existing cluster. Default: the current kubeconfig."""
+    """For a stack with no hosts: the existing cluster. Default: the first in `KUBECONFIG`, or `~/.kube/config`."""
     addons: Annotated[Addons | None, SWITCH] = None
     """`true`, or their settings: installs on an existing cluster what runs need and it lacks."""
     repository: Repository | None = None
@@ -159,7 +163,7 @@ class Cluster(Section):
     namespace: Name = "trainyard"
     """Where runs and volumes live."""
     member: Name | None = None
-    """For a stack in a team's namespace: whose it is. The cluster knows its runs as MEMBER-RUN."""
+    """For a stack in a team's namespace: whose it is. `init --access` sets it."""
     operator: Literal["training-operator", "trainer"] = "training-operator"
     """With `trainer`, Kubeflow Trainer v2 starts the pods of runs."""
     kubernetes: Annotated[Literal["1.33", "1.34"], BeforeValidator(as_text, json_schema_input_type=str | float)] = (
@@ -191,13 +195,13 @@ class Cluster(Section):
     users: dict[UserName, User] = Field(default_factory=dict)
     """Logins to make on every host."""
     ntp: list[HostName] = Field(default_factory=list)
-    """Time servers. Default: a host keeps its time service, or follows the control host if it has none."""
+    """Time servers. Default: a host keeps its time service. One with none gets chrony, set to the control hosts."""
     sysctl: dict[KernelSetting, Line | None] = Field(default_factory=dict)
-    """Kernel settings on top of the defaults. `null` leaves one alone."""
+    """Kernel settings on top of those for forwarding, bridge filtering and inotify. `null` leaves one alone."""
     pod_subnet: Subnet = "10.244.0.0/16"
     """Each host takes a /24 of it. Fixed once the cluster is built."""
     service_subnet: Subnet = "10.96.0.0/16"
-    """Fixed once the cluster is built."""
+    """For Kubernetes' services. Fixed once the cluster is built."""
     kubelet: Kubelet = Field(default_factory=Kubelet)
     containerd: Containerd = Field(default_factory=Containerd)
     kube_proxy: KubeProxy = Field(default_factory=KubeProxy)

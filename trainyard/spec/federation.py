@@ -15,19 +15,21 @@ KEY, SITES, INVITATION = "federation.key", "federation.sites", "federation.invit
 
 class Coordinate(Section):
     address: HostAndPort
-    """As the sites reach it. HOST may be a declared host."""
+    """HOST:PORT as the sites reach it. HOST may be a declared host."""
     node_port: NodePort | None = None
-    """At which every host of the cluster answers. Default: that of `address`."""
+    """From 30000 to 32767, if a router forwards another port to it. Default: that of `address`."""
     key: Secret | None = None
-    """Invitations are made from it. `trainyard invite` sets it."""
+    """The secret that invitations are made from. `trainyard invite` sets it."""
     sites: list[Name] = Field(default_factory=list, max_length=64)
-    """Who may take part. Taking one out revokes its invitation, also while the run goes on."""
+    """Up to 64 names. Taking one out revokes its invitation. A change starts no new attempt."""
     rounds: PositiveCount = 10
+    """How many there are."""
     local_steps: PositiveInt = 100
+    """The steps that each site takes in a round."""
     least_sites: PositiveCount = 2
     """A round needs the weights of this many."""
     strategy: Literal["fedavg", "fedmedian", "fedadam"] = "fedavg"
-    """Flower's. The default is the mean, weighted by each site's examples."""
+    """Flower's. `fedavg` is the mean, weighted by each site's examples."""
     learning_rate: Annotated[float, Field(gt=0)] = 0.01
     """Of `fedadam`."""
     patience: Duration = "10m"
@@ -40,6 +42,7 @@ class Coordinate(Section):
 
 class Rearranged(Section):
     name: Line | None = None
+    """The shared name."""
     axes: list[Count] | None = None
     """The site's axes, in the federation's order. `[1, 0]` transposes."""
     shape: list[Annotated[int, Field(ge=-1)]] | None = None
@@ -54,10 +57,11 @@ Rule = Annotated[
 
 class Join(Section):
     invitation: Secret | None = None
+    """A secret, which `trainyard accept` sets."""
     address: HostAndPort | None = None
-    """The coordinator's, if not the one in the invitation."""
+    """HOST:PORT of the coordinator. Default: the one in the invitation."""
     metrics: list[Line] | None = None
-    """The only ones that may leave the site. Default: all that are reported."""
+    """The only ones that may leave the site. A report holds at most 16. Default: all that are reported."""
     mapping: dict[Line, Rule | None] = Field(default_factory=dict)
     """A parameter's own name: its shared one. `*` stands for any text, and `null` keeps it at the site."""
     patience: Duration = "1h"

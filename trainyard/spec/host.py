@@ -28,7 +28,7 @@ from trainyard.spec.values import (
 
 class Nvidia(Section):
     driver: DriverVersion | None = None
-    """The distribution's driver to install and hold, such as `535`. Default: the one that the host has."""
+    """The distribution's driver to install and hold, as `535` or `535.247.01`. Default: the one that the host has."""
     open_modules: Flag = False
     """With `driver`: the open kernel modules."""
     fabric_manager: Flag = False
@@ -45,25 +45,25 @@ class Nvidia(Section):
 
 class Fabric(Section):
     addresses: dict[Interface, InterfaceAddress] = Field(default_factory=dict)
-    """For IPoIB or RoCE interfaces that nothing else sets up. In a range: the first host's."""
+    """`INTERFACE: ADDRESS/LENGTH`, for IPoIB or RoCE that nothing else sets up. In a range: the first host's."""
     nccl: Nccl = Field(default_factory=Nccl)
-    """For the pods on this host. A run's own `nccl` comes first."""
+    """For the pods on this host, with the keys of a run's `nccl`. A run's own come first."""
 
 
 class YarnShare(Section):
     """What YARN may give out on a host. Kubernetes then has that much less."""
 
     memory: Size | None = None
-    """Default: half of a worker's or a control host's, and else four fifths."""
+    """What YARN gets of the host. Default: half of a worker's or a control host's, and else four fifths."""
     cpu: PositiveCount | None = None
-    """Default: the same share of the cores."""
+    """The same, in cores. Default: the same share."""
 
 
 class Host(Section):
     address: Address | None = None
-    """Where SSH and the other hosts reach it. Left out in a lab. In a range: the first host's."""
+    """The IPv4 address for SSH and the other hosts. Required, except in a lab. In a range: the first host's."""
     roles: list[Literal["control", "worker", "yarn"]] = Field(default=["worker"], min_length=1)
-    """Hosts with `control` run Kubernetes itself. Pods go to hosts with `worker`, and Spark to those with `yarn`."""
+    """One host or three have `control`. Pods go to hosts with `worker`, and Spark and Angel to those with `yarn`."""
     gpus: Count = 0
     """NVIDIA GPUs in the host."""
     nvidia: Nvidia = Field(default_factory=Nvidia)
@@ -73,12 +73,16 @@ class Host(Section):
     """`true`, or its settings: the host has InfiniBand or RoCE, which GPU runs of several pods then use."""
     yarn: YarnShare = Field(default_factory=YarnShare)
     labels: dict[LabelKey, LabelValue] = Field(default_factory=dict)
+    """Of the node."""
     taints: list[Taint] = Field(default_factory=list)
-    """Each as `KEY=VALUE:EFFECT`."""
+    """Each as `KEY=VALUE:NoSchedule`, or with `PreferNoSchedule`."""
     maintenance: Flag = False
     """No new pod goes to the host, and nothing logs in to it. What trains there goes on."""
     data_root: HostPath | None = None
-    """A folder on a large disk, for images, pods' files and the registry. Fixed once the host has joined."""
+    """On a large disk: for images, pods' files, the registry, the store and volumes with no `path`.
+
+    Fixed once the host has joined. Default: `/var/lib`.
+    """
     ssh: HostSsh = Field(default_factory=HostSsh)
     """What differs from the cluster's `ssh`."""
     system: Literal["debian-12", "debian-13"] | None = None

@@ -21,6 +21,7 @@ def _encrypted(value: object) -> object:
 
 class Login(Section):
     user: Line
+    """The name to log in with."""
     password: Annotated[Secret, BeforeValidator(_encrypted)]
     """A password or token, as a Pulumi secret."""
 

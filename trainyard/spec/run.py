@@ -49,23 +49,26 @@ class PodSettings(Section):
     """What a run sets for all its pods, and a role for its own."""
 
     image: ImageName | None = None
-    """A folder in `images/`, or an image reference with a tag, a digest or a slash in it."""
+    """A folder in `images/`, or a reference with a tag, a digest or a slash in it. Required, unless `job` gives it."""
     command: Command | None = None
-    """A list of words, or one string for a shell."""
+    """A list of words, or one string for a shell. Required, unless `job` gives it or `launch` is `none`."""
     args: list[Text] | None = None
     """With `launch: none`: the container's arguments. In `spark` and `angel`: the application's."""
     cpu: Cores | None = None
     """Cores reserved for each pod."""
     memory: Size | None = None
-    """Memory reserved for each pod, and its limit."""
+    """Memory reserved for each pod, and its limit. It needs a unit, as in `16Gi` or `16GB`."""
     env: dict[VariableName, Variable] = Field(default_factory=dict)
     """Environment variables. A value may be a Pulumi secret."""
     container: ContainerName | None = None
     """The main container's name, where the kind of job leaves it free: in `batch` and `mpi`."""
     restart: Literal["Never", "OnFailure", "Always", "ExitCode"] | None = None
-    """Has the operator restart single pods. `retries` restarts all ranks together."""
+    """Has the operator restart single pods. `retries` restarts all ranks together. Default: `Never`."""
     pod: dict[str, JsonValue] = Field(default_factory=dict)
-    """An overlay on the pod template. Lists of named items merge by name, and `null` removes a key."""
+    """An overlay on the pod template. Lists of named items merge by name, and `null` removes a key.
+
+    The main container has the framework's name, or `mpi` under `launch: once`.
+    """
 
 
 class Role(PodSettings):
@@ -83,16 +86,21 @@ class SparkSettings(Section):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     application: Line | None = None
-    """The jar or the Python file."""
+    """The jar or the Python file. It is required."""
     main_class: Line | None = Field(default=None, validation_alias="class", serialization_alias="class")
+    """The class to run. Default: the jar's own."""
     jars: list[Line] = Field(default_factory=list)
+    """As for `spark-submit`."""
     py_files: list[Line] = Field(default_factory=list)
+    """As for `spark-submit`."""
     files: list[Line] = Field(default_factory=list)
+    """As for `spark-submit`."""
     archives: list[Line] = Field(default_factory=list)
     """Each may end in `#NAME`, the folder that it is unpacked to."""
     conf: dict[Line, Text] = Field(default_factory=dict)
     """Spark's own settings. They override what the other keys give."""
     executors: Containers | None = None
+    """Spark's executors."""
     servers: Containers | None = None
     """Angel's parameter servers."""
 
@@ -107,6 +115,7 @@ class RunSpec(PodSettings, SparkSettings):
     matrix: dict[VariableName, list[Text]] = Field(default_factory=dict)
     """One run for each combination. A value stands in for `${matrix.KEY}`, and is the variable KEY."""
     framework: Framework = "pytorch"
+    """What the script uses."""
     requirements: Requirements | None = None
     """pip requirements to build into the image: a file, or a list."""
     code: Line | None = None
@@ -116,7 +125,7 @@ class RunSpec(PodSettings, SparkSettings):
     setup: Text | None = None
     """A shell command, run once in each pod before `command`."""
     launch: Launch | None = None
-    """Default: `per-gpu` for `python SCRIPT`, else `per-node`."""
+    """How often the command is started. Default: `per-gpu` for `python SCRIPT`, else `per-node`."""
     nodes: PositiveCount = 1
     """Pods that train."""
     gpus: Count = 0
@@ -126,7 +135,7 @@ class RunSpec(PodSettings, SparkSettings):
     processes: PositiveCount | None = None
     """Ranks in each pod. Default: one for each GPU or NPU, or one."""
     parallel: Parallel | None = None
-    """How the ranks divide the work. It is checked against their number."""
+    """How the ranks divide a model. The product of its keys must be the number of ranks."""
     rank_table: Flag = False
     """MindSpore on Ascend: ranks find each other by a rank table, and not through a scheduler."""
     elastic: Elastic | None = None
@@ -136,13 +145,15 @@ class RunSpec(PodSettings, SparkSettings):
     host_network: Flag = False
     """Pods use their host's network."""
     nccl: Nccl | None = None
+    """NCCL's settings."""
     rdma: Rdma | None = None
+    """For a cluster that has an RDMA device plugin or Multus."""
     federation: Federation | None = None
     """Trains one model with other clusters, in rounds."""
     ports: list[AnyPort] = Field(default_factory=list)
     """What `trainyard forward` forwards."""
     volumes: dict[Name, MountOrPath] = Field(default_factory=dict)
-    """Volume name: mount path, or a mapping with `path`, `folder` and `read_only`."""
+    """Volume name: mount path. Or a mapping with the next three keys."""
     shard: Shard | None = None
     """Splits a data set among the ranks."""
     output: Name | None = None
@@ -156,23 +167,23 @@ class RunSpec(PodSettings, SparkSettings):
     retries: Count = 0
     """How often all ranks are started again after a failure."""
     deadline: Duration | None = None
-    """The most running time that an attempt gets, retries included."""
+    """The most running time that an attempt gets, retries included, as `90s`, `1h30m` or `2d`."""
     stall: Duration | None = None
     """If no rank prints for so long, their stacks are saved and the try fails. `retries` then defaults to 3."""
     host_timeout: Duration | None = None
-    """How long a host that has stopped answering may take to return, before the try fails. Default: 5m."""
+    """How long a host that has stopped answering may take to return, before the try fails. Default: `5m`."""
     priority: Priority = "normal"
     """On a cluster with teams, a higher one goes first, and preempts a lower one."""
     grace: Duration | None = None
-    """The time between SIGTERM and SIGKILL. Default: 30s."""
+    """The time between SIGTERM and SIGKILL. Default: `30s`."""
     hold_on_failure: Duration | None = None
     """How long the pods stay after the last failure, for `trainyard shell`. At most a day."""
     suspend: Flag = False
     """Ends the pods, and keeps the attempt and its output for when this is taken out."""
     wait: Literal["submitted", "started", "finished"] = "started"
-    """What `pulumi up` waits for."""
+    """What `pulumi up` waits for. A run that is queued counts as started."""
     roles: dict[RoleName, Role] = Field(default_factory=dict)
-    """Overrides for the pods of one role."""
+    """For the pods of one role: its own `nodes`, `gpus`, `npus`, and the keys of pods."""
     manifest: dict[str, JsonValue] = Field(default_factory=dict)
     """An overlay on the whole job object, as `pod` is on its pod templates."""
     defaults: Flag = True

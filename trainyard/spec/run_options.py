@@ -29,9 +29,9 @@ class Parallel(Section):
     data: PositiveCount | None = None
     """Copies of the model. Default: as many as the ranks make."""
     tensor: PositiveCount = 1
-    """Ranks that share each layer. MindSpore calls this model parallelism."""
+    """Ranks that share each layer: MindSpore's model parallelism. Scripts read `TRAINYARD_TENSOR_PARALLEL`."""
     pipeline: PositiveCount = 1
-    """Stages that the layers are divided among."""
+    """Stages that the layers are divided among. Scripts read `TRAINYARD_PIPELINE_PARALLEL`."""
 
     def variables(self) -> dict[str, str]:
         return {"TRAINYARD_TENSOR_PARALLEL": str(self.tensor), "TRAINYARD_PIPELINE_PARALLEL": str(self.pipeline)}
@@ -41,10 +41,11 @@ class Containers(Section):
     """Alike processes that YARN starts."""
 
     count: PositiveCount = 1
+    """How many."""
     cpu: PositiveCount = 1
     """Cores for each."""
     memory: Size | None = None
-    """Java's heap, for each. Default: 1Gi for an executor, 2Gi for a server."""
+    """Java's heap, for each. Default: `1Gi` for an executor, `2Gi` for a server."""
 
 
 class Mount(Section):
@@ -53,14 +54,16 @@ class Mount(Section):
     folder: RelativePath | None = None
     """The only folder of the volume to show there. Unless it is read-only, it is made if it is missing."""
     read_only: Flag = False
+    """Whether the pod may only read it."""
 
 
 class Shard(Section):
     volume: Name
+    """The one that holds the data set."""
     folder: RelativePath | None = None
     """The data set's, on that volume. Default: the top."""
     by: Literal["files", "lines", "folders"] | None = None
-    """Default: `folders` if the data is in numbered folders only, else `files`."""
+    """What is dealt out. Default: `folders` if the data is in numbered folders only, else `files`."""
     pattern: Line = "*"
     """The files that count, such as `*.jsonl`. Hidden ones never do."""
     header: Flag = False
@@ -97,7 +100,7 @@ class Nccl(Section):
 
 class Rdma(Section):
     resource: ResourceName
-    """What the cluster's RDMA device plugin offers, such as `rdma/hca`."""
+    """What the cluster's RDMA device plugin offers, such as `rdma/hca`. Pods also get the capability `IPC_LOCK`."""
     count: PositiveCount = 1
     """Of that resource, for each pod."""
     networks: list[Line] = Field(default_factory=list)

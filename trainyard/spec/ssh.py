@@ -12,7 +12,7 @@ class HostSsh(Section):
     key: Line | None = None
     """The private key's file. Default: the agent and ssh's own settings."""
     port: Port | None = None
-    """Default: what ssh would use."""
+    """Of sshd. Default: what ssh would use."""
 
 
 class Ssh(HostSsh):
@@ -23,4 +23,4 @@ class Ssh(HostSsh):
     jump: JumpHost | None = None
     """`[USER@]HOST[:PORT]`. SSH, the API and the registry are all reached through it."""
     sudo_password: Secret | None = None
-    """Set it with `pulumi config set --secret --path trainyard:cluster.ssh.sudo_password`."""
+    """A secret. `ansible-playbook` cannot read it, and asks with `-K`."""

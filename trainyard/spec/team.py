@@ -11,7 +11,7 @@ Priority = Literal["low", "normal", "high"]
 
 class Team(Section):
     gpus: Count = 0
-    """Its quota. Others borrow what it leaves idle, and are preempted when it wants that back."""
+    """Its quota. Others borrow what it leaves idle. All quotas together may not pass what the workers have."""
     npus: Count = 0
     """The same for Ascend NPUs."""
     borrow: Count | None = None
@@ -19,6 +19,7 @@ class Team(Section):
     priorities: list[Priority] = Field(default=["low", "normal", "high"], min_length=1)
     """Those that its runs may have."""
     volumes: list[Name] = Field(default_factory=list)
+    """Those of the stack that it may use, of any kind but `claim`."""
     host_network: Flag = False
     """Whether its pods may use their host's network, and so the RDMA fabric."""
     host_paths: list[HostPath] = Field(default_factory=list)

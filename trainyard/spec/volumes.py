@@ -81,11 +81,11 @@ class ServedVolume(AnyVolume):
 class HostPathVolume(AnyVolume):
     kind: Literal["hostpath"]
     hosts: HostNames = Field(default_factory=list)
-    """Each has a folder of its own, and runs that use the volume go to these hosts."""
+    """Runs that use the volume go to these. They share nothing: with several, a retry may miss its checkpoint."""
     shared: Flag = False
-    """In place of `hosts`: the folder is on a file system that every worker has mounted."""
+    """In place of `hosts`: the folder is on a file system that every worker has mounted, which is checked."""
     path: HostPath
-    """The folder. With `hosts`, it is made if it is missing."""
+    """The folder. With `hosts`, a missing one is made, writable for all."""
 
 
 class NfsVolume(ServedVolume):
@@ -95,7 +95,7 @@ class NfsVolume(ServedVolume):
     path: ExportPath | None = None
     """The folder that is exported. Default on a declared host: `/var/lib/trainyard/volumes/NAME`."""
     options: list[MountOption] = Field(default_factory=list)
-    """More mount options, such as `nconnect=8` or `vers=3`."""
+    """Mount options after `hard`, `nosuid` and `nodev`, such as `nconnect=8` or `vers=3`."""
 
     @property
     def lead(self) -> str:
@@ -118,9 +118,9 @@ class MooseFsVolume(ServedVolume):
     path: ExportPath | None = None
     """Where those hosts keep it; default `/var/lib/trainyard/volumes/NAME`. Of an existing one: the folder in it."""
     port: Port = 9419
-    """The first of four ports. Volumes that share a host need different ones."""
+    """The first of four ports. Clients use the third. Volumes that share a host need different ones."""
     password: Secret | None = None
-    """Of an existing installation. One that is set up here gets a generated one."""
+    """A secret, of an existing installation. One that is set up here gets a generated one."""
 
     @property
     def lead(self) -> str:
@@ -160,6 +160,7 @@ class HdfsVolume(ServedVolume):
     yarn_port: AnyPort = 8032
     """The ResourceManager's, for Hadoop's own clients. Its scheduler is asked two below it."""
     yarn_http_port: AnyPort = 8088
+    """The ResourceManager's, for HTTP."""
 
     @property
     def lead(self) -> str:
@@ -189,9 +190,9 @@ class CephFsVolume(AnyVolume):
     user: FolderName = "admin"
     """Without `client.`."""
     key: Secret
-    """What `ceph auth get-key` prints."""
+    """A secret: what `ceph auth get-key` prints."""
     filesystem: FolderName | None = None
-    """Default: Ceph's default one."""
+    """Its name. Default: Ceph's default one."""
     path: ExportPath = "/"
     """The folder in it."""
 
@@ -199,7 +200,7 @@ class CephFsVolume(AnyVolume):
 class ClaimVolume(AnyVolume):
     kind: Literal["claim"]
     size: Size | None = None
-    """With it, a claim of the volume's name is made if the namespace has none. Without, it must have one."""
+    """If the namespace has no claim of the volume's name, one of this size is made. It is never changed or deleted."""
     storage_class: Line | None = None
     """It must allow ReadWriteMany. Default: the cluster's default class."""
 
