@@ -7,9 +7,10 @@ import shutil
 from datetime import UTC, datetime
 
 import pytest
+import yaml
 
 from tests.lab import machine
-from tests.workspace import CHECKOUT, UP, Workspace
+from tests.workspace import CHECKOUT, UP, Workspace, eventually
 
 HOSTS = ("node1", "node2")
 SECRET = "a-secret-of-the-user-7f3a"
@@ -117,6 +118,15 @@ def test_lost_state_and_credentials_train_nothing(project: Workspace) -> None:
     assert json.loads(project.run("pulumi", "stack", "output", "runs"))["digits"]["results"]["accuracy"] >= 0.9
 
 
+def test_the_manuals_first_run_works_as_it_is_written(project: Workspace) -> None:
+    blocks = dict(re.findall(r"(?s)```(\w+)\n(.*?)```", (CHECKOUT / "docs/first-run.md").read_text()))
+    project.write("bert/train.py", blocks["python"])
+    project.declare("runs", **yaml.safe_load(blocks["yaml"])["config"]["trainyard:runs"])
+    said = project.run("bash", "-ec", blocks["sh"].replace("pulumi up", " ".join(UP)))
+    assert ("ranks=2" in said, len(list(project.root.glob("results/**/total.pt")))) == (True, 1), said
+    eventually(lambda: (run := project.runs()["bert"])["state"] == "Succeeded" and run["attempt"] == 2, pause=3)
+
+
 def test_a_failed_run_fails_up_with_the_log_of_the_rank_that_failed_first(project: Workspace) -> None:
     shutil.copytree(CHECKOUT / "tests/lab/scripts", project.root / "code")
     command = ["python", "fail_on_rank_one.py"]
@@ -167,7 +177,7 @@ def test_destroy_keeps_the_volume_and_up_finds_it_again(project: Workspace) -> N
     project.run("pulumi", "destroy", "--yes", "--skip-preview")
     assert not json.loads(project.run("pulumi", "stack", "export"))["deployment"].get("resources")
 
-    project.declare("runs", digits=None, broken=None)
+    project.declare("runs", digits=None, broken=None, bert=None)
     project.up()
     assert project.ssh("node2", f"sha256sum {checkpoint}") == digest
 
