@@ -169,6 +169,11 @@ class Kube:
     def _send(self, method: str, path: str, **options: Any) -> Object:
         with self._explained():
             answer = self.http.request(method, path, **options)
+            # A server that has just started forbids everything, until it has read its roles.
+            if answer.status_code == HTTPStatus.FORBIDDEN:
+                if obstacle := self.obstacle():
+                    raise KubeError(f"The API server is not ready: {obstacle}", HTTPStatus.SERVICE_UNAVAILABLE)
+                answer = self.http.request(method, path, **options)
         _check(answer)
         value: Object = answer.json()
         return value
