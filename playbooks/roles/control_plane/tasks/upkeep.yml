@@ -5,6 +5,8 @@
     files:
       - path: /etc/trainyard/coredns.yaml
         content: "{{ lookup('template', 'coredns.yaml.j2') }}"
+      - path: /etc/trainyard/coredns-placement.yaml
+        content: "{{ lookup('file', 'coredns-placement.yaml', rstrip=false) }}"
       - path: /usr/local/lib/trainyard/publish-settings
         content: "{{ lookup('template', 'publish-settings.j2') }}"
     command: [bash, /usr/local/lib/trainyard/publish-settings]

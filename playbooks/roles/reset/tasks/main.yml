@@ -30,5 +30,6 @@
     - /etc/kubernetes/trainyard-initialised
     - /etc/kubernetes/trainyard-certificates
     - /etc/trainyard/coredns.yaml
+    - /etc/trainyard/coredns-placement.yaml
     - /etc/trainyard/identity.json
     - /var/lib/etcd/member
