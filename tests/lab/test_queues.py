@@ -87,8 +87,9 @@ def test_two_people_have_a_bert_and_the_second_waits_with_no_pod(admin: Person, 
     assert "queue nlp: 3 in use, of a quota of 3\n  holding: ada-bert (3)" in bob.run("trainyard", "status")
     time.sleep(max(0, queued + 40 - time.monotonic()))  # longer than its deadline
     assert pods_of(admin, "bob-bert") == []
-    admin.ssh("node1", f"mkdir -p {(folder := status['runs']['bert']['output']['hostPath'])}; touch {folder}/finish")
-    first, second = finish(admin, ada, "bert"), bob.reaches("bert", "Succeeded")
+    first = finish(admin, ada, "bert")
+    bob.reaches("bert", "Running")
+    second = finish(admin, bob, "bert")
     assert (first["finished"] <= second["started"], len(second["pods"])) == (True, 3)
 
 
