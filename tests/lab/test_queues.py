@@ -125,7 +125,7 @@ def test_mpi_starts_whole_and_only_where_it_fits(admin: Person, ada: Person, bob
     ada.take_scripts()
     ada.only(beside=ONE | {"pod": other})
     ada.up()
-    ada.add(mpi={"framework": "mpi", "image": "mpi", "command": ["python", "-c", "print('rank')"], "gpus": 2})
+    ada.add(mpi={"framework": "mpi", "image": "mpi", "command": "echo rank", "launch": "per-gpu", "gpus": 2})
     ada.up()
     answer = ada.why("mpi")
     assert (answer["cause"], "the run bob-borrower holds 1" in answer["message"]) == ("gpus", True), answer
