@@ -45,7 +45,7 @@ def layout_of(target: Target, names: Sequence[str]) -> Layout:
     facts = gather(target)
     runs = {name: target.run(name) for name in names} or {name: run for name, run in facts.runs.items() if run}
     devices = _devices(target, [run for run in runs.values() if not status_of(run).get("released")])
-    seats = [seat for run in runs.values() for seat in _seats(run, devices)]
+    seats = [seat for name, run in runs.items() for seat in _seats(name, run, devices)]
     hosts = {name: facts.hosts.get(name) for name in sorted({*facts.hosts, *(seat.host for seat in seats)})}
     return Layout(hosts, runs, seats)
 
@@ -58,14 +58,14 @@ def _devices(target: Target, runs: list[Object]) -> dict[str, list[str]]:
         return {pod.uid: text.replace(",", " ").split() for pod, text in zip(pods, printed, strict=True) if text}
 
 
-def _seats(run: Object, devices: dict[str, list[str]]) -> list[Seat]:
+def _seats(name: str, run: Object, devices: dict[str, list[str]]) -> list[Seat]:
     templates = {each.role: each.template["spec"] for each in pod_sets(run["spec"]["job"])}
     seats = []
     for index, place in enumerate(status_of(run).get("pods", [])):
         role = place.get("role", "worker" if index else "master")  # release 0.1.0 noted neither role nor rank
         seats.append(
             Seat(
-                run=run["metadata"]["name"],
+                run=name,
                 rank=place.get("rank", index),
                 role=role,
                 host=place["node"],
