@@ -139,10 +139,11 @@ def test_a_member_builds_an_image_looks_inside_and_moves_data(ada: Person) -> No
     assert ada.run("trainyard", "shell", "beside", "--", "echo", "inside") == "inside\n"
     assert "/dev/nvidia" in ada.run("trainyard", "map", "beside")
     ada.write("note", "carried\n")
-    ada.run("trainyard", "data", "put", "note", "data:note")
+    ada.run("trainyard", "data", "put", "note", "data:notes")
     ada.write("images/own/Containerfile", "ARG BASE\nFROM ${BASE}\nRUN echo built > /word\n")
     ada.write("large/noise", os.urandom(2**20).hex())
-    ada.only(own=QUICK | {"image": "own", "code": "large", "command": "cat /word /d/note", "volumes": {"data": "/d"}})
+    reading = {"command": "cat /word /data/notes/note", "volumes": {"data": "/data"}}
+    ada.only(own=QUICK | reading | {"image": "own", "code": "large"})
     ada.up()
     assert ada.logs("own") == "[0] built\n[0] carried\n"
     image = ada.kubectl("get", "pods", "-l", "trainyard.internal/run=ada-own")["items"][0]["spec"]["containers"][0][
