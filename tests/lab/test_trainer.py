@@ -77,4 +77,6 @@ def test_what_it_cannot_do_is_refused_and_the_way_back_is_open(admin: Person) ->
     assert "mpi does not run on Trainer v2" in admin.fails("trainyard", "check", admin.stack_file())
     admin.declare("cluster", operator=None)
     admin.up()
-    assert operators(admin) == {"training-operator"}
+    assert (operators(admin), list(admin.status()["runs"])) == ({"training-operator"}, ["mpi"])
+    hooks = admin.run("kubectl", "get", "validatingwebhookconfigurations,mutatingwebhookconfigurations")
+    assert ("training-operator" in hooks, "trainer" in hooks, "jobset" in hooks) == (True, False, False)

@@ -43,7 +43,7 @@ def run_controller(site: Site) -> Addon:
         *([rule("", "secrets", "get") | {"resourceNames": [REGISTRY_SECRET]}] if site.teams else []),
         rule("kueue.x-k8s.io", "localqueues", "get list"),
         rule("kueue.x-k8s.io", "workloads workloads/status", "create delete list patch update watch"),
-        rule("trainer.kubeflow.org", "trainingruntimes", "create patch"),
+        rule("trainer.kubeflow.org", "trainingruntimes", "create patch delete"),
     ]
     with_store = {"image": reference(CONTROLLER), "volumeMounts": [{"name": "store", "mountPath": FOLDER}]}
     container = with_store | {

@@ -53,12 +53,11 @@ def start_job(means: Means, record: Record, workload: Workload, ticket: Ticket |
 
 def _create_on_trainer(kube: Kube, job: Object) -> Object:
     runtime, train_job = for_trainer(job)
-    kube.apply(runtime)
+    # Trainer's webhook lets no job go whose runtime is gone. As an owner, the runtime outlasts it.
+    owners = [*job["metadata"]["ownerReferences"], owner_reference(kube.apply(runtime))]
     try:
-        live = kube.create(train_job)
+        return kube.create(train_job | {"metadata": train_job["metadata"] | {"ownerReferences": owners}})
     except KubeError as error:
         if "not found" in str(error):  # its webhook has not yet heard of the runtime
             raise KubeError("Trainer is reading its runtime") from None
         raise
-    kube.merge(runtime, {"metadata": {"ownerReferences": [owner_reference(live)]}})
-    return live

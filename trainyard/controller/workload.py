@@ -8,7 +8,7 @@ from trainyard.diagnose.nodes import is_lost
 from trainyard.diagnose.pods import Pod
 from trainyard.job_kinds import least_pods, pod_sets, restarts_pods
 from trainyard.kube.client import Kube
-from trainyard.kube.kinds import JOBS, POD, TRAIN_JOB, Kind, Object, condition, owner_reference
+from trainyard.kube.kinds import JOBS, POD, RUN, TRAIN_JOB, TRAINING_RUNTIME, Kind, Object, condition, owner_reference
 from trainyard.kube.surroundings import Surroundings
 from trainyard.run_api import JOBSET_LABEL, RUN_LABEL, TRY_ANNOTATION, Status, job_object
 
@@ -96,7 +96,7 @@ class Workload:
     def clear_earlier(self) -> bool:
         """Returns whether they are gone. Two tries must never write to one output folder at once."""
         for job in self.earlier_jobs:
-            self.kube.delete(job)
+            self._delete(job)
         if TRY_ANNOTATION in self.wanted["metadata"].get("annotations", {}):  # it needs their names
             return not (self.earlier_jobs or self.earlier_pods)
         return all(pod.has_ended for pod in self.earlier_pods)
@@ -108,16 +108,21 @@ class Workload:
         lacks_pods = len(self.pods) < sum(each.count for each in pod_sets(self.wanted))
         may_go_on = running or lacks_pods or (restarts_pods(self.wanted) and not self.all_succeeded)
         if self.job and not is_final and may_go_on:
-            self.kube.delete(self.job)  # or the operator would make the pods again
+            self._delete(self.job)  # or the operator would make the pods again
             return False
         for pod in running:
             if not pod.is_being_removed:
                 self.kube.delete(pod.data)
         return self.clear_earlier() and not running
 
+    def _delete(self, job: Object) -> None:
+        self.kube.delete(job)
+        if Kind.of(job) == TRAIN_JOB:
+            self.kube.delete(TRAINING_RUNTIME.new(job["metadata"]["name"], job["metadata"]["namespace"]))
+
 
 def _try_of(job: Object) -> tuple[object, ...]:
     metadata = job["metadata"]
-    owners = [owner["uid"] for owner in metadata.get("ownerReferences", [])]
+    runs = [owner["uid"] for owner in metadata.get("ownerReferences", []) if owner["kind"] == RUN.name]
     kind = "PyTorchJob" if Kind.of(job) == TRAIN_JOB else job["kind"]
-    return kind, metadata["name"], metadata.get("annotations", {}).get(TRY_ANNOTATION), owners
+    return kind, metadata["name"], metadata.get("annotations", {}).get(TRY_ANNOTATION), runs

@@ -8,7 +8,19 @@ from trainyard.addons.readiness import AWAITED_KINDS, device_obstacle, object_ob
 from trainyard.errors import TrainyardError
 from trainyard.hosts.builder import build_for
 from trainyard.kube.client import Kube, patiently
-from trainyard.kube.kinds import DEPLOYMENT, NAMESPACE, RUN, VOLUME, Kind, Object, path_of, title_of
+from trainyard.kube.kinds import (
+    DEPLOYMENT,
+    MUTATING_WEBHOOKS,
+    NAMESPACE,
+    RUN,
+    SERVICE,
+    VOLUME,
+    WEBHOOKS,
+    Kind,
+    Object,
+    path_of,
+    title_of,
+)
 from trainyard.provider.handler import Handler, Properties, Saved, changed_or_missing, connection_of, went_with_its_lab
 from trainyard.run_api import GPU, has_ended, operator_of
 from trainyard.spec.cluster import Sources
@@ -121,7 +133,19 @@ def _differs(kube: Kube, value: Object) -> bool:
     return (live := kube.current(value)) is None or content(live) != content(kube.apply(value, dry_run=True))
 
 
+def _webhooks_of(kube: Kube, objects: list[Object]) -> list[Object]:
+    """They are generated, and so not in the state. With nobody behind them, no job of theirs could be deleted."""
+    services = {path_of(value) for value in objects if Kind.of(value) == SERVICE}
+
+    def is_theirs(hook: Object) -> bool:
+        called = hook["clientConfig"].get("service")
+        return bool(called) and SERVICE.path(called["namespace"], called["name"]) in services
+
+    found = [*kube.find(WEBHOOKS), *kube.find(MUTATING_WEBHOOKS)] if services else []
+    return [each for each in found if each.get("webhooks") and all(map(is_theirs, each["webhooks"]))]
+
+
 def _remove(kube: Kube, objects: list[Object]) -> None:
-    for value in reversed(objects):
+    for value in (*_webhooks_of(kube, objects), *reversed(objects)):
         if Kind.of(value) != NAMESPACE:  # it may hold what others put there
             kube.delete(value)
