@@ -41,7 +41,7 @@ class Connection:
 
     def obstacle(self) -> str | None:
         """Why no request can be made now. Found without making one."""
-        file = self._file()
+        file = self._file
         if file.is_relative_to(labs_folder()):
             lab = Lab.named(file.relative_to(labs_folder()).parts[0])
             if not lab.is_reachable():
@@ -62,16 +62,16 @@ class Connection:
     def _opened(self) -> Path:
         if obstacle := self.obstacle():
             raise TrainyardError(obstacle)
-        if tunnel := Tunnel.beside(file := self._file()):
+        if tunnel := Tunnel.beside(file := self._file):
             tunnel.open()
         return file
 
     def kubectl_environment(self) -> dict[str, str]:
-        return {"KUBECONFIG": str(self._file())} | ({} if self._uses_proxy() else {"NO_PROXY": "*", "no_proxy": "*"})
+        return {"KUBECONFIG": str(self._file)} | ({} if self._uses_proxy() else {"NO_PROXY": "*", "no_proxy": "*"})
 
     def _uses_proxy(self) -> bool:
         """Hosts that SSH reaches directly need none, and one set for package downloads would not know them."""
-        return self.source == "kubeconfig" and not self._file().with_name(Access.REGISTRY_FILE).is_file()
+        return self.source == "kubeconfig" and not self._file.with_name(Access.REGISTRY_FILE).is_file()
 
     def wait_for_server(self) -> None:
         wait_until(self.kube().obstacle, _START_SECONDS, interval=0.5)
@@ -83,6 +83,7 @@ class Connection:
         file = self._opened().with_name(Access.REGISTRY_FILE)
         return Registry(**json.loads(file.read_text())) if file.is_file() else None
 
+    @functools.cached_property
     def _file(self) -> Path:
         if self.source != "kubeconfig":
             return self.access.kubeconfig

@@ -1,11 +1,14 @@
 """A run as a resource. The cluster holds the truth; the state only remembers that the run was submitted."""
 
+import functools
+import json
 import time
 from dataclasses import fields
 
 from trainyard.artifacts.run_images import ImageSource
 from trainyard.errors import TrainyardError
-from trainyard.kube.client import KubeError, patiently
+from trainyard.hosts.connection import Connection
+from trainyard.kube.client import Kube, KubeError, patiently
 from trainyard.kube.kinds import RUN, Object
 from trainyard.provider.handler import (
     UNKNOWN,
@@ -25,10 +28,20 @@ from trainyard.runs.submission import Secrets, adjust, submit
 from trainyard.system.waiting import wait_until
 
 _SUBMIT_SECONDS = 120
+_FIELDS = {field.name for field in fields(Declaration)}
+
+
+def _decoded(inputs: Properties) -> Properties:
+    """A stack file's declarations come as JSON. Earlier releases and users' programs give each field by itself."""
+    if "declaration" not in inputs:
+        return inputs
+    decoded = inputs | {"job": json.loads(inputs["job"]), **json.loads(inputs["declaration"])}
+    del decoded["declaration"]
+    return decoded
 
 
 def _declaration(inputs: Properties) -> Declaration:
-    return Declaration(**{field.name: inputs[field.name] for field in fields(Declaration) if field.name in inputs})
+    return Declaration(**{key: inputs[key] for key in _FIELDS & inputs.keys()})
 
 
 def _live(inputs: Properties) -> Object | None:
@@ -42,13 +55,25 @@ def _plan(saved: Saved | None, inputs: Properties, live: Object | None) -> Plan:
     return plan(_declaration(inputs), live, before, connection_of(inputs).stack)
 
 
-def _can_ask(inputs: Properties) -> bool:
-    needed = (inputs[key] for key in ("lab", "cluster", "connection", "fingerprint"))
-    return UNKNOWN not in needed and not connection_of(inputs).obstacle()
+def _reachable(inputs: Properties) -> Kube | None:
+    if UNKNOWN in (inputs[key] for key in ("lab", "cluster", "connection", "fingerprint")):
+        return None
+    return _client(connection_of(inputs), inputs["lab"], inputs["cluster"], int(time.monotonic()))
+
+
+@functools.lru_cache(1)
+def _client(connection: Connection, *_place_and_second: object) -> Kube | None:
+    """Hundreds of runs ask in one second."""
+    return None if connection.obstacle() else connection.kube()
 
 
 class RunHandler(Handler):
     def changes(self, saved: Saved, inputs: Properties) -> list[str]:
+        changed = self._changes(Saved(_decoded(saved.inputs), saved.outputs), _decoded(inputs))
+        packed = _FIELDS - inputs.keys()
+        return list(dict.fromkeys("declaration" if key in packed else key for key in changed))
+
+    def _changes(self, saved: Saved, inputs: Properties) -> list[str]:
         changed = changed_keys(saved.inputs, inputs)
         if UNKNOWN in (inputs["connection"], inputs["fingerprint"]):
             self.note("It takes values that are not known yet. If they change its declaration, it trains again.")
@@ -56,8 +81,8 @@ class RunHandler(Handler):
         if (inputs["name"], inputs["namespace"]) != (saved.inputs["name"], saved.inputs["namespace"]):
             raise TrainyardError("A run cannot move to another name or namespace. Remove it, and add a new one.")
         try:
-            asked = inputs["name"], inputs["namespace"]
-            planned = _plan(saved, inputs, recent(connection_of(inputs).kube(), *asked) if _can_ask(inputs) else None)
+            kube = _reachable(inputs)
+            planned = _plan(saved, inputs, recent(kube, inputs["name"], inputs["namespace"]) if kube else None)
         except KubeError as error:
             # An unchanged run must not stand in the way of the `up` that repairs the cluster.
             if error.may_pass and not changed:
@@ -71,11 +96,13 @@ class RunHandler(Handler):
         return [key for key in changed if key in ("secrets", "logins", "lab")]
 
     def foresee(self, saved: Saved | None, inputs: Properties) -> Properties:
-        if saved is None and _can_ask(inputs) and (live := _live(inputs)):
+        inputs = _decoded(inputs)
+        if saved is None and _reachable(inputs) and (live := _live(inputs)):
             self.note(_plan(None, inputs, live).note or "The cluster has this run already. It does not train again.")
         return {}
 
     def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
+        inputs = _decoded(inputs)
         kube, declared = connection_of(inputs).kube(), _declaration(inputs)
         secrets = Secrets(inputs.get("secrets", {}), inputs.get("logins", ""))
         outputs = {"fingerprint": declared.fingerprint, "submitted": saved.outputs["submitted"] if saved else 0}
@@ -98,5 +125,5 @@ class RunHandler(Handler):
         return outputs
 
     def delete(self, saved: Saved) -> None:
-        if not went_with_its_lab(inputs := saved.inputs):
+        if not went_with_its_lab(inputs := _decoded(saved.inputs)):
             ending.remove(connection_of(inputs).kube(), inputs["name"], inputs["namespace"], inputs["owner"])

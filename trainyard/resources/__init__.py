@@ -1,4 +1,4 @@
-"""A stack as Pulumi resources. Their types, names and inputs stand in users' state, so they never change."""
+"""A stack as Pulumi resources. Their types and names stand in users' state, and old inputs must stay readable."""
 
 from trainyard.system.startup import collect_seldom
 

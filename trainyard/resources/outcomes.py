@@ -11,6 +11,7 @@ import pulumi
 
 from trainyard.errors import TrainyardError
 from trainyard.hosts.connection import Connection
+from trainyard.kube.client import Kube
 from trainyard.kube.kinds import RUN, Object
 from trainyard.run_api import State, has_ended, status_of
 from trainyard.runs.following import Hindrance, follow, hindrance
@@ -43,31 +44,33 @@ class Outcomes:
     def __init__(self, connection: Connection, namespace: str, most_runs: int) -> None:
         self.connection, self.namespace = connection, namespace
         self.failed: list[str] = []
+        self._kube: Kube | None = None
         self._give_up = threading.Event()
         self._threads = ThreadPoolExecutor(max(1, most_runs))
 
     def of(self, name: str, resource: Any, goal: Goal) -> pulumi.Output[Any]:
         """The run's summary, once it has got as far as its `wait` says."""
-        return pulumi.Output.from_input(resource.submitted).apply(lambda at: self._await(name, resource, goal, at))
+        submitted: pulumi.Output[float] = resource.submitted
+        return submitted.apply(lambda at: self._await(name, resource, goal, at))
 
     async def _await(self, name: str, resource: pulumi.Resource, goal: Goal, submitted: float) -> dict[str, Any]:
         loop = asyncio.get_running_loop()
-        if self.connection.obstacle():  # in a preview only
+        if not self._kube and self.connection.obstacle():  # in a preview only
             return {}
 
         def report(message: str) -> None:
             loop.call_soon_threadsafe(lambda: pulumi.log.info(message, resource, ephemeral=True))
 
         try:
-            outcome = await loop.run_in_executor(self._threads, self._outcome, name, goal, submitted, report)
+            kube = self._kube = self._kube or self.connection.kube()  # here, or each thread would make a client
+            outcome = await loop.run_in_executor(self._threads, self._outcome, kube, name, goal, submitted, report)
         except TrainyardError as error:
             self._fail(name, str(error), resource)
             return {}
         self._tell(name, outcome, resource)
         return summary(outcome.run) if outcome.run else {"state": LOST}
 
-    def _outcome(self, name: str, goal: Goal, submitted: float, report: Report) -> _Outcome:
-        kube = self.connection.kube()
+    def _outcome(self, kube: Kube, name: str, goal: Goal, submitted: float, report: Report) -> _Outcome:
         run = recent(kube, name, self.namespace) if submitted < _BEGAN else kube.get(RUN, name, self.namespace)
         if run and submitted < _BEGAN and not has_ended(run):  # this `up` may have changed its `suspend`
             run = run if run["spec"].get("suspend") == goal.suspend else kube.current(run)

@@ -11,6 +11,7 @@ from trainyard.resources.cluster import add_hosts, add_images, add_services
 from trainyard.resources.outcomes import Goal, Outcomes
 from trainyard.resources.runs import add_roster, add_runs
 from trainyard.resources.scope import Scope
+from trainyard.resources.sdk_speed import MANY_RUNS, begin_registering, drop_debug_lines
 from trainyard.spec.project import Project
 from trainyard.spec.stack import Stack, load_named
 from trainyard.system.orphans import exit_with_parent
@@ -28,7 +29,11 @@ def deploy() -> None:
             require_root()
         for advice in stack.advice:
             pulumi.log.warn(str(advice))
+        if has_many := len(stack.runs) > MANY_RUNS:
+            drop_debug_lines()
         _declare(stack)
+        if has_many:
+            begin_registering()
     except TrainyardError as error:
         _abort(str(error))
 
@@ -50,11 +55,14 @@ def _declare(stack: Stack) -> None:
     summaries = {name: outcomes.of(name, resource, goals[name]) for name, resource in runs.items()}
     pulumi.export("runs", {stack.written_names.get(name, name): each for name, each in summaries.items()})
 
+    submitted = set(runs.values())
+
     def fail_last(values: list[Any]) -> None:
         problems = [f"{host} is left for the next `up`. {why}" for host, why in sorted(values[0].items())]
         problems += [f"Did not succeed: {', '.join(outcomes.failed)}."] if outcomes.failed else []
         if problems:
             _abort("\n".join(problems))
 
-    made = (resource.id for resource in scope.resources)
+    # A run's summary comes after its resource.
+    made = (resource.id for resource in scope.resources if resource not in submitted)
     pulumi.Output.all(scope.hosts_left, *summaries.values(), *made).apply(fail_last)
