@@ -9,6 +9,7 @@ from trainyard.kube.kinds import RUN
 from trainyard.provider.handler import Handler, Properties, Saved, changed_keys, connection_of
 from trainyard.run_api import is_training
 from trainyard.runs import ending
+from trainyard.runs.listing import MANY_RUNS, read_ahead
 
 _SOURCES = {"lab": "a lab", "hosts": "hosts of its own", "kubeconfig": "no hosts"}
 
@@ -32,6 +33,8 @@ class RosterHandler(Handler):
                 f"The stack's runs are in the namespace {saved.inputs['namespace']}, and would train again in "
                 "another. Put `namespace` back."
             )
+        if len(inputs["runs"]) > MANY_RUNS:
+            read_ahead(new, inputs["namespace"])
         for name in _removed(saved, inputs):
             run = old.kube().get(RUN, name, saved.inputs["namespace"])
             if run and is_training(run):

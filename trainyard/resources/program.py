@@ -10,8 +10,9 @@ from trainyard.lab.record import require_root
 from trainyard.resources.cluster import add_hosts, add_images, add_services
 from trainyard.resources.outcomes import Goal, Outcomes
 from trainyard.resources.runs import add_roster, add_runs
-from trainyard.resources.scope import Scope
-from trainyard.resources.sdk_speed import MANY_RUNS, begin_registering, drop_debug_lines
+from trainyard.resources.scope import Scope, provider
+from trainyard.resources.sdk_speed import begin_registering, drop_debug_lines
+from trainyard.runs.listing import MANY_RUNS, read_ahead
 from trainyard.spec.project import Project
 from trainyard.spec.stack import Stack, load_named
 from trainyard.system.orphans import exit_with_parent
@@ -29,11 +30,7 @@ def deploy() -> None:
             require_root()
         for advice in stack.advice:
             pulumi.log.warn(str(advice))
-        if has_many := len(stack.runs) > MANY_RUNS:
-            drop_debug_lines()
         _declare(stack)
-        if has_many:
-            begin_registering()
     except TrainyardError as error:
         _abort(str(error))
 
@@ -45,6 +42,11 @@ def _abort(message: str) -> NoReturn:
 
 def _declare(stack: Stack) -> None:
     scope = Scope(stack)
+    if len(stack.runs) > MANY_RUNS:
+        drop_debug_lines()
+        provider()
+        begin_registering()
+        read_ahead(scope.connection, stack.site.cluster.namespace)
     roster = add_roster(scope)
     cluster = add_hosts(scope, roster) if stack.site.hosts else roster
     images = add_images(scope, cluster)

@@ -5,8 +5,6 @@ import asyncio
 import pulumi
 from pulumi.runtime.sync_await import _sync_await
 
-MANY_RUNS = 50
-
 
 def drop_debug_lines() -> None:
     """The SDK sends three for each resource, shown or not, and all else waits for the engine's answer."""
@@ -14,5 +12,8 @@ def drop_debug_lines() -> None:
 
 
 def begin_registering() -> None:
-    """If none has begun when the program returns, the SDK waits on all outputs anew after each one."""
-    _sync_await(asyncio.sleep(0))
+    """The provider then starts while the rest is declared.
+
+    Also, if nothing has begun when the program returns, the SDK waits on all outputs anew after each one.
+    """
+    _sync_await(asyncio.sleep(0.05))

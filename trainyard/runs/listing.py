@@ -3,10 +3,14 @@
 import functools
 import threading
 import time
+from contextlib import suppress
 
+from trainyard.errors import TrainyardError
+from trainyard.hosts.connection import Connection
 from trainyard.kube.client import Kube
 from trainyard.kube.kinds import RUN, Object
 
+MANY_RUNS = 50
 _ASKED_SINGLY = 8
 _FRESH_SECONDS = 10
 
@@ -19,13 +23,29 @@ class _Listing:
     def get(self, name: str) -> Object | None:
         with self._lock:
             self._asked += 1
-            if self._asked > _ASKED_SINGLY and time.monotonic() > self._due:
+        if self._asked > _ASKED_SINGLY or self._runs:
+            self.renew()
+        return self._runs.get(name) or self._kube.get(RUN, name, self._namespace)
+
+    def renew(self) -> None:
+        with self._lock:
+            if time.monotonic() > self._due:
                 self._runs = {run["metadata"]["name"]: run for run in self._kube.find(RUN, self._namespace)}
                 self._due = time.monotonic() + _FRESH_SECONDS
-        return self._runs.get(name) or self._kube.get(RUN, name, self._namespace)
 
 
 _listing = functools.cache(_Listing)
+
+
+def read_ahead(connection: Connection, namespace: str) -> None:
+    """In the background, so that the answer is there when it is wanted."""
+
+    def read(listing: _Listing) -> None:
+        with suppress(TrainyardError):  # whoever wants it meets the error again
+            listing.renew()
+
+    with suppress(TrainyardError):
+        threading.Thread(target=read, args=[_listing(connection.kube(), namespace)], daemon=True).start()
 
 
 def recent(kube: Kube, name: str, namespace: str) -> Object | None:
