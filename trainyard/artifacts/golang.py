@@ -65,7 +65,10 @@ class GoProgram(GoModule):
         return (self.folder / _OFFICIAL_MARK).exists()
 
     def take_ready_made(self, mirrors: Sources, report: Report) -> bool:
-        if not ((official := OFFICIAL.get(self.name)) and (server := official.server(mirrors))):
+        if not (official := OFFICIAL.get(self.name)):
+            return False
+        if not (server := official.server(mirrors)):
+            report(f"Compiling {self.name}. With `mirrors.{official.mirror}`, its official build is taken instead.")
             return False
 
         def fetch(out: Path) -> None:

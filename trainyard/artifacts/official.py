@@ -8,6 +8,7 @@ import tempfile
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import ClassVar
 
 from trainyard.artifacts.image import login_options, own_buildah
 from trainyard.errors import TrainyardError
@@ -22,10 +23,12 @@ _CONNECT_SECONDS, _SILENT_SECONDS, _PULL_SECONDS = 3, 20, 900
 class Official(ABC):
     repository: str
     version: str
+    mirror: ClassVar[str]
+    """The key under `mirrors` that names its server."""
 
-    @abstractmethod
     def server(self, mirrors: Sources) -> str | None:
-        """None if the stack names no such server."""
+        url: str | None = getattr(mirrors, self.mirror)
+        return url
 
     @abstractmethod
     def fetch(self, server: str, programs: list[str], out: Path) -> None:
@@ -39,9 +42,7 @@ class Release(Official):
     archive: str
     checksums: str
     """In both names, `{}` is the version."""
-
-    def server(self, mirrors: Sources) -> str | None:
-        return mirrors.releases
+    mirror = "releases"
 
     def fetch(self, server: str, programs: list[str], out: Path) -> None:
         place = f"{server.rstrip('/')}/{self.repository}/releases/download/v{self.version}"
@@ -61,9 +62,7 @@ class InImage(Official):
     tag: str
     """`{}` is the version."""
     path: str
-
-    def server(self, mirrors: Sources) -> str | None:
-        return mirrors.images
+    mirror = "images"
 
     def fetch(self, server: str, programs: list[str], out: Path) -> None:
         scheme, _, place = server.rstrip("/").partition("://")

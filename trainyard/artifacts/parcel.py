@@ -4,13 +4,13 @@ import io
 import pickle
 import sys
 import tarfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
 from trainyard.artifacts.image import current_logins, logged_in
 from trainyard.artifacts.proxy import authority_of
-from trainyard.artifacts.recipe import Recipe, ensure_built
+from trainyard.artifacts.recipe import Recipe, ensure_built, with_needs
 from trainyard.errors import TrainyardError
 from trainyard.spec.cluster import Sources
 from trainyard.spec.project import PACKAGE, SHIPPED, Project
@@ -33,7 +33,9 @@ def pack(recipe: Recipe, sources: Sources, texts: Mapping[str, str], stream: IO[
         "sources": sources.model_dump_json(),
         "logins": current_logins(),
     }
-    files = {f"files{file}": file for each in _with_needs(recipe) for path in each.sources() for file in files_in(path)}
+    files = {
+        f"files{file}": file for each in with_needs([recipe]) for path in each.sources() for file in files_in(path)
+    }
     files |= {f"trainyard/{file.relative_to(PACKAGE)}": file for file in PACKAGE.rglob("*.py")}
     files["requirements.txt"] = SHIPPED / "requirements/runtime.txt"
     with tarfile.open(fileobj=stream, mode="w|", dereference=True) as archive:
@@ -44,12 +46,6 @@ def pack(recipe: Recipe, sources: Sources, texts: Mapping[str, str], stream: IO[
             entry = tarfile.TarInfo(name)
             entry.size = len(content)
             archive.addfile(entry, io.BytesIO(content))
-
-
-def _with_needs(recipe: Recipe) -> Iterator[Recipe]:
-    yield recipe
-    for need in recipe.needs():
-        yield from _with_needs(need)
 
 
 class _Packer(pickle.Pickler):

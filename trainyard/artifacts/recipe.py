@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -69,6 +69,11 @@ def _portable(value: object) -> object:
     return value
 
 
+def with_needs(recipes: Iterable[Recipe]) -> list[Recipe]:
+    """Each once, and after all that it needs."""
+    return list({each.key: each for recipe in recipes for each in (*with_needs(recipe.needs()), recipe)}.values())
+
+
 Build = Callable[[Recipe], Path]
 """Gives the artifact's folder, built first if the cache lacks it."""
 
@@ -98,7 +103,7 @@ def cached(recipe: Recipe, fill: Callable[[Path], None], report: Report, where: 
     # Root file systems hold set-uid programs, which other users of this machine must not reach.
     recipe.folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     title = recipe.name + where
-    with FileLock(f"{recipe.folder}.lock", 2 * BUILD_SECONDS), _building, reporting(report, f"building {title}"):
+    with reporting(report, f"building {title}"), FileLock(f"{recipe.folder}.lock", 2 * BUILD_SECONDS), _building:
         if recipe.folder.is_dir():
             return recipe.folder
         started = time.monotonic()

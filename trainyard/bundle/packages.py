@@ -35,17 +35,7 @@ class Package:
     sha256: str = ""
 
 
-def in_artifacts(recipes: Iterable[Recipe]) -> Iterator[Package]:
-    """And in all that they were built from, compilers included."""
-    waiting, seen = list(recipes), set()
-    while waiting:
-        if (recipe := waiting.pop()).key not in seen:
-            seen.add(recipe.key)
-            waiting += recipe.needs()
-            yield from _in_artifact(recipe)
-
-
-def _in_artifact(recipe: Recipe) -> Iterable[Package]:
+def in_artifact(recipe: Recipe) -> Iterable[Package]:
     match recipe:
         case CondaEnvironment():
             records = (json.loads(file.read_text()) for file in recipe.folder.glob("env/conda-meta/*.json"))

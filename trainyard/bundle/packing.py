@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trainyard.artifacts import catalog
+from trainyard.artifacts.image import Image
 from trainyard.artifacts.proxy import use_proxy
-from trainyard.artifacts.recipe import Recipe, cache_folder, ensure_built
+from trainyard.artifacts.recipe import Recipe, cache_folder, ensure_built, with_needs
 from trainyard.bundle import archive, packages
 from trainyard.bundle.listing import cyclonedx
 from trainyard.bundle.project_files import project_files
@@ -47,22 +48,31 @@ def pack(stack: Stack, order: Order, report: Report) -> str:
         with reporting(report, "fetching packages"):
             found = _fetch(stack, order, fetched := Path(name, "fetched"))
         files |= {f"{BUNDLED}/{file.relative_to(fetched)}": file for file in files_in(fetched)}
-        recipes = [*recipes_of(stack), *catalog.TOOLS]
-        for recipe in _with_needs(recipes):  # their licences are read from what they were built of
+        recipes = with_needs([*(carried := carried_by(stack)), *catalog.TOOLS])
+        for recipe in recipes:  # their licences are read from what they were built of
             ensure_built(recipe, sources, report)
-        built = [file for recipe in recipes_of(stack) for file in files_in(recipe.folder)]
+        built = [file for recipe in carried for file in files_in(recipe.folder)]
         built += [file for recipe, pattern in _TOOLS for file in recipe.folder.glob(pattern)]
         files |= {f"{BUNDLED}/cache/{file.relative_to(cache_folder())}": file for file in built}
         with reporting(report, "packing"):
             entries = archive.entries_of(files)
             hashes = {place: each["sha256"] for place, each in entries.items() if "sha256" in each}
             manifest = {"format": archive.FORMAT, "stack": stack.name, "python": order.python, "files": entries}
-            listing = cyclonedx(stack.name, [*found, *packages.in_artifacts(recipes)], hashes)
+            found += [package for recipe in recipes for package in packages.in_artifact(recipe)]
+            listing = cyclonedx(stack.name, found, hashes)
             blobs = {sha256: files[place] for place, sha256 in hashes.items() if sha256 not in known}
             archive.write(order.target, {archive.MANIFEST: manifest, "contents.cdx.json": listing}, blobs)
     if stack.secret_paths:
         report("The stack file's secrets stay encrypted. The passphrase is not in the bundle, and `up` needs it.")
     return f"Wrote {order.target}: {order.target.stat().st_size / 1e6:,.1f} MB, SHA-256 {sha256_of(order.target)}"
+
+
+def carried_by(stack: Stack) -> list[Recipe]:
+    """The images that others are built on are pushed too. So is kube-proxy's, in an upgrade."""
+    recipes = recipes_of(stack)
+    recipes += [catalog.kubernetes_image("kube-proxy", stack.site.cluster.kubernetes)] if stack.site.hosts else []
+    below = with_needs(each for each in recipes if isinstance(each, Image))
+    return [*recipes, *(each for each in below if isinstance(each, Image))]
 
 
 def _require_possible(stack: Stack, order: Order) -> None:
@@ -93,7 +103,3 @@ def _fetch(stack: Stack, order: Order, folder: Path) -> list[packages.Package]:
         repository(stack, system, order.packages, folder / "packages" / system)
         found += packages.in_repository(folder / "packages" / system)
     return found
-
-
-def _with_needs(recipes: list[Recipe]) -> list[Recipe]:
-    return [each for recipe in recipes for each in (*_with_needs(recipe.needs()), recipe)]

@@ -107,6 +107,10 @@ class FleetHandler(Handler):
     def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
         connection, site, before = connection_of(inputs), _site(inputs), _outputs(saved, inputs)
         old = _site(saved.inputs) if saved and before else None
+        if old is None:
+            from trainyard.workspace.building import build_ahead  # slow to import, and seldom needed
+
+            build_ahead(Project.current(), connection.stack)
         update = Update(self._ansible(inputs), connection, old, *_work(before, inputs, site), self.warn)
         update.run()
         done = [name for name in site.in_service() if name not in update.left]
