@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 from tests.workspace import CHECKOUT, eventually
-from trainyard.artifacts.catalog import COORDINATOR_WHEELS
+from trainyard.artifacts.folder_images import COORDINATOR_WHEELS
 from trainyard.artifacts.recipe import ensure_built
 from trainyard.coordinator.keys import invitation_for
 from trainyard.diagnose.reports import latest

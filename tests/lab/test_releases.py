@@ -19,7 +19,7 @@ from trainyard.artifacts import catalog
 from trainyard.artifacts.golang import GoProgram
 from trainyard.artifacts.recipe import Recipe, ensure_built
 from trainyard.artifacts.releases import VERSIONS
-from trainyard.bundle.packages import Package, in_artifacts
+from trainyard.bundle.packages import Package, in_artifact
 from trainyard.spec.cluster import Sources
 from trainyard.system.commands import run
 from trainyard.system.files import sha256_of
@@ -96,7 +96,7 @@ def test_a_release_needs_no_compiler_and_is_listed_as_such(web: str) -> None:
     folder = ensure_built(catalog.PULUMI, Sources(releases=web), print)
     assert ((folder / "bin/pulumi").read_text(), (folder / "bin/pulumi").stat().st_mode & 0o777) == ("official", 0o755)
     assert not catalog.GO.folder.exists()
-    assert list(in_artifacts([catalog.PULUMI])) == [Package("generic", "pulumi/pulumi", VERSION)]
+    assert list(in_artifact(catalog.PULUMI)) == [Package("generic", "pulumi/pulumi", VERSION)]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from tests.unit.conftest import HOSTS, Load
 from trainyard.bundle import archive, install, licences
-from trainyard.bundle.packing import Order, pack
+from trainyard.bundle.packing import Order, carried_by, pack
 from trainyard.bundle.project_files import project_files
 from trainyard.bundle.system_packages import wanted_sets
 from trainyard.errors import TrainyardError
@@ -35,6 +35,12 @@ def test_an_image_that_hosts_would_pull_is_refused(load: Load, root: Path) -> No
     stack = load(HOSTS + "trainyard:runs: {bert: {image: example.org/bert:1, command: train}}")
     with pytest.raises(TrainyardError, match=r"Hosts would pull example\.org/bert:1"):
         pack(stack, Order(root / "out.tar", None, ["debian-12"], [], "3.11"), print)
+
+
+def test_all_that_is_pushed_comes_along(load: Load) -> None:
+    names = {each.name for each in carried_by(load(HOSTS + "trainyard:runs: {bert: {job: libai}}"))}
+    assert {"libai-image", "oneflow-image", "python-3.10-image", "kube-proxy-image"} <= names
+    assert not {"debian-root", "go-packages"} & names
 
 
 def test_the_packages_are_those_of_the_roles(load: Load) -> None:

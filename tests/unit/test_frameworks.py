@@ -12,7 +12,7 @@ import pytest
 
 from tests.unit.conftest import HOSTS, Load
 from tests.workspace import CHECKOUT
-from trainyard.artifacts.catalog import folder_image
+from trainyard.artifacts.folder_images import folder_image
 from trainyard.errors import TrainyardError
 from trainyard.launcher.meeting import free_ports
 from trainyard.launcher.start_mindspore import npu_addresses, rank_table

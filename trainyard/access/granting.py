@@ -8,6 +8,7 @@ import yaml
 
 from trainyard.errors import TrainyardError
 from trainyard.hosts.connection import Connection
+from trainyard.hosts.kubeconfig import kubeconfig
 from trainyard.hosts.tunnel import Tunnel
 from trainyard.kube.kinds import LOCAL_QUEUE, SERVICE_ACCOUNT, Object
 from trainyard.run_api import DOMAIN
@@ -40,7 +41,7 @@ def grant(stack: Stack, person: str, team: str, duration: str, file: Path) -> st
     until: str = issued["expirationTimestamp"]
     latest = max(until, account["metadata"].get("annotations", {}).get(_UNTIL, ""))
     kube.merge(account, {"metadata": {"annotations": {_UNTIL: latest}}})
-    _write(file, json.dumps(_kubeconfig(connection, person, team, issued["token"]), indent=2))
+    write_private(file, json.dumps(_kubeconfig(connection, person, team, issued["token"]), indent=2))
     return until
 
 
@@ -85,23 +86,9 @@ def _require_team(stack: Stack, team: str) -> None:
 
 
 def _kubeconfig(connection: Connection, person: str, team: str, token: str) -> Object:
-    cluster = yaml.safe_load(connection.access.kubeconfig.read_text())["clusters"][0]
+    cluster = yaml.safe_load(connection.access.kubeconfig.read_text())["clusters"][0]["cluster"]
     tunnel = Tunnel.beside(connection.access.kubeconfig)
     for target, port in (tunnel.forwards if tunnel else {}).items():  # the tunnel is this machine's
-        if cluster["cluster"]["server"].endswith(f":{port}"):
-            cluster["cluster"]["server"] = f"https://{target}"
-    return {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": team,
-        "clusters": [cluster],
-        "users": [{"name": person, "user": {"token": token}}],
-        "contexts": [{"name": team, "context": {"cluster": cluster["name"], "user": person, "namespace": team}}],
-    }
-
-
-def _write(file: Path, text: str) -> None:
-    try:
-        write_private(file, text)
-    except OSError as error:
-        raise TrainyardError(f"Cannot write {file}: {error.strerror}.") from None
+        if cluster["server"].endswith(f":{port}"):
+            cluster["server"] = f"https://{target}"
+    return kubeconfig(team, cluster, person, {"token": token}, team)

@@ -1,15 +1,16 @@
 """Ascend's device plugin. The role `ascend` unpacks the user's copy on each host, so there is no image to build."""
 
 import functools
-import hashlib
 from pathlib import Path
 
-from trainyard.addons.parts import Addon, account, daemon_set, host_path, own_field, rule
+from trainyard.addons.parts import Addon, account, daemon_set, host_path, rule
 from trainyard.artifacts.catalog import DEBIAN, reference
+from trainyard.frameworks.files import field_variable
 from trainyard.kube import kinds
 from trainyard.run_api import DOMAIN, NPU
 from trainyard.spec.cluster import Site
 from trainyard.spec.project import Project
+from trainyard.system.files import sha256_of
 
 NPU_LABEL = f"{DOMAIN}/npus"
 _NAME, _NAMESPACE = "ascend-device-plugin", "kube-system"
@@ -36,10 +37,7 @@ def vendor_files(site: Site, project: Project) -> dict[str, dict[str, str]]:
 @functools.cache
 def _digest(file: Path) -> str:
     """Empty for a file that has gone, which a removal or `destroy` does not need."""
-    if not file.is_file():
-        return ""
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+    return sha256_of(file)[:16] if file.is_file() else ""
 
 
 def ascend_plugin(site: Site, project: Project) -> Addon:
@@ -54,8 +52,8 @@ def ascend_plugin(site: Site, project: Project) -> Addon:
         "image": reference(DEBIAN),
         "command": ["sh", "-ec", _START],
         "env": [
-            own_field("NODE_NAME", "spec.nodeName"),
-            own_field("HOST_IP", "status.hostIP"),
+            field_variable("NODE_NAME", "spec.nodeName"),
+            field_variable("HOST_IP", "status.hostIP"),
             {"name": "LD_LIBRARY_PATH", "value": f"{_DRIVER}/lib64:{_DRIVER}/lib64/driver:{_DRIVER}/lib64/common"},
             {"name": "TRAINYARD_PLUGIN", "value": vendor_files(site, project)["device_plugin"]["key"]},  # to restart it
         ],

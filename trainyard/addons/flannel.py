@@ -2,8 +2,9 @@
 
 import json
 
-from trainyard.addons.parts import Addon, account, daemon_set, host_path, own_field, rule
+from trainyard.addons.parts import Addon, account, daemon_set, host_path, rule
 from trainyard.artifacts.catalog import FLANNEL, reference
+from trainyard.frameworks.files import field_variable
 from trainyard.kube import kinds
 from trainyard.spec.cluster import Site
 
@@ -18,9 +19,9 @@ def flannel(site: Site) -> Addon:
         # The interface of the declared address, which need not be that of the default route.
         "args": ["--kube-subnet-mgr", "--ip-masq", "--iface=$(HOST_IP)"],
         "env": [
-            own_field("POD_NAME", "metadata.name"),
-            own_field("POD_NAMESPACE", "metadata.namespace"),
-            own_field("HOST_IP", "status.hostIP"),
+            field_variable("POD_NAME", "metadata.name"),
+            field_variable("POD_NAMESPACE", "metadata.namespace"),
+            field_variable("HOST_IP", "status.hostIP"),
         ],
         "lifecycle": {"postStart": {"exec": {"command": ["write-cni-config"]}}},
         "securityContext": {"capabilities": {"add": ["NET_ADMIN", "NET_RAW"]}},

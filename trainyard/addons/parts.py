@@ -99,9 +99,5 @@ def storage_class(name: str | None) -> Object:
     return {"storageClassName": name} if name else {}
 
 
-def own_field(variable: str, path: str) -> Object:
-    return {"name": variable, "valueFrom": {"fieldRef": {"fieldPath": path}}}
-
-
 def host_path(name: str, path: str, kind: str = "DirectoryOrCreate") -> Object:
     return {"name": name, "hostPath": {"path": path, "type": kind}}

@@ -9,7 +9,6 @@ from trainyard.addons.parts import (
     account,
     host_path,
     on_control_host,
-    own_field,
     probes,
     rule,
     storage_class,
@@ -18,6 +17,7 @@ from trainyard.addons.parts import (
 from trainyard.addons.proxy import proxy_settings
 from trainyard.addons.volumes import hdfs_settings
 from trainyard.artifacts.catalog import CONTROLLER, reference
+from trainyard.frameworks.files import field_variable
 from trainyard.kube import kinds
 from trainyard.kube.kinds import Object
 from trainyard.run_api import CONTROLLER_NAME, DOMAIN, HOST_VARIABLE, SITE_VARIABLE, SYSTEM_NAMESPACE
@@ -63,7 +63,7 @@ def run_controller(site: Site) -> Addon:
         settings["trainer"] = True
     container["env"] = [
         {"name": SITE_VARIABLE, "value": json.dumps(settings)},
-        own_field(HOST_VARIABLE, "status.hostIP"),
+        field_variable(HOST_VARIABLE, "status.hostIP"),
     ]
     # The kubelet makes the folder for root.
     handover = with_store | {

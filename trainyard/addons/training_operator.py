@@ -9,7 +9,6 @@ from trainyard.addons.parts import (
     Addon,
     account,
     on_control_host,
-    own_field,
     probes,
     workload,
 )
@@ -20,6 +19,7 @@ from trainyard.artifacts.catalog import (
     OPERATOR_MANIFESTS,
     reference,
 )
+from trainyard.frameworks.files import field_variable
 from trainyard.kube import kinds
 from trainyard.kube.kinds import Kind, Object
 from trainyard.run_api import HELPER_REFERENCE, awaiting_name
@@ -43,7 +43,7 @@ def training_operator(site: Site) -> Addon:
         "name": _NAME,
         "image": reference(OPERATOR),
         "args": [f"--mpi-kubectl-delivery-image={reference(KUBECTL_DELIVERY)}"],
-        "env": [own_field("MY_POD_NAMESPACE", "metadata.namespace")],
+        "env": [field_variable("MY_POD_NAMESPACE", "metadata.namespace")],
         **probes({"httpGet": {"path": "/readyz", "port": 8081}}),
         "securityContext": UNPRIVILEGED,
         "volumeMounts": [

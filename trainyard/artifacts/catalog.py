@@ -1,7 +1,6 @@
 """The one table of what trainyard builds. Hashes are in the lock files of `images/`."""
 
 import functools
-import re
 from pathlib import Path
 
 from trainyard.artifacts.conda import CondaEnvironment
@@ -13,14 +12,12 @@ from trainyard.artifacts.maven import JarArchive
 from trainyard.artifacts.recipe import Recipe
 from trainyard.artifacts.releases import VERSIONS
 from trainyard.artifacts.simple_recipes import PythonPackages, SharedLibrary, SourceFiles
-from trainyard.errors import TrainyardError
 from trainyard.run_api import REPOSITORY
 from trainyard.spec.cluster import Site
-from trainyard.spec.project import PACKAGE, SHIPPED, Project
+from trainyard.spec.project import PACKAGE, SHIPPED
 from trainyard.spec.yarn import own_yarn
 
-_IMAGES = SHIPPED / "images"
-_BASE = re.compile(r"(?m)^ARG BASE=(\w[-\w.]*)\s*$")
+IMAGES = SHIPPED / "images"
 
 
 def reference(image: Image) -> str:
@@ -32,34 +29,34 @@ def _conda(folder: Path) -> CondaEnvironment:
 
 
 def _jars(name: str, folder: Path) -> JarArchive:
-    return JarArchive(f"{name}-jars", folder / "maven.lock", _conda(_IMAGES / "maven"))
+    return JarArchive(f"{name}-jars", folder / "maven.lock", _conda(IMAGES / "maven"))
 
 
-def _inputs_in(folder: Path) -> dict[str, Recipe]:
+def inputs_in(folder: Path) -> dict[str, Recipe]:
     conda: dict[str, Recipe] = {"conda": _conda(folder)} if (folder / "conda.lock").is_file() else {}
     below = (lock.parent for lock in sorted(folder.glob("*/maven.lock")))
     return conda | {each.name: _jars(f"{folder.name}-{each.name}", each) for each in below}
 
 
-GO = _conda(_IMAGES / "go")
+GO = _conda(IMAGES / "go")
 
 
 def _go(name: str, programs: dict[str, str], link_flags: str = "", tags: str = "", cgo: bool = False) -> GoProgram:
-    return GoProgram(name, _IMAGES / name, GO, programs, tags, link_flags, cgo)
+    return GoProgram(name, IMAGES / name, GO, programs, tags, link_flags, cgo)
 
 
 DEBIAN_ROOT = DebianRoot("debian-root", ("ca-certificates", "catatonit", "iptables"))
-DEBIAN = Image("debian-image", _IMAGES / "debian", inputs={"debian": DEBIAN_ROOT})
+DEBIAN = Image("debian-image", IMAGES / "debian", inputs={"debian": DEBIAN_ROOT})
 
 
 def _image(name: str, **inputs: Recipe) -> Image:
-    return Image(f"{name}-image", _IMAGES / name, DEBIAN, inputs)
+    return Image(f"{name}-image", IMAGES / name, DEBIAN, inputs)
 
 
 # This machine
 
-KUBERNETES = _conda(_IMAGES / "kubernetes")
-PULUMI_LANGUAGE_HOST = _conda(_IMAGES / "pulumi")
+KUBERNETES = _conda(IMAGES / "kubernetes")
+PULUMI_LANGUAGE_HOST = _conda(IMAGES / "pulumi")
 PULUMI = _go(
     "pulumi",
     {"pulumi": "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi"},
@@ -73,7 +70,7 @@ LAB_ROOT = DebianRoot(
     "lab-root", ("dbus", "iproute2", "openssh-server", "procps", "python3", "sudo", "systemd", "systemd-sysv")
 )
 LAB_ROOTS = {"debian-12": LAB_ROOT, "debian-13": TrixieRoot("lab-root-13", LAB_ROOT.packages)}
-SIMULATED_NVML = SharedLibrary("simulated-nvml", _IMAGES / "simulated-gpu/nvml.c", "libnvidia-ml.so.1")
+SIMULATED_NVML = SharedLibrary("simulated-nvml", IMAGES / "simulated-gpu/nvml.c", "libnvidia-ml.so.1")
 
 # Hosts
 
@@ -93,11 +90,11 @@ _NVIDIA_TOOLKIT = _go(
     cgo=True,
 )
 PAUSE_REFERENCE = f"{REPOSITORY}/pause:3.10.1"  # the tag that the newest kubeadm expects
-_PAUSE = Image("pause-image", _IMAGES / "pause", inputs={"debian": DEBIAN_ROOT})
+_PAUSE = Image("pause-image", IMAGES / "pause", inputs={"debian": DEBIAN_ROOT})
 _COREDNS = _image("coredns", program=_go("coredns", {"coredns": "."}))
 _ETCD = _image("etcd", program=_go("etcd", {"etcd": "go.etcd.io/etcd/server/v3"}))
 _KUBERNETES_FOLDERS = {"1.33": "kubernetes-1.33", "1.34": "kubernetes"}
-HADOOP = _jars("hadoop", _IMAGES / "hadoop")
+HADOOP = _jars("hadoop", IMAGES / "hadoop")
 HostArchive = ProgramArchive | ImageArchive | JarArchive | TopLayer
 
 
@@ -106,8 +103,8 @@ def kubernetes_version(minor: str) -> str:
 
 
 def kubernetes_image(program: str, minor: str) -> Image:
-    packages = _conda(_IMAGES / _KUBERNETES_FOLDERS[minor])
-    return Image(f"{program}-image", _IMAGES / "kubernetes", DEBIAN, {"kubernetes": packages}, {"PROGRAM": program})
+    packages = _conda(IMAGES / _KUBERNETES_FOLDERS[minor])
+    return Image(f"{program}-image", IMAGES / "kubernetes", DEBIAN, {"kubernetes": packages}, {"PROGRAM": program})
 
 
 @functools.cache
@@ -118,7 +115,7 @@ def host_archives(minor: str, with_gpus: bool) -> dict[str, HostArchive]:
     def programs(built: GoProgram) -> ProgramArchive:
         return ProgramArchive(f"{built.name}-programs", built, "bin", tuple(built.programs))
 
-    packages = _conda(_IMAGES / _KUBERNETES_FOLDERS[minor])
+    packages = _conda(IMAGES / _KUBERNETES_FOLDERS[minor])
     node = {PAUSE_REFERENCE: _PAUSE, f"{REPOSITORY}/coredns:v{VERSIONS['coredns']}": _COREDNS, **images("kube-proxy")}
     etcd = {f"{REPOSITORY}/etcd:{VERSIONS['etcd']}": _ETCD}
     control = node | etcd | images("kube-apiserver", "kube-controller-manager", "kube-scheduler")
@@ -140,8 +137,8 @@ def archives_of(site: Site) -> dict[str, HostArchive]:
 
 @functools.cache
 def yarn_archives() -> dict[str, HostArchive]:
-    spark = _image("spark", **_inputs_in(_IMAGES / "spark"))
-    return {"yarn": _jars("yarn", _IMAGES / "yarn"), "spark": TopLayer("spark-layer", spark)}
+    spark = _image("spark", **inputs_in(IMAGES / "spark"))
+    return {"yarn": _jars("yarn", IMAGES / "yarn"), "spark": TopLayer("spark-layer", spark)}
 
 
 # Add-ons
@@ -178,7 +175,7 @@ _KUEUE_MODULE, _TRAINER_MODULE, _JOBSET_MODULE = (
 
 def _manifests(name: str, folder: str, module: str, *packages: str) -> OperatorManifests:
     paths = ";".join(f"{module}/{package}/..." for package in packages)
-    return OperatorManifests(f"{name}-manifests", _IMAGES / folder, GO, paths)
+    return OperatorManifests(f"{name}-manifests", IMAGES / folder, GO, paths)
 
 
 OPERATOR_MANIFESTS = _manifests("training-operator", "training-operator", _OPERATOR_MODULE, "pkg")
@@ -198,8 +195,8 @@ JOBSET_MANIFESTS = _manifests(
 KUBECTL_DELIVERY = _image("kubectl-delivery", kubernetes=KUBERNETES)
 CONTROLLER = _image(
     "controller",
-    conda=_conda(_IMAGES / "controller"),
-    wheels=PythonPackages("controller-wheels", _IMAGES / "controller/requirements.txt"),
+    conda=_conda(IMAGES / "controller"),
+    wheels=PythonPackages("controller-wheels", IMAGES / "controller/requirements.txt"),
     source=SourceFiles(
         "controller-source",
         PACKAGE,
@@ -220,32 +217,3 @@ ADDON_IMAGES = {
     image.repository: image
     for image in (DEBIAN, FLANNEL, DEVICE_PLUGIN, OPERATOR, KUBECTL_DELIVERY, CONTROLLER, KUEUE, TRAINER)
 }
-
-COORDINATOR_WHEELS = PythonPackages("coordinator-wheels", _IMAGES / "coordinator/pip.lock")
-_COORDINATOR_FILES = ("__init__.py", "coordinator", "launcher/invitation.py", "launcher/tensor_file.py")
-_OWN_INPUTS: dict[Path, dict[str, Recipe]] = {
-    _IMAGES / "coordinator": {
-        "wheels": COORDINATOR_WHEELS,
-        "source": SourceFiles("coordinator-source", PACKAGE, _COORDINATOR_FILES),
-    }
-}
-
-
-def folder_image(project: Project, name: str, above: tuple[str, ...] = ()) -> Image:
-    """A run's image from `images/NAME`.
-
-    A `conda.lock` beside the Containerfile is its input `conda`, and a `NAME/maven.lock` its input NAME.
-    `ARG BASE=OTHER` builds it on another folder's.
-    """
-    if name in above:
-        raise TrainyardError(
-            f"These images are built on each other: {' on '.join([*above, name])}. Change an ARG BASE."
-        )
-    folder = project.find("images", name)
-    if folder is None:
-        raise TrainyardError(f"There is no folder images/{name}.")
-    if name in ADDON_IMAGES:  # one name, one image: they share a registry
-        return ADDON_IMAGES[name]
-    named = _BASE.search((folder / "Containerfile").read_text("utf-8-sig", "replace"))
-    base = folder_image(project, named[1], (*above, name)) if named and project.find("images", named[1]) else DEBIAN
-    return Image(f"{name}-image", folder, base, _OWN_INPUTS.get(folder) or _inputs_in(folder))

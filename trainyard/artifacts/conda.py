@@ -5,7 +5,6 @@ so it holds with any mirror.
 """
 
 import asyncio
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 from trainyard.artifacts.recipe import Recipe, cache_folder
 from trainyard.errors import TrainyardError
 from trainyard.spec.cluster import Sources
+from trainyard.system.waiting import retried
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord
 
 CHANNEL = "conda-forge"
 IMAGE_PREFIX = "/opt/conda"
-_RETRY_SECONDS = (1, 4)  # one failed lookup of a name should not end a build of many minutes
 _TARGET_SYSTEM = {"__glibc": "2.36", "__linux": "5.10", "__unix": "0"}
 
 
@@ -39,14 +38,12 @@ class CondaEnvironment(Recipe):
         lines = (line.split() for line in self.lock.read_text().splitlines() if not line.startswith("#"))
         records = [_record(channel, file, sha256) for file, sha256 in lines]
         places: dict[str, Any] = {"cache_dir": cache_folder() / "conda", "alternative_target_prefix": IMAGE_PREFIX}
-        for pause in (*_RETRY_SECONDS, None):
-            try:
-                asyncio.run(rattler.install(records, out / "env", show_progress=False, **places))
-                return
-            except Exception as error:
-                if pause is None:
-                    raise TrainyardError(f"{error}\nCheck that {channel} answers, or set `mirrors.conda`.") from None
-                time.sleep(pause)
+        try:
+            retried(
+                lambda: asyncio.run(rattler.install(records, out / "env", show_progress=False, **places)), Exception
+            )
+        except Exception as error:
+            raise TrainyardError(f"{error}\nCheck that {channel} answers, or set `mirrors.conda`.") from None
 
 
 def _record(channel: str, file: str, sha256: str) -> "RepoDataRecord":

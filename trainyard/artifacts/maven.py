@@ -17,6 +17,8 @@ from trainyard.artifacts.recipe import BUILD_SECONDS, Recipe, cache_folder
 from trainyard.errors import TrainyardError
 from trainyard.spec.cluster import Sources
 from trainyard.system.commands import run
+from trainyard.system.files import sha256_of
+from trainyard.system.waiting import retried
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,9 @@ class JarArchive(Recipe):
 
         def fetch(path: str) -> Path:
             try:
-                content = client.get(f"{repository}/{path}").raise_for_status().content
+                content = retried(
+                    lambda: client.get(f"{repository}/{path}").raise_for_status(), httpx2.HTTPError
+                ).content
             except httpx2.HTTPError as error:
                 raise TrainyardError(f"{error}\nCheck that {repository} answers, or set `mirrors.maven`.") from None
             if hashlib.sha256(content).hexdigest() != pinned[path]:
@@ -75,7 +79,7 @@ def write_jar_lock(folder: Path) -> Path:
             timeout=BUILD_SECONDS,
         )
         found = sorted(Path(jars).rglob("*.jar"))
-        lines = [f"{os.path.relpath(jar, jars)} {hashlib.sha256(jar.read_bytes()).hexdigest()}" for jar in found]
+        lines = [f"{os.path.relpath(jar, jars)} {sha256_of(jar)}" for jar in found]
     (lock := folder / "maven.lock").write_text(
         "\n".join(["# Written from pom.xml by `trainyard build --lock FOLDER`.", *lines, ""])
     )

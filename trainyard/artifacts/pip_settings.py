@@ -1,4 +1,4 @@
-"""How pip, inside an image's build, reaches an index: as this machine does, or through `mirrors.pip`."""
+"""How pip reaches an index: as this machine does, or through `mirrors.pip`."""
 
 import ast
 import ssl
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from trainyard.artifacts.recipe import BUILD_SECONDS
 from trainyard.spec.cluster import Sources
 from trainyard.system.commands import run
 
@@ -31,6 +32,12 @@ def pip_mounts(mirrors: Sources) -> Iterator[list[str]]:
             (file := Path(folder, Path(path).name)).write_text(text, encoding="utf-8")
             file.chmod(0o444)  # a step may run as any user
         yield [f"--volume={folder}/{Path(path).name}:{path}:ro" for path in files]
+
+
+def pip(mirrors: Sources, *words: str | Path) -> None:
+    """On this machine."""
+    env = {"PIP_DISABLE_PIP_VERSION_CHECK": "1"} | ({"PIP_INDEX_URL": mirrors.pip} if mirrors.pip else {})
+    run(sys.executable, "-m", "pip", *words, "--no-deps", env=env, timeout=BUILD_SECONDS)
 
 
 def _own_settings() -> dict[str, str]:

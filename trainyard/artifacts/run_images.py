@@ -5,7 +5,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from trainyard.artifacts.catalog import folder_image
+from trainyard.artifacts.folder_images import folder_image
 from trainyard.artifacts.image import Image
 from trainyard.artifacts.pip_settings import pip_mounts
 from trainyard.spec.cluster import Sources

@@ -1,10 +1,10 @@
 """Recipes that take one command each."""
 
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from trainyard.artifacts.recipe import BUILD_SECONDS, Recipe
+from trainyard.artifacts.pip_settings import pip
+from trainyard.artifacts.recipe import Recipe
 from trainyard.spec.cluster import Sources
 from trainyard.system.commands import run
 from trainyard.system.files import files_in
@@ -20,12 +20,11 @@ class PythonPackages(Recipe):
         return [self.requirements]
 
     def build(self, out: Path, mirrors: Sources) -> None:
-        run(
-            *(sys.executable, "-m", "pip", "install", "--no-deps", "--require-hashes", "--only-binary=:all:"),
+        pip(
+            mirrors,
+            *("install", "--require-hashes", "--only-binary=:all:"),
             *("--python-version=3.11", "--platform=manylinux2014_x86_64", "--platform=manylinux_2_28_x86_64"),
             *("--no-compile", "--target", out, "-r", self.requirements),
-            env={"PIP_DISABLE_PIP_VERSION_CHECK": "1"} | ({"PIP_INDEX_URL": mirrors.pip} if mirrors.pip else {}),
-            timeout=BUILD_SECONDS,
         )
 
 

@@ -4,7 +4,6 @@ from typing import Annotated
 import typer
 
 from trainyard.cli.common import OneRun, StackName, chosen_stack
-from trainyard.errors import TrainyardError
 
 
 def invite(
@@ -19,8 +18,5 @@ def invite(
 
     invitation = issue(loaded := chosen_stack(stack), run, site)
     file = to or loaded.project.private / f"{site}.invitation"
-    try:
-        write_private(file, f"{invitation.text()}\n")
-    except OSError as error:
-        raise TrainyardError(f"Cannot write {file}: {error.strerror}.") from None
+    write_private(file, f"{invitation.text()}\n")
     print(f"Wrote {file}. Whoever has it can take part as {site}, so hand it over as you would a password.")

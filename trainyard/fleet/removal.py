@@ -33,9 +33,7 @@ class Removal:
         site = self.ansible.site
         leaving = {name: host for name, host in self.old.hosts.items() if name not in site.hosts}
         self._close(list(leaving))
-        # Reached in today's way, and also if they were in maintenance.
-        hosts = site.hosts | {name: host.model_copy(update={"maintenance": False}) for name, host in leaving.items()}
-        with_them = replace(self.ansible, site=site.model_copy(update={"hosts": hosts}))
+        with_them = replace(self.ansible, site=site.reaching(self.old, leaving))
         silent = Survey.of(route_to(with_them.site, with_them.project, with_them.stack), leaving).silent
         for name in leaving:
             self._drain(name)

@@ -90,10 +90,8 @@ class Update:
         self.connection.wait_for_server()
         changes.require_unused(self.connection.kube())
         if changes.leaving:
-            # Reached in today's way, and also if they were in maintenance.
-            hosts = changes.old.hosts | changes.new.hosts
-            hosts |= {name: hosts[name].model_copy(update={"maintenance": False}) for name in changes.concerned}
-            site = changes.new.model_copy(update={"hosts": hosts, "volumes": changes.old.volumes})
+            site = changes.new.reaching(changes.old, changes.concerned)
+            site = site.model_copy(update={"volumes": changes.old.volumes})
             silent = Survey.of(route_to(site, self.ansible.project, self.ansible.stack), changes.concerned).silent
             changes.evacuate(replace(self.ansible, site=site), silent)
         changes.release(self.ansible, self.left)

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 import yaml
 
 from trainyard.hosts import tunnel
+from trainyard.hosts.kubeconfig import kubeconfig
 from trainyard.hosts.tunnel import Tunnel
 from trainyard.lab.record import Lab
 from trainyard.spec.project import Project
@@ -84,11 +85,4 @@ class Access:
     def _renamed(self, admin_conf: str, namespace: str) -> dict[str, Any]:
         """kubeadm gives every cluster the same names, which would clash with the user's other clusters."""
         given, name = yaml.safe_load(str(admin_conf)), f"trainyard-{self.stack}"
-        return {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "current-context": name,
-            "clusters": [{"name": name, "cluster": given["clusters"][0]["cluster"]}],
-            "users": [{"name": name, "user": given["users"][0]["user"]}],
-            "contexts": [{"name": name, "context": {"cluster": name, "user": name, "namespace": namespace}}],
-        }
+        return kubeconfig(name, given["clusters"][0]["cluster"], name, given["users"][0]["user"], namespace)

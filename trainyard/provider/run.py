@@ -1,7 +1,6 @@
 """A run as a resource. The cluster holds the truth; the state only remembers that the run was submitted."""
 
 import functools
-import json
 import time
 from dataclasses import fields
 
@@ -22,6 +21,7 @@ from trainyard.provider.handler import (
 from trainyard.provider.image import publish
 from trainyard.runs import ending
 from trainyard.runs.declaration import Declaration
+from trainyard.runs.inputs import unpacked
 from trainyard.runs.listing import recent
 from trainyard.runs.plan import Action, Plan, plan
 from trainyard.runs.submission import Secrets, adjust, submit
@@ -29,15 +29,6 @@ from trainyard.system.waiting import wait_until
 
 _SUBMIT_SECONDS = 120
 _FIELDS = {field.name for field in fields(Declaration)}
-
-
-def _decoded(inputs: Properties) -> Properties:
-    """A stack file's declarations come as JSON. Earlier releases and users' programs give each field by itself."""
-    if "declaration" not in inputs:
-        return inputs
-    decoded = inputs | {"job": json.loads(inputs["job"]), **json.loads(inputs["declaration"])}
-    del decoded["declaration"]
-    return decoded
 
 
 def _declaration(inputs: Properties) -> Declaration:
@@ -69,7 +60,7 @@ def _client(connection: Connection, *_place_and_second: object) -> Kube | None:
 
 class RunHandler(Handler):
     def changes(self, saved: Saved, inputs: Properties) -> list[str]:
-        changed = self._changes(Saved(_decoded(saved.inputs), saved.outputs), _decoded(inputs))
+        changed = self._changes(Saved(unpacked(saved.inputs), saved.outputs), unpacked(inputs))
         packed = _FIELDS - inputs.keys()
         return list(dict.fromkeys("declaration" if key in packed else key for key in changed))
 
@@ -96,13 +87,13 @@ class RunHandler(Handler):
         return [key for key in changed if key in ("secrets", "logins", "lab")]
 
     def foresee(self, saved: Saved | None, inputs: Properties) -> Properties:
-        inputs = _decoded(inputs)
+        inputs = unpacked(inputs)
         if saved is None and _reachable(inputs) and (live := _live(inputs)):
             self.note(_plan(None, inputs, live).note or "The cluster has this run already. It does not train again.")
         return {}
 
     def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
-        inputs = _decoded(inputs)
+        inputs = unpacked(inputs)
         kube, declared = connection_of(inputs).kube(), _declaration(inputs)
         secrets = Secrets(inputs.get("secrets", {}), inputs.get("logins", ""))
         outputs = {"fingerprint": declared.fingerprint, "submitted": saved.outputs["submitted"] if saved else 0}
@@ -125,5 +116,5 @@ class RunHandler(Handler):
         return outputs
 
     def delete(self, saved: Saved) -> None:
-        if not went_with_its_lab(inputs := _decoded(saved.inputs)):
+        if not went_with_its_lab(inputs := unpacked(saved.inputs)):
             ending.remove(connection_of(inputs).kube(), inputs["name"], inputs["namespace"], inputs["owner"])

@@ -1,6 +1,5 @@
 """The runs, and the roster that precedes them."""
 
-import json
 from typing import Any
 
 import pulumi
@@ -8,7 +7,8 @@ import pulumi
 from trainyard.artifacts.run_images import image_sources
 from trainyard.resources.scope import Scope
 from trainyard.resources.secrets import revealer, run_secrets
-from trainyard.runs.declaration import Declaration, declarations, owner_of
+from trainyard.runs.declaration import declarations, owner_of
+from trainyard.runs.inputs import packed
 
 
 def add_roster(scope: Scope) -> Any:
@@ -22,12 +22,6 @@ def add_roster(scope: Scope) -> Any:
     return scope.add("Roster", "runs", inputs, outputs=["joined"])
 
 
-def _packed(declared: Declaration) -> dict[str, Any]:
-    """As JSON, since Pulumi's cost goes by the number of values. Its diffs still show the structure."""
-    rest = dict(vars(declared))
-    return {"fingerprint": rest.pop("fingerprint"), "job": json.dumps(rest.pop("job")), "declaration": json.dumps(rest)}
-
-
 def add_runs(
     scope: Scope, roster: Any, needs: list[pulumi.Resource], images: dict[str, pulumi.Resource]
 ) -> dict[str, Any]:
@@ -36,7 +30,7 @@ def add_runs(
     joined = roster.joined.apply(lambda numbers: numbers.get)
     for name, declared in declarations(stack).items():
         spec = stack.runs[name].spec
-        inputs = scope.place | _packed(declared)
+        inputs = scope.place | packed(declared)
         inputs["joined"] = joined.apply(lambda number_of, name=name: number_of(name))
         secrets = run_secrets(spec, stack.registries, revealer(stack))
         inputs |= {key: pulumi.Output.secret(value) for key, value in secrets.items() if value}

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from trainyard.diagnose.pods import Pod
 from trainyard.errors import TrainyardError
@@ -52,14 +53,18 @@ def forward_ports(target: Target, name: str, rank: int | None, ports: Sequence[s
     return attached_kubectl(target, "port-forward", _running_pod(target, live, rank).name, *wanted)
 
 
-def attached_kubectl(target: Target, *words: str) -> int:
-    """With this process's input and output. Returns its exit status."""
+def start_kubectl(target: Target, *words: str, **streams: Any) -> "subprocess.Popen[bytes]":
     if (kubectl := find_program("kubectl")) is None:
         raise TrainyardError("This needs kubectl, which scripts/setup installs.")
     environment = os.environ | target.connection.kubectl_environment()
+    return subprocess.Popen([kubectl, f"--namespace={target.namespace}", *words], env=environment, **streams)
+
+
+def attached_kubectl(target: Target, *words: str) -> int:
+    """With this process's input and output. Returns its exit status."""
     for number in (signal.SIGTERM, signal.SIGHUP):  # so that kubectl ends too, and callers can clean up
         signal.signal(number, lambda received, _: sys.exit(128 + received))
-    with subprocess.Popen([kubectl, f"--namespace={target.namespace}", *words], env=environment) as process:
+    with start_kubectl(target, *words) as process:
         try:
             return process.wait()
         finally:

@@ -1,6 +1,7 @@
 """The platform half of a stack file: cluster settings, hosts and volumes."""
 
-from typing import Annotated, Literal, TypeVar
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field
 
@@ -232,6 +233,12 @@ class Site(Section):
     def in_service(self, role: str | None = None) -> list[str]:
         names = self.hosts_with(role) if role else sorted(self.hosts)
         return [name for name in names if not self.hosts[name].maintenance]
+
+    def reaching(self, old: Self, names: Iterable[str]) -> Self:
+        """With these hosts in service, also if they have left the file or are in maintenance."""
+        known = old.hosts | self.hosts
+        awake = {name: known[name].model_copy(update={"maintenance": False}) for name in names}
+        return self.model_copy(update={"hosts": known | awake})
 
     def addresses_of(self, names: list[str]) -> list[str]:
         return [str(self.hosts[name].address) for name in names]

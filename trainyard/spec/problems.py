@@ -17,8 +17,6 @@ KeyPath = tuple[str | int, ...]
 Finding = tuple[KeyPath, str]
 """A message about one key, before its file and line are looked up."""
 
-# Part of the stack file's contract, but not built yet. They are refused rather than ignored.
-_KEYS_TO_COME = {"teams"}
 NOT_A_SECRET = "cannot be a secret: only values under `env`, and passwords, can. Set it without --secret."
 # Steps in pydantic's locations that are no keys: the tags of a union's branches, and its mark on a key.
 _BRANCH = re.compile(r"<\w+>|\[key\]")
@@ -76,8 +74,6 @@ def findings_of(error: ValidationError, model: type[BaseModel]) -> Iterator[Find
 def _message(detail: ErrorDetails, model: type[BaseModel], path: KeyPath) -> str:
     kind, given, context = detail["type"], detail["input"], detail.get("ctx", {})
     if kind == "extra_forbidden":
-        if path[-1] in _KEYS_TO_COME:
-            return "is not supported by this release. Remove it."
         return f"unknown key. {suggestion(str(path[-1]), _keys_at(model, path[:-1]))}"
     if kind == "missing":
         return "is required. Add it."

@@ -2,19 +2,23 @@
 
 import hashlib
 import json
-import os
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from trainyard.errors import TrainyardError
+
 
 def write_private(path: Path, text: str) -> None:
     """Replaces the file in one step, and never lets it be readable by another user."""
-    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent)
-    with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-        file.write(text)
-    Path(temporary).replace(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:  # so that a failure leaves no copy
+            (file := Path(folder, "new")).touch(0o600)
+            file.write_text(text, encoding="utf-8")
+            file.replace(path)
+    except OSError as error:
+        raise TrainyardError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def replace_link(link: Path, target: Path) -> None:

@@ -2,9 +2,14 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
 
 from trainyard.errors import TrainyardError
 from trainyard.system.orphans import cancelled
+
+_Result = TypeVar("_Result")
+_RETRY_SECONDS = (1, 4)
 
 
 def wait_until(obstacle: Callable[[], str | None], timeout: float, interval: float = 0.25) -> None:
@@ -15,3 +20,12 @@ def wait_until(obstacle: Callable[[], str | None], timeout: float, interval: flo
             raise TrainyardError(f"Gave up after {timeout:.0f} s: {found}")
         if cancelled.wait(interval):
             raise TrainyardError(f"Interrupted: {found}")
+
+
+def retried(download: Callable[[], _Result], errors: type[Exception]) -> _Result:
+    """One failed lookup of a name should not end a build of many minutes."""
+    for pause in _RETRY_SECONDS:
+        with suppress(errors):
+            return download()
+        time.sleep(pause)
+    return download()

@@ -1,6 +1,5 @@
 """`trainyard data`: this machine's end of a talk with a pod that has the volume."""
 
-import os
 import secrets
 import subprocess
 import tempfile
@@ -23,9 +22,9 @@ from trainyard.run_api import (
     SYSTEM_NAMESPACE,
     SiteSettings,
 )
+from trainyard.runs.reaching import start_kubectl
 from trainyard.runs.target import Target
 from trainyard.spec.problems import suggestion
-from trainyard.system.commands import find_program
 from trainyard.volumes.errand import ERRAND_LABEL, TOP, Errand
 
 _START_SECONDS = 600
@@ -82,12 +81,9 @@ def _settings(target: Target) -> SiteSettings:
 
 @contextmanager
 def _talk(target: Target, pod: str) -> Iterator[Link]:
-    if (kubectl := find_program("kubectl")) is None:
-        raise TrainyardError("This needs kubectl, which scripts/setup installs.")
-    words = [kubectl, "exec", f"--namespace={target.namespace}", "--stdin", pod, "--", *python("data_agent", TOP)]
-    environment = os.environ | target.connection.kubectl_environment()
+    words = ["exec", "--stdin", pod, "--", *python("data_agent", TOP)]
     with tempfile.TemporaryFile("w+") as said:
-        process = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=said, env=environment)
+        process = start_kubectl(target, *words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=said)
         assert process.stdin
         assert process.stdout
         link = Link(process.stdout, process.stdin)

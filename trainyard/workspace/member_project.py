@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from trainyard.errors import TrainyardError
+from trainyard.hosts.kubeconfig import kubeconfig
 from trainyard.spec.project import Project
 from trainyard.spec.stack import load_stack
 from trainyard.spec.values import name_problem
@@ -56,12 +57,4 @@ def _read(file: Path) -> tuple[str, str, dict[str, Any]]:
         raise unusable
     if name_problem(person) or name_problem(team):
         raise unusable
-    config = {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": team,
-        "clusters": [{"name": team, "cluster": server}],
-        "users": [{"name": person, "user": {"token": token}}],
-        "contexts": [{"name": team, "context": {"cluster": team, "user": person, "namespace": team}}],
-    }
-    return person, team, config
+    return person, team, kubeconfig(team, server, person, {"token": token}, team)
