@@ -75,7 +75,8 @@ def test_the_bundle_alone_takes_blank_hosts_to_a_finished_run(site: Metal, home:
 
 
 def test_the_difference_brings_a_new_image_and_a_new_package(site: Metal, home: Path) -> None:
-    site.write("images/own/Containerfile", "ARG BASE\nFROM ${BASE}\nRUN echo brought > /word\n")
+    site.write("images/below/Containerfile", "ARG BASE\nFROM ${BASE}\nRUN echo brought > /draft\n")
+    site.write("images/own/Containerfile", "ARG BASE=below\nFROM ${BASE}\nRUN mv /draft /word\n")
     site.write_runs(own={"framework": "batch", "image": "own", "command": "cat /word", "wait": "finished"})
     site.cluster(monitoring=True)
     carry(site, home, "update.tar", "--since=whole.tar")

@@ -322,3 +322,15 @@ def test_a_steady_run_is_left_alone_but_not_past_its_deadline(scene: Scene) -> N
     assert rest(0) == 0
     scene.start()
     assert [rest(0), rest(97), rest(101)] == [STEADY_SECONDS, 3, 0]
+
+
+@pytest.mark.parametrize(("hosts_with_image", "pulls_early"), [(2, True), (3, False)])
+def test_a_worker_pulls_early_only_if_a_host_lacks_the_image(
+    scene: Scene, hosts_with_image: int, pulls_early: bool
+) -> None:
+    for node in [each for each in scene.objects.values() if each["kind"] == "Node"][:hosts_with_image]:
+        node["status"]["images"] = [{"names": ["a/b@sha256:0", "a/b"]}]
+    scene.submit()
+    scene.look()
+    pod = scene.jobs()[0]["spec"]["pytorchReplicaSpecs"]["Worker"]["template"]["spec"]
+    assert ("trainyard-pull" in [each["name"] for each in pod["initContainers"]]) == pulls_early

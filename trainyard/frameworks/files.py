@@ -7,7 +7,7 @@ from trainyard.frameworks.commands import literal
 from trainyard.frameworks.overlay import without_empty
 from trainyard.frameworks.setting import Setting, output_folder
 from trainyard.launcher import script, under
-from trainyard.run_api import ATTEMPT_ANNOTATION
+from trainyard.run_api import ATTEMPT_ANNOTATION, PULL_CONTAINER
 from trainyard.spec.run import RunSpec
 from trainyard.spec.run_rules import OWN_FOLDER
 from trainyard.spec.volumes import files_folder
@@ -116,7 +116,7 @@ def preparation(spec: RunSpec, setting: Setting, pulls_early: bool) -> Items:
 def early_pull(image: str | None) -> dict[str, Any]:
     """A worker's image would else be pulled only once the master runs, and so after the master's own pull."""
     return {
-        "name": "trainyard-pull",
+        "name": PULL_CONTAINER,
         "image": image,
         "command": [f"{TOOLS}/catatonit", "-V"],  # a static program, which runs in any image
         "env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}],

@@ -17,7 +17,7 @@ def main() -> None:
     import grpc
     from pulumi.runtime.proto import engine_pb2_grpc, provider_pb2_grpc
 
-    from trainyard.provider.servicer import Servicer
+    from trainyard.provider.servicer import Servicer, handler_of
 
     addresses = [word for word in sys.argv[1:] if word.startswith("127.0.0.1:")]
     if not addresses:
@@ -31,4 +31,6 @@ def main() -> None:
     print(port, flush=True)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: orphans.exit_with_descendants())
+    for kind in ("Roster", "Image", "Run"):  # nearly every stack has these, and the program is still starting
+        handler_of(kind)
     server.wait_for_termination()

@@ -4,6 +4,7 @@ It does not accept secrets, so the engine hands them over bare and keeps them en
 """
 
 import importlib
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -30,6 +31,15 @@ _HANDLERS = {
     "Team": ("team", "TeamHandler"),
     "Volume": ("volume", "VolumeHandler"),
 }
+# Threads that enter one package by different modules can deadlock.
+_importing = threading.Lock()
+
+
+def handler_of(kind: str) -> type[Handler]:
+    module, name = _HANDLERS[kind]
+    with _importing:
+        handler: type[Handler] = getattr(importlib.import_module(f"trainyard.provider.{module}"), name)
+    return handler
 
 
 def _whole_numbers(value: Any) -> Any:
@@ -59,8 +69,7 @@ class Servicer(provider_pb2_grpc.ResourceProviderServicer):
         def log(severity: Any, message: str, ephemeral: bool = False) -> None:
             self._engine.Log(engine_pb2.LogRequest(severity=severity, message=message, urn=urn, ephemeral=ephemeral))
 
-        module, name = _HANDLERS[urn.split("::")[2].rpartition(":")[2]]
-        handler = getattr(importlib.import_module(f"trainyard.provider.{module}"), name)
+        handler = handler_of(urn.split("::")[2].rpartition(":")[2])
         try:
             yield handler(
                 progress=lambda message: log(engine_pb2.INFO, message, ephemeral=True),

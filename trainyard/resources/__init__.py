@@ -1,10 +1,23 @@
 """A stack as Pulumi resources. Their types and names stand in users' state, and old inputs must stay readable."""
 
+from typing import TYPE_CHECKING, Any
+
 from trainyard.system.startup import collect_seldom
 
 collect_seldom()
 
-from trainyard.resources.own_run import Run  # noqa: E402
 from trainyard.resources.program import deploy  # noqa: E402
 
+if TYPE_CHECKING:
+    from trainyard.resources.own_run import Run
+
 __all__ = ["Run", "deploy"]
+
+
+def __getattr__(name: str) -> Any:
+    """`Run` brings in most of trainyard, which `deploy` imports only once it has started the provider."""
+    if name != "Run":
+        raise AttributeError(name)
+    from trainyard.resources.own_run import Run
+
+    return Run

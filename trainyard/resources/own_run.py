@@ -11,8 +11,8 @@ from trainyard.artifacts.run_images import image_sources
 from trainyard.errors import TrainyardError
 from trainyard.hosts.connection import Connection
 from trainyard.resources.outcomes import Goal, Outcomes
-from trainyard.resources.scope import provider
 from trainyard.resources.secrets import run_secrets
+from trainyard.resources.startup import provider
 from trainyard.runs.declaration import Declaration, Home, declare
 from trainyard.spec.cluster import Cluster
 from trainyard.spec.project import Project

@@ -1,20 +1,12 @@
 """The Pulumi program of a stack file."""
 
 import sys
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import pulumi
 
 from trainyard.errors import TrainyardError
-from trainyard.lab.record import require_root
-from trainyard.resources.cluster import add_hosts, add_images, add_services
-from trainyard.resources.outcomes import Goal, Outcomes
-from trainyard.resources.runs import add_roster, add_runs
-from trainyard.resources.scope import Scope, provider
-from trainyard.resources.sdk_speed import begin_registering, drop_debug_lines
-from trainyard.runs.listing import MANY_RUNS, read_ahead
-from trainyard.spec.project import Project
-from trainyard.spec.stack import Stack, load_named
+from trainyard.resources.startup import drop_debug_lines, start_provider
 from trainyard.system.orphans import exit_with_parent
 
 # With this exit status Pulumi fails the update, and adds no message or traceback of its own.
@@ -24,13 +16,16 @@ _EXPLAINED = 32
 def deploy() -> None:
     """Declares all that the current stack's file holds."""
     exit_with_parent()
+    drop_debug_lines()
+    start_provider()
+
+    # Only now, so that the provider's process makes its imports at the same time.
+    from trainyard.resources.stack import declare_stack
+    from trainyard.spec.project import Project
+    from trainyard.spec.stack import load_named
+
     try:
-        stack = load_named(Project.current(), pulumi.get_stack())
-        if stack.site.cluster.lab:
-            require_root()
-        for advice in stack.advice:
-            pulumi.log.warn(str(advice))
-        _declare(stack)
+        declare_stack(load_named(Project.current(), pulumi.get_stack()), _abort)
     except TrainyardError as error:
         _abort(str(error))
 
@@ -38,33 +33,3 @@ def deploy() -> None:
 def _abort(message: str) -> NoReturn:
     pulumi.log.error(message)
     sys.exit(_EXPLAINED)
-
-
-def _declare(stack: Stack) -> None:
-    scope = Scope(stack)
-    if len(stack.runs) > MANY_RUNS:
-        drop_debug_lines()
-        provider()
-        begin_registering()
-        read_ahead(scope.connection, stack.site.cluster.namespace)
-    roster = add_roster(scope)
-    cluster = add_hosts(scope, roster) if stack.site.hosts else roster
-    images = add_images(scope, cluster)
-    runs = add_runs(scope, roster, [cluster, *add_services(scope, images)], images)
-
-    outcomes = Outcomes(scope.connection, stack.site.cluster.namespace, len(runs))
-    goals = {name: Goal(run.spec.wait, run.spec.suspend) for name, run in stack.runs.items()}
-    summaries = {name: outcomes.of(name, resource, goals[name]) for name, resource in runs.items()}
-    pulumi.export("runs", {stack.written_names.get(name, name): each for name, each in summaries.items()})
-
-    submitted = set(runs.values())
-
-    def fail_last(values: list[Any]) -> None:
-        problems = [f"{host} is left for the next `up`. {why}" for host, why in sorted(values[0].items())]
-        problems += [f"Did not succeed: {', '.join(outcomes.failed)}."] if outcomes.failed else []
-        if problems:
-            _abort("\n".join(problems))
-
-    # A run's summary comes after its resource.
-    made = (resource.id for resource in scope.resources if resource not in submitted)
-    pulumi.Output.all(scope.hosts_left, *summaries.values(), *made).apply(fail_last)

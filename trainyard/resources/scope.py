@@ -1,6 +1,5 @@
 """Makes the resources of one stack, and remembers them."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -8,13 +7,8 @@ from typing import Any
 import pulumi
 
 from trainyard.hosts.connection import Connection
+from trainyard.resources.startup import provider
 from trainyard.spec.stack import Stack
-
-
-@functools.cache
-def provider() -> pulumi.ProviderResource:
-    """The default provider would take all of `trainyard:` as its settings, and put them in the state."""
-    return pulumi.ProviderResource("trainyard", "trainyard")
 
 
 class Scope:
