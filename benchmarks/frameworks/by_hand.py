@@ -8,7 +8,8 @@ from pathlib import Path
 from trainyard.artifacts.image import Image
 
 _MASTER = "MASTER_ADDR=127.0.0.1 MASTER_PORT=2000 WORLD_SIZE=2 RANK=@ LOCAL_RANK=@"
-_SCHEDULER = "MS_SCHED_HOST=127.0.0.1 MS_SCHED_PORT=2000 MS_WORKER_NUM=2"
+_HEARTBEAT = "MS_RETRY_INTERVAL_LOWER=1 MS_RETRY_INTERVAL_UPPER=1"  # as the launcher sets it
+_SCHEDULER = f"MS_SCHED_HOST=127.0.0.1 MS_SCHED_PORT=2000 MS_WORKER_NUM=2 {_HEARTBEAT}"
 _VARIABLES = {  # @ is the rank
     "oneflow": _MASTER,
     "xgboost": _MASTER,

@@ -22,7 +22,7 @@ from trainyard.artifacts.catalog import (
 from trainyard.frameworks.files import field_variable
 from trainyard.kube import kinds
 from trainyard.kube.kinds import Kind, Object
-from trainyard.run_api import HELPER_REFERENCE, awaiting_name
+from trainyard.run_api import HELPER_REFERENCE, MEETS_ANNOTATION, awaiting_name
 from trainyard.spec.cluster import Site
 
 # The operator has these names built in.
@@ -34,7 +34,8 @@ _WEBHOOKS = "validator.training-operator.kubeflow.org"
 _WAIT_FOR_MASTER = {
     "name": "init-pytorch",
     "image": HELPER_REFERENCE,
-    "command": awaiting_name("{{.MasterAddr}}"),
+    "command": ["sh", "-c", '[ -n "$MEETS" ] || exec "$@"', "wait", *awaiting_name("{{.MasterAddr}}")],
+    "env": [field_variable("MEETS", f"metadata.annotations['{MEETS_ANNOTATION}']")],
 }
 
 

@@ -40,4 +40,4 @@ def after_meeting(whole: RunSpec, own: RunSpec, role: RoleName, **more: object) 
         *(words if serves else with_own_shard(own, words)),
         interpreter=python_of(own.command) or "python3",
     )
-    return Start(started(own, words), fields=_FIELDS, port_name=port_name)
+    return Start(started(own, words), fields=_FIELDS, port_name=port_name, meets=True)

@@ -9,7 +9,7 @@ from trainyard.frameworks.federation import federation_overlay
 from trainyard.frameworks.overlay import overlaid, without_empty
 from trainyard.frameworks.setting import Setting, logins_name, secret_name
 from trainyard.frameworks.sharding import Additions
-from trainyard.run_api import GPU, NPU, ROLE_LABEL, RUN_LABEL, host_port
+from trainyard.run_api import GPU, MEETS_ANNOTATION, NPU, ROLE_LABEL, RUN_LABEL, host_port
 from trainyard.spec.roles import kind_of
 from trainyard.spec.run import RoleName, RunSpec, secret_key
 from trainyard.spec.secret import Secret
@@ -28,6 +28,7 @@ class Start:
     port_name: str | None = None
     """By this name the operator finds the port at which ranks meet."""
     pulls_early: bool = False
+    meets: bool = False
     has_tools: bool = False
     host_files: list[str] = field(default_factory=list)
     """The pod sees them where its host has them."""
@@ -58,8 +59,9 @@ def pod_template(spec: RunSpec, setting: Setting, role: RoleName, start: Start, 
     if spec.host_network:
         pod |= {"hostNetwork": True, "dnsPolicy": "ClusterFirstWithHostNet"}
     template = {"spec": without_empty(_defaults(spec, role) | pod)}
-    if spec.rdma and spec.rdma.networks:
-        template["metadata"] = {"annotations": {"k8s.v1.cni.cncf.io/networks": ",".join(spec.rdma.networks)}}
+    networks = spec.rdma and ",".join(spec.rdma.networks)
+    if marks := without_empty({"k8s.v1.cni.cncf.io/networks": networks, MEETS_ANNOTATION: "true" * start.meets}):
+        template["metadata"] = {"annotations": marks}
     for overlay in (federation_overlay(spec, setting), spec.pod, spec.roles[role].pod if role in spec.roles else {}):
         template = overlaid(template, overlay) if overlay else template
     return template

@@ -12,6 +12,7 @@ from typing import Any
 from trainyard.launcher.meeting import Meeting, free_ports
 from trainyard.launcher.ranks import run_ranks, start
 
+_FEW_RANKS = 64
 _SCHEDULER = "import mindspore; mindspore.set_device('CPU'); mindspore.communication.init()"
 
 
@@ -57,6 +58,9 @@ def main() -> None:
         # It takes no name for the host.
         os.environ.update(MS_SCHED_HOST=first["address"], MS_SCHED_PORT=str(first["port"]))
         os.environ.update(MS_WORKER_NUM=str(meeting.world_size))
+        if meeting.world_size <= _FEW_RANKS:  # a rank hears that all have come at its next heartbeat: in 3 to 5 s
+            lower = os.environ.setdefault("MS_RETRY_INTERVAL_LOWER", "1")
+            os.environ.setdefault("MS_RETRY_INTERVAL_UPPER", lower)
         own = [dict(each, MS_ROLE="MS_WORKER", MS_NODE_ID=each["RANK_ID"]) for each in own]
         if meeting.is_host:
             # Its warnings count the ranks every 5 s.
