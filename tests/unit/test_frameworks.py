@@ -24,6 +24,10 @@ SHOW = """import json, os, socket
 if os.environ["RANK"] == "0" and "MS_ROLE" not in os.environ and "PADDLE_TRAINER_ID" not in os.environ:
     socket.create_server(("", int(os.environ["MASTER_PORT"]))).accept()
 os.write(1, json.dumps(dict(os.environ)).encode() + b"\\n")"""
+SCHEDULER = """import json, os, pathlib
+def set_device(_):
+    pathlib.Path("scheduler.json").write_text(json.dumps(dict(os.environ)))
+    raise SystemExit"""
 
 
 def rendered(load: Load, **run: Any) -> Any:
@@ -64,9 +68,11 @@ def test_paddle_ranks_agree_on_endpoints_of_their_own(load: Load, root: Path) ->
 
 
 def test_mindspore_gets_its_scheduler_by_address(load: Load, root: Path) -> None:
-    (root / "mindspore.py").write_text("raise SystemExit")
+    (root / "mindspore.py").write_text(SCHEDULER)
     ranks = variables_of_ranks(load, root, framework="mindspore", nodes=2, gpus=2)
-    assert {(each["MS_SCHED_HOST"], each["MS_WORKER_NUM"]) for each in ranks} == {("127.0.0.1", "4")}
+    scheduler = json.loads((root / "scheduler.json").read_text())
+    agreed = {(each["MS_SCHED_HOST"], each["MS_SCHED_PORT"], each["MS_WORKER_NUM"]) for each in (scheduler, *ranks)}
+    assert (scheduler["MS_ROLE"], agreed) == ("MS_SCHED", {("127.0.0.1", ranks[0]["MS_SCHED_PORT"], "4")})
     assert [each["MS_NODE_ID"] + each["DEVICE_ID"] for each in ranks] == ["00", "11", "20", "31"]
 
 

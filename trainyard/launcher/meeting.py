@@ -36,16 +36,19 @@ def await_port(host: str, port: int, seconds: float = float("inf")) -> None:
         connection.close()
 
 
+def hosts_meeting(plan: dict[str, Any]) -> bool:
+    return bool(plan["hosts_meeting"]) and int(os.environ["TRAINYARD_POD"]) == 0
+
+
 class Meeting:
     """`pods` is what each pod has told of itself, in the order of their node ranks."""
 
     def __init__(self, plan: dict[str, Any], place: str, **told: Any) -> None:
-        index = int(os.environ["TRAINYARD_POD"])
-        self.node_rank: int = plan["first_pod"] + index
+        self.node_rank: int = plan["first_pod"] + int(os.environ["TRAINYARD_POD"])
         self.own = dict(told, node_rank=self.node_rank, address=os.environ["TRAINYARD_ADDRESS"], ranks=plan["ranks"])
         self._guests: list[socket.socket] = []
         host, _, port = place.rpartition(":")
-        self.is_host = bool(plan["hosts_meeting"]) and index == 0
+        self.is_host = hosts_meeting(plan)
         self.pods = self._host(int(port), plan["pods"]) if self.is_host else self._join(host, int(port))
         self.first_rank = sum(pod["ranks"] for pod in self.pods[: self.node_rank])
         self.world_size = sum(pod["ranks"] for pod in self.pods)

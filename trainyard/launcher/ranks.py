@@ -16,10 +16,10 @@ def cores(plan: dict[str, Any]) -> int:
     return int(plan["cores"] or len(os.sched_getaffinity(0)))
 
 
-def start(words: list[str], variables: dict[str, object]) -> subprocess.Popen[bytes]:
+def start(words: list[str], variables: dict[str, object], stdin: int | None = None) -> subprocess.Popen[bytes]:
     given = {name: str(value) for name, value in variables.items()}
     try:
-        return subprocess.Popen(words, env=dict(os.environ, **given))
+        return subprocess.Popen(words, env=dict(os.environ, **given), stdin=stdin)
     except OSError as error:
         print(f"{words[0]}: {error.strerror}", file=sys.stderr)
         sys.exit(127)
