@@ -6,6 +6,12 @@ import pytest
 from trainyard.kube.client import Kube, KubeError
 from trainyard.kube.kinds import RUN
 
+WAYS = {
+    "object": lambda kube: kube.get(RUN, "bert", "trainyard"),
+    "stream": lambda kube: list(kube.watch(RUN)),
+    "service": lambda kube: kube.ask_service("trainyard", "store", "GET", "/logs"),
+}
+
 
 def server(*codes: int) -> Kube:
     """It gives these answers in turn."""
@@ -14,9 +20,10 @@ def server(*codes: int) -> Kube:
 
 
 @pytest.mark.parametrize(("codes", "may_pass"), [((403, 500), True), ((403, 403), True), ((403, 200, 403), False)])
-def test_only_a_ready_servers_refusal_is_final(codes: tuple[int, ...], may_pass: bool) -> None:
+@pytest.mark.parametrize("way", WAYS)
+def test_only_a_ready_servers_refusal_is_final(way: str, codes: tuple[int, ...], may_pass: bool) -> None:
     with pytest.raises(KubeError) as raised:
-        server(*codes).get(RUN, "bert", "trainyard")
+        WAYS[way](server(*codes))
     assert raised.value.may_pass is may_pass
 
 

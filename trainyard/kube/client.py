@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self
@@ -141,15 +141,12 @@ class Kube:
 
     def ask_service(self, namespace: str, name: str, method: str, path: str, content: bytes | None = None) -> bytes:
         """Through the API server, so that the Service need not be reachable from here."""
-        with self._explained():
-            answer = self.http.request(method, f"{SERVICE.path(namespace, name)}/proxy{path}", content=content)
-        _check(answer)
-        return answer.content
+        return self._answer(method, f"{SERVICE.path(namespace, name)}/proxy{path}", content=content).content
 
     def _lines(self, path: str, parameters: Mapping[str, Any], patience: float | None) -> Iterator[str]:
         timeout = httpx2.Timeout(patience, connect=5)
-        with self._explained(), self.http.stream("GET", path, params=parameters, timeout=timeout) as answer:
-            _check(answer)
+        answer = self._answer("GET", path, stream=True, params=parameters, timeout=timeout)
+        with self._explained(), closing(answer):
             # Not `iter_lines`, which also splits at the carriage returns of progress bars.
             rest = ""
             for chunk in answer.iter_text():
@@ -167,16 +164,21 @@ class Kube:
             raise
 
     def _send(self, method: str, path: str, **options: Any) -> Object:
+        value: Object = self._answer(method, path, **options).json()
+        return value
+
+    def _answer(self, method: str, path: str, stream: bool = False, **options: Any) -> httpx2.Response:
+        request = self.http.build_request(method, path, **options)
         with self._explained():
-            answer = self.http.request(method, path, **options)
+            answer = self.http.send(request, stream=stream)
             # A server that has just started forbids everything, until it has read its roles.
             if answer.status_code == HTTPStatus.FORBIDDEN:
+                answer.close()
                 if obstacle := self.obstacle():
                     raise KubeError(f"The API server is not ready: {obstacle}", HTTPStatus.SERVICE_UNAVAILABLE)
-                answer = self.http.request(method, path, **options)
-        _check(answer)
-        value: Object = answer.json()
-        return value
+                answer = self.http.send(request, stream=stream)
+            _check(answer)
+        return answer
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
