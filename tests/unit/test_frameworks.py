@@ -19,11 +19,21 @@ from trainyard.launcher.start_mindspore import npu_addresses, rank_table
 from trainyard.observe.rendering import objects_of
 from trainyard.spec.project import Project
 
-# Rank 0 of OneFlow listens, and the other pods wait for that.
-SHOW = """import json, os, socket
-if os.environ["RANK"] == "0" and "MS_ROLE" not in os.environ and "PADDLE_TRAINER_ID" not in os.environ:
-    socket.create_server(("", int(os.environ["MASTER_PORT"]))).accept()
+SHOW = """import json, os
 os.write(1, json.dumps(dict(os.environ)).encode() + b"\\n")"""
+ONEFLOW_CONNECTING = """import glob, os, socket, time
+place, deadline = (os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])), time.time() + 20
+def await_all(pattern):
+    while len(glob.glob(pattern)) < 4:
+        assert time.time() < deadline
+        time.sleep(0.2)
+if os.environ["RANK"] == "0":
+    await_all("loaded-*")
+    server = socket.create_server(place)
+else:
+    socket.create_connection(place)
+open("met-" + os.environ["RANK"], "w")
+await_all("met-*")"""
 SCHEDULER = """import json, os, pathlib
 def set_device(_):
     pathlib.Path("scheduler.json").write_text(json.dumps(dict(os.environ)))
@@ -58,6 +68,14 @@ def test_oneflow_counts_local_ranks_in_each_pod(load: Load, root: Path, gpus: in
     ranks = variables_of_ranks(load, root, framework="oneflow", nodes=2, gpus=gpus)
     found = [[int(each[name]) for name in ("RANK", "LOCAL_RANK", "WORLD_SIZE")] for each in ranks]
     assert found == [[rank, rank % gpus, 2 * gpus] for rank in range(2 * gpus)]
+
+
+def test_oneflow_ranks_load_it_at_once_and_connect_when_rank_zero_listens(load: Load, root: Path) -> None:
+    (root / "oneflow/framework").mkdir(parents=True)
+    (root / "oneflow/__init__.py").write_text("import os\nopen('loaded-' + os.environ['RANK'], 'w')")
+    (root / "oneflow/framework/env_util.py").write_text(ONEFLOW_CONNECTING)
+    pods = started(load, root, "import oneflow.framework.env_util", framework="oneflow", nodes=2, gpus=2)
+    assert pods == [(0, "")] * 2
 
 
 def test_paddle_ranks_agree_on_endpoints_of_their_own(load: Load, root: Path) -> None:

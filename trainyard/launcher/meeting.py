@@ -19,21 +19,13 @@ def free_ports(count: int) -> list[int]:
         return [each.getsockname()[1] for each in sockets]
 
 
-def reach(host: str, port: int, seconds: float = float("inf")) -> socket.socket | None:
-    """With no limit by default: a pod may wait hours for its GPUs, and the controller ends a run that has failed."""
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
+def reach(host: str, port: int) -> socket.socket:
+    """With no limit: a pod may wait hours for its GPUs, and the controller ends a run that has failed."""
+    while True:
         try:
             return socket.create_connection((host, port), timeout=5)
         except OSError:
             time.sleep(0.1)
-    return None
-
-
-def await_port(host: str, port: int, seconds: float = float("inf")) -> None:
-    connection = reach(host, port, seconds)
-    if connection:
-        connection.close()
 
 
 def hosts_meeting(plan: dict[str, Any]) -> bool:
@@ -78,7 +70,6 @@ class Meeting:
 
     def _join(self, host: str, port: int) -> list[dict[str, Any]]:
         self._connection = reach(host, port)  # open until this pod ends
-        assert self._connection
         self._connection.settimeout(None)
         self._connection.sendall(json.dumps(self.own).encode() + b"\n")
         return list(json.loads(self._connection.makefile().readline()))

@@ -6,19 +6,34 @@ import json
 import os
 import sys
 
-from trainyard.launcher.meeting import Meeting, await_port
+from trainyard.launcher.meeting import Meeting
+from trainyard.launcher.python_hook import add_hook
 from trainyard.launcher.ranks import run_ranks
 
-_HEAD_START_SECONDS = 60
+# Importing OneFlow connects to rank 0, and a rank that finds nobody there sleeps for 10 s. So the others wait for
+# rank 0 just before that, with the large libraries loaded. Their children must not: its port is closed by then.
+_AWAIT_RANK_ZERO = """
+import os, socket, sys, time
+class Gate:
+    def find_spec(name, *_):
+        if name == "oneflow.framework.env_util" and os.environ.pop("TRAINYARD_AWAITS", ""):
+            deadline = time.monotonic() + 60
+            while time.monotonic() < deadline:
+                try:
+                    return socket.create_connection((os.environ["MASTER_ADDR"], os.environ["MASTER_PORT"]), 5).close()
+                except OSError:
+                    time.sleep(0.05)
+sys.meta_path.insert(0, Gate)
+"""
 
 
 def main() -> None:
-    plan, port = json.loads(sys.argv[1]), int(os.environ["MASTER_PORT"])
-    meeting = Meeting(plan, f"{os.environ['MASTER_ADDR']}:{port}")
-    master = meeting.pods[0]["address"]
-    if not meeting.is_host:  # a rank that finds nobody there sleeps for 10 s
-        await_port(master, port, _HEAD_START_SECONDS)
-    run_ranks(plan, sys.argv[2:], meeting.first_rank, meeting.world_size, [{"MASTER_ADDR": master}] * plan["ranks"])
+    plan = json.loads(sys.argv[1])
+    meeting = Meeting(plan, f"{os.environ['MASTER_ADDR']}:{os.environ['MASTER_PORT']}")
+    add_hook(_AWAIT_RANK_ZERO)
+    ranks = range(meeting.first_rank, meeting.first_rank + plan["ranks"])
+    own = [{"MASTER_ADDR": meeting.pods[0]["address"], "TRAINYARD_AWAITS": rank or ""} for rank in ranks]
+    run_ranks(plan, sys.argv[2:], meeting.first_rank, meeting.world_size, own)
 
 
 if __name__ == "__main__":

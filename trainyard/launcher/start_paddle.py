@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from trainyard.launcher.meeting import Meeting, await_port, free_ports
+from trainyard.launcher.meeting import Meeting, free_ports, reach
 from trainyard.launcher.ranks import cores, run_ranks, start
 
 # Left to the first server, it would wait for the trainers, and they could not wait for that.
@@ -74,9 +74,9 @@ def with_servers(plan: dict[str, Any], meeting: Meeting) -> None:
         start([sys.executable, "-c", _STORE, str(meeting.own["store"])], {})
     if not plan["serves"]:
         # Paddle does not wait for them itself.
-        await_port(servers[0]["address"], servers[0]["store"])
+        reach(servers[0]["address"], servers[0]["store"]).close()
         for server in servers:
-            await_port(server["address"], server["ports"][0])
+            reach(server["address"], server["ports"][0]).close()
         for local, variables in enumerate(own):
             variables.update(PADDLE_TRAINER_ID=meeting.first_rank + local, PADDLE_LOCAL_RANK=local)
             variables.update(PADDLE_WITH_GLOO=1, PADDLE_GLOO_RENDEZVOUS=3)
