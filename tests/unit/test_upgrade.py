@@ -32,6 +32,8 @@ def test_nothing_is_replaced_and_nothing_trains_again(state: Path, tmp_path: Pat
     for name in ("Pulumi.yaml", "site.yml", "stacks/__main__.py"):
         project.write(name, (CHECKOUT / name).read_text())
     shutil.copy(state.with_name(f"Pulumi.{stack}.yaml"), project.stack_file(stack))
+    if (code := state.with_name("code")).is_dir():
+        shutil.copytree(code, project.root / "code")
     (project.root / ".venv").symlink_to(sys.prefix)
     settings = ("env", f"PULUMI_BACKEND_URL=file://{tmp_path}", "PULUMI_CONFIG_PASSPHRASE=fixture", "pulumi")
     project.run(*settings, "stack", "init", stack)
