@@ -21,6 +21,11 @@ HELPER_REFERENCE = f"{REPOSITORY}/debian:{HELPER_TAG}"
 PYTHON_TAG = "python"
 PYTHON_REFERENCE = f"{REPOSITORY}/controller:{PYTHON_TAG}"
 """For containers that need Python. Its tag is fixed too."""
+SUPERVISOR_TAG = "1"
+SUPERVISOR_REFERENCE = f"{REPOSITORY}/supervisor:{SUPERVISOR_TAG}"
+"""The controller puts its own release's image in the place of this one."""
+PROTOCOL = 2
+"""The store reports it, and a run's spec holds that of its author. One that has none is of 1."""
 API_VERSION = f"{DOMAIN}/v1"
 RUN_LABEL = f"{DOMAIN}/run"
 ATTEMPT_ANNOTATION = f"{DOMAIN}/attempt"
@@ -50,6 +55,7 @@ VOLUMES_ANNOTATION = f"{DOMAIN}/volumes"
 HOSTS_ANNOTATION = f"{DOMAIN}/hosts"
 """On the claim of a host path, with commas between them."""
 OWNER_ANNOTATION = f"{DOMAIN}/volume-owner"
+PREPARING_CONTAINER = "trainyard"
 PULL_CONTAINER = "trainyard-pull"
 SHARD_CONTAINER = "trainyard-shard"
 """Its last message is a hash of the data set as its pod saw it."""
@@ -111,6 +117,8 @@ class Spec(TypedDict):
     """The port of a coordinator's Service."""
     codeFolder: NotRequired[str]
     """Relative to the owner's project."""
+    ship: NotRequired[list[str]]
+    protocol: NotRequired[int]
 
 
 SITE_VARIABLE = "TRAINYARD_SITE_SETTINGS"
@@ -129,10 +137,14 @@ class SiteSettings(TypedDict, total=False):
     ownsNodes: bool
     """trainyard built the cluster."""
     trainer: bool
+    supervisor: str
+    """The reference of the supervisor's image."""
+    sharedVolumes: dict[str, list[str]]
+    """By namespace: the volumes that can hold the files of a run with no `output`, the best first."""
     yarn: str
     """Of a volume: the URL of its ResourceManager."""
     volumes: dict[str, "SiteSettings"]
-    """More variables and files for the jobs that use a claim, by its NAMESPACE/NAME."""
+    """More variables and files for the jobs that use an HDFS volume, by its NAMESPACE/NAME."""
 
 
 def rehomed(value: dict[str, Any], repository: str) -> dict[str, Any]:
@@ -148,6 +160,7 @@ class Placement(TypedDict):
     simulated: bool
     role: NotRequired[str]
     rank: NotRequired[int]
+    succeeded: NotRequired[bool]
 
 
 class Status(TypedDict, total=False):
@@ -190,6 +203,14 @@ class Status(TypedDict, total=False):
     released: bool
     """No pod of the ended attempt is left running."""
     output: Output
+    files: Output
+    """Where the attempt's working folder is kept."""
+    filesInStore: bool
+    """It is kept in the store, since the cluster has no shared volume."""
+    unwritable: list[str]
+    """Shared volumes that were passed over for it."""
+    group: str
+    """What is wrong with the group of its ranks."""
     inputs: dict[str, Output]
     results: dict[str, Any]
     metrics: dict[str, float | str]
@@ -249,7 +270,11 @@ def host_port(namespace: str, run_name: str) -> int:
 
 def mount_path(template: dict[str, Any], volume: str) -> str | None:
     mounts = template["spec"]["containers"][0].get("volumeMounts", [])
-    return next((mount["mountPath"] for mount in mounts if mount["name"] == volume and "subPath" not in mount), None)
+    return next((mount["mountPath"] for mount in mounts if mount["name"] == volume and not _is_partial(mount)), None)
+
+
+def _is_partial(mount: dict[str, Any]) -> bool:
+    return "subPath" in mount or "subPathExpr" in mount
 
 
 def claims_of(pod_spec: dict[str, Any]) -> dict[str, str]:

@@ -19,9 +19,18 @@ def code_path(sha256: str) -> str:
     return f"/code/{sha256}"
 
 
+def pods_url(path: str) -> str:
+    return f"http://{CONTROLLER_NAME}.{SYSTEM_NAMESPACE}:{PORT}{path}"
+
+
+def files_path(run_uid: str, attempt: int) -> str:
+    """Lists the attempt's kept files. With the query `name`, it is one of them."""
+    return f"/files/{run_uid}/{attempt}"
+
+
 def code_address(sha256: str) -> str:
     """What a pod reads: the URL and the hash."""
-    return f"http://{CONTROLLER_NAME}.{SYSTEM_NAMESPACE}:{PORT}{code_path(sha256)} {sha256}\n"
+    return f"{pods_url(code_path(sha256))} {sha256}\n"
 
 
 def hash_in(address: str) -> str:

@@ -1,11 +1,15 @@
+import json
 import textwrap
 from collections.abc import Callable
 from pathlib import Path
 
 import pytest
 
+from tests.pods import Pods
 from tests.workspace import CHECKOUT
-from trainyard.spec.code import code_digest, files_to_ship, snapshot
+from trainyard.spec.code import code_digest, snapshot
+from trainyard.spec.code_files import select_files
+from trainyard.spec.requirements import needs_of
 from trainyard.spec.stack import Stack, load_stack
 
 MANIFESTS = sorted((CHECKOUT.parent / "shared/manifests").glob("*.yaml"))
@@ -37,10 +41,29 @@ def load(root: Path) -> Load:
     """Reads what stands under `config:`."""
 
     def loaded(config: str) -> Stack:
-        for cached in (files_to_ship, code_digest, snapshot):
+        for cached in (select_files, needs_of, code_digest, snapshot):
             cached.cache_clear()
         file = root / "stacks/Pulumi.test.yaml"
         file.write_text("config:\n" + textwrap.indent(textwrap.dedent(config).strip("\n"), "  ") + "\n")
         return load_stack(file)
 
     return loaded
+
+
+@pytest.fixture
+def pods(load, root, tmp_path_factory, monkeypatch):
+    """Takes the run `a`, and the files of its `code`. Gives its pods, as processes on loopback."""
+    made, folder = [], tmp_path_factory.mktemp("pods")
+
+    def declared(files=None, volume="shared", others=None, name="a", **run):
+        for path, text in (files or {}).items():
+            (file := root / "code" / path).parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text)
+            file.chmod(0o755)
+        runs = (others or {}) | {name: {"image": "a/b"} | ({"code": "code"} if files else {}) | run}
+        made.append(Pods(folder, load(f"trainyard:runs: {json.dumps(runs)}"), monkeypatch, volume, name))
+        return made[-1]
+
+    yield declared
+    for each in made:
+        each.close()

@@ -1,5 +1,6 @@
 import io
 import os
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 
 from trainyard.errors import TrainyardError
 from trainyard.spec.code import code_digest, snapshot
+from trainyard.spec.code_files import select_files
 
 
 def folder_with(top: Path, files: dict[str, str]) -> Path:
@@ -54,3 +56,52 @@ def test_too_much_code_names_the_largest_file(tmp_path: Path) -> None:
     os.truncate(folder_with(tmp_path, {"a.py": "x", "weights.bin": ""}) / "weights.bin", 200 * 2**20)
     with pytest.raises(TrainyardError, match=r"200 MiB.*weights\.bin"):
         snapshot(tmp_path)
+
+
+def shipped(folder, *named):
+    return [str(file) for file in select_files(folder, named).files]
+
+
+def git(folder, *words):
+    subprocess.run(["git", *words], cwd=folder, check=True, capture_output=True, timeout=30)
+
+
+def test_what_git_tracks_is_shipped_whatever_a_rule_says(tmp_path):
+    files = dict.fromkeys(["data/loader.py", "data/big.bin", "conf/small.json", "other.json", ".env", "gone.py"], "")
+    folder_with(tmp_path / "code", files | {"../.gitignore": "*.json\ndata/\n"})
+    git(tmp_path, "init")
+    git(tmp_path / "code", "add", "-f", "data/loader.py", "conf/small.json", ".env", "gone.py")
+    (tmp_path / "code/gone.py").unlink()
+    assert shipped(tmp_path / "code") == [".env", "conf/small.json", "data/loader.py"]
+
+
+def test_a_repository_within_the_code_has_its_own_tracked_files_and_excludes(tmp_path):
+    folder_with(tmp_path, {".gitignore": "*.json", "theirs/a.json": "", "theirs/notes": "", "theirs/mine.log": ""})
+    git(tmp_path / "theirs", "init")
+    git(tmp_path / "theirs", "config", "core.excludesFile", str(tmp_path / "global"))
+    folder_with(tmp_path, {"theirs/.git/info/exclude": "notes", "global": "*.log"})
+    assert shipped(tmp_path) == [".gitignore", "global", "theirs/a.json"]
+
+
+def test_the_projects_rules_hold_with_no_git(root):
+    folder_with(root, {".gitignore": "*.pt\n", "bert/a.py": "", "bert/model.pt": ""})
+    assert (shipped(root / "bert"), select_files(root / "bert").left_out()) == (["a.py"], "by ignore rules: model.pt")
+
+
+PRIVATE = [".env", ".env.prod", ".ssh/id", ".aws/credentials", ".netrc", "key.pem", "ada.access", "sub/hf_token"]
+PUBLIC = [".env.example", "credentials.py", "env/__init__.py", "token/words.txt", "tokenizer.json"]
+
+
+def test_untracked_keys_and_environments_stay_at_home_unless_they_are_named(tmp_path):
+    hidden = {"deploy": "-----BEGIN OPENSSH PRIVATE KEY-----", "venv/pyvenv.cfg": "", "e/conda-meta/history": ""}
+    folder_with(tmp_path, dict.fromkeys(PRIVATE + PUBLIC, "") | hidden)
+    assert shipped(tmp_path) == PUBLIC
+    assert select_files(tmp_path).left_out().startswith("as private: .aws, .env, .env.prod, .netrc, .ssh, ada.access")
+    assert shipped(tmp_path, ".env", ".ssh", "!token*") == [".env", ".env.example", ".ssh/id", *PUBLIC[1:3]]
+    with pytest.raises(TrainyardError, match=r"`ship` names \.evn"):
+        shipped(tmp_path, ".evn")
+
+
+def test_a_stack_file_is_no_code(root):
+    folder_with(root, {"a.py": "", "stacks/Pulumi.dev.yaml": "rewritten by Pulumi"})
+    assert shipped(root) == ["Pulumi.yaml", "a.py"]

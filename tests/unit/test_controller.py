@@ -1,73 +1,15 @@
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from tests.unit.fake_cluster import FakeCluster, Object, end, set_state
-from trainyard.controller.harvest import Harvest
-from trainyard.controller.life import FAILURE_SETTLING_SECONDS, STEADY_SECONDS, STRAGGLER_SECONDS, Life
-from trainyard.controller.means import Means
-from trainyard.controller.store import Store
-from trainyard.frameworks.job import job_of
-from trainyard.frameworks.setting import Setting
-from trainyard.kube.kinds import RUN
-from trainyard.kube.surroundings import Surroundings
-from trainyard.spec import RunSpec
-
-START = datetime(2026, 1, 1, tzinfo=UTC)
-
-
-class PromptHarvest(Harvest):
-    """With no threads left running."""
-
-    def soon(self, journal: Any, pods: Any, interval: float) -> None:
-        self.now(journal, pods)
-
-    def until_end(self, journal: Any, pods: Any) -> None:
-        self.now(journal, pods)
-
-
-class Scene(FakeCluster):
-    def __init__(self, folder: Path) -> None:
-        super().__init__()
-        self.seconds = 0
-        self.means = Means(self.kube, Surroundings(self.kube, 0), Store(self.kube, folder), PromptHarvest(self.kube))
-        for index in range(3):
-            self.add_node(f"node{index}")
-
-    def job(self, name: str = "a", **settings: Any) -> Object:
-        spec = RunSpec.model_validate({"image": "a/b", "command": "x", "nodes": 2} | settings)
-        return job_of(spec, Setting(name, "trainyard", "helper"))
-
-    def submit(self, name: str = "a", **spec: Any) -> None:
-        plain = {"attempt": 1, "job": self.job(name), "after": [], "retries": 0, "deadlineSeconds": 0}
-        self.add(RUN.new(name, "trainyard", spec=plain | spec))
-
-    def jobs(self) -> list[Object]:
-        return [value for value in self.objects.values() if value["kind"].endswith("Job")]
-
-    def run(self, name: str = "a") -> Object:
-        return self.objects[RUN.path("trainyard", name)]
-
-    def look(self, later: int = 0, name: str = "a") -> Any:
-        """Each look is by a new controller, which remembers nothing."""
-        self.seconds += later
-        for _ in range(3):
-            Life(
-                self.means, self.kube.get(RUN, name, "trainyard") or {}, START + timedelta(seconds=self.seconds)
-            ).advance()
-        return self.run(name)["status"]
-
-    def start(self) -> list[Object]:
-        self.look()
-        pods = self.start_pods(self.jobs()[-1])
-        assert self.look()["state"] == "Running"
-        return pods
-
-    def conclude(self, verdict: str) -> None:
-        condition = {"type": verdict, "status": "True", "lastTransitionTime": f"{START:%Y-%m-%dT%H:%M:%SZ}"}
-        self.jobs()[-1]["status"] = {"conditions": [condition]}
+from tests.unit.fake_cluster import Object, end, set_state
+from tests.unit.scene import START, Scene
+from trainyard.controller.life import FAILURE_SETTLING_SECONDS, STEADY_SECONDS, Life
+from trainyard.kube.kinds import VOLUME_CLAIM
+from trainyard.run_api import SITE_VARIABLE
+from trainyard.runs.staleness import stale_runs
 
 
 @pytest.fixture
@@ -161,14 +103,135 @@ def test_the_deadline_counts_running_time_over_retries(scene: Scene) -> None:
     assert scene.jobs() == []
 
 
-def test_workers_may_finish_after_the_master(scene: Scene) -> None:
-    scene.submit()
-    master, _ = scene.start()
+def after_the_master(scene: Scene, **spec: Any) -> Object:
+    """Returns the worker of a job that the operator calls done."""
+    scene.submit(**spec)
+    master, worker = scene.start()
     end(master, 0)
     scene.conclude("Succeeded")
-    assert scene.look(STRAGGLER_SECONDS)["state"] == "Running"
-    assert scene.look(1)["state"] == "Succeeded"
-    assert scene.all("Pod") == [master]
+    assert scene.look()["state"] == "Running"
+    scene.remove(master)
+    return worker
+
+
+@pytest.mark.parametrize(("status", "state"), [(0, "Succeeded"), (1, "Failed")])
+def test_a_worker_may_outlive_the_master_for_days_and_decides_the_run(scene: Scene, status: int, state: str) -> None:
+    worker = after_the_master(scene)
+    assert (scene.look(3 * 86400)["state"], scene.all("Pod")) == ("Running", [worker])
+    end(worker, status)
+    assert scene.look()["state"] == state
+
+
+def test_a_worker_that_is_removed_after_the_master_fails_the_run(scene: Scene) -> None:
+    scene.remove(after_the_master(scene))
+    assert (scene.look()["state"], scene.look()["cause"]) == ("Failed", "removed")
+
+
+def test_the_deadline_still_holds_after_the_master(scene: Scene) -> None:
+    after_the_master(scene, deadlineSeconds=100)
+    assert scene.look(100)["cause"] == "deadline"
+
+
+@pytest.mark.parametrize("was_made", [True, False])
+def test_a_worker_that_never_ran_fails_the_run(scene: Scene, was_made: bool) -> None:
+    scene.submit()
+    scene.look()
+    master, worker = scene.start_pods(scene.jobs()[0])
+    worker["status"] = {"initContainerStatuses": [{"name": "init-pytorch", "state": {"running": {}}}]}
+    if not was_made:
+        scene.remove(worker)
+    end(master, 0)
+    scene.conclude("Succeeded")
+    status = scene.look(60)
+    assert (status["state"], status["cause"], "never ran" in status["message"]) == ("Failed", "never-joined", True)
+
+
+def test_a_failed_tries_results_are_not_the_runs(scene: Scene) -> None:
+    scene.submit(retries=1)
+    pods = scene.start()
+    scene.logs["a-1-0-master-0"] = stamped("trainyard-result accuracy=0.11", "trainyard-metric loss=9")
+    assert scene.look()["results"] == {"accuracy": 0.11}
+    for pod in pods:
+        end(pod, 1)
+    scene.look()
+    scene.logs["a-1-1-master-0"] = stamped("trainyard-result second=1")
+    for pod in scene.start():
+        end(pod, 0)
+    status = scene.look()
+    assert (status["state"], status["results"], "metrics" in status) == ("Succeeded", {"second": 1}, False)
+
+
+def test_a_run_that_dropped_files_has_not_succeeded_and_is_not_trained_again(scene: Scene) -> None:
+    scene.submit(retries=2)
+    master, worker = scene.start()
+    end(master, 0, message='{"cause": "not-kept", "message": "model.pt could not be kept."}')
+    end(worker, 0)
+    status = scene.look()
+    assert (status["state"], status["cause"], scene.created) == ("Failed", "not-kept", ["a-1-0"])
+
+
+@pytest.mark.parametrize(
+    ("states", "running", "ended"),
+    [
+        ([("joined", 4), ("joined", 4)], None, None),
+        ([("alone", 0), ("alone", 0)], "have not formed a group so far", "never formed a group, so each worked alone"),
+        ([("joining", 0), ("alone", 0)], "the others wait for a-1-0-worker-0", "never formed a group"),
+        ([("joining", 0), ("joining", 0)], "they wait to meet", "never formed a group"),
+        ([("joined", 2), ("joined", 2)], "a group of 2, and the run has 4", "a group of 2, and the run has 4"),
+    ],
+)
+def test_ranks_that_are_not_one_group_are_reported(scene: Scene, states: Any, running: Any, ended: Any) -> None:
+    scene.submit()
+    pods = scene.start()
+    for pod, (state, size) in zip(pods, states, strict=True):
+        report = f'trainyard-group {{"state": "{state}", "size": {size}, "wanted": [4]}}'
+        scene.logs[pod["metadata"]["name"]] = stamped(report)
+    said = [scene.look(31).get("group")]
+    for pod in pods:
+        end(pod, 0)
+    said.append(scene.look().get("group"))
+    assert [
+        wanted in text if wanted else text is None for wanted, text in zip((running, ended), said, strict=True)
+    ] == [True] * 2
+
+
+def test_a_volume_that_refuses_the_run_is_passed_over_at_no_cost(scene: Scene, monkeypatch: Any) -> None:
+    monkeypatch.setenv(SITE_VARIABLE, '{"sharedVolumes": {"trainyard": ["gone", "single", "sets", "home"]}}')
+    for name, mode in {"single": "ReadWriteOnce", "sets": "ReadWriteMany", "home": "ReadWriteMany"}.items():
+        scene.add(VOLUME_CLAIM.new(name, "trainyard", spec={"accessModes": [mode]}))
+    scene.submit()
+    assert scene.look()["files"] == {"volume": "sets", "folder": ".trainyard/runs/a/1-20260101-000000"}
+    for pod in scene.start_pods(scene.jobs()[0]):
+        refused = {"name": "trainyard", "state": {"terminated": {"exitCode": 73}}}
+        pod["status"] = {"phase": "Failed", "initContainerStatuses": [refused]}
+    status = scene.look()
+    assert (status["files"]["volume"], status["retry"], scene.created) == ("home", 0, ["a-1-0", "a-1-1"])
+
+
+@pytest.mark.parametrize("link", [{}, {"inputs": {"FROM": "a"}}])
+def test_runs_after_one_that_was_started_again_rest_on_old_input(scene: Scene, link: Any) -> None:
+    scene.submit(output={"volume": "data", "folder": "runs/a"})
+    scene.submit("b", after=["a"], job=scene.job("b", volumes={"data": "/d"}), **link)
+    scene.submit("c", after=["b"])
+
+    def finish(name: str) -> None:
+        scene.look(60, name)
+        for pod in scene.start_pods(next(job for job in scene.jobs()[::-1] if job["metadata"]["name"][0] == name)):
+            end(pod, 0)
+        assert scene.look(1, name)["state"] == "Succeeded"
+
+    def stale() -> list[str]:
+        return sorted(stale_runs({name: scene.run(name) for name in "abc"}))
+
+    for name in "abc":
+        finish(name)
+    seen = [stale()]
+    for name in "abc":
+        scene.run(name)["spec"]["attempt"] = 2
+        seen.append(stale())
+        finish(name)
+        assert stale() == seen[-1]
+    assert seen == [[], ["b", "c"], ["c"], []]
 
 
 def test_a_run_waits_for_those_before_it(scene: Scene) -> None:

@@ -73,7 +73,7 @@ def test_only_a_coordinator_opens_a_port(load: Load) -> None:
     participant = declared(load, a=site())
     assert participant.options == {}
     for role in participant.job["spec"]["pytorchReplicaSpecs"].values():
-        assert list(role["template"]["metadata"]["annotations"].values()) == [adapter()]
+        assert adapter() in role["template"]["metadata"]["annotations"].values()
     assert ast.parse(adapter(), feature_version=(3, 7)).body
     assert "from trainyard" not in adapter()
 

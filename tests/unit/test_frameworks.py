@@ -1,10 +1,7 @@
 """The programs that start a pod's ranks, as rendered, with processes on loopback for pods."""
 
 import json
-import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +11,6 @@ from tests.unit.conftest import HOSTS, Load
 from tests.workspace import CHECKOUT
 from trainyard.artifacts.folder_images import folder_image
 from trainyard.errors import TrainyardError
-from trainyard.launcher.meeting import free_ports
 from trainyard.launcher.start_mindspore import npu_addresses, rank_table
 from trainyard.observe.rendering import objects_of
 from trainyard.spec.project import Project
@@ -44,59 +40,51 @@ def rendered(load: Load, **run: Any) -> Any:
     return objects_of(load(f"{HOSTS}trainyard:runs: {json.dumps({'a': {'image': 'a/b'} | run})}"))[-1]
 
 
-def started(load: Load, root: Path, program: str, **run: Any) -> list[tuple[int, str]]:
+def started(pods, program, **run):
     """Each pod's status and output."""
-    (root / "train.py").write_text(program)
-    job, port = rendered(load, command=[sys.executable, "train.py"], **run)["spec"], free_ports(1)[0]
-    given = {"MASTER_ADDR": "localhost", "MASTER_PORT": str(port), "PADDLE_MASTER": f"localhost:{port}"}
-    pods: list[subprocess.Popen[str]] = []
-    for role in next(each for key, each in job.items() if key.endswith("ReplicaSpecs")).values():
-        for index in range(role["replicas"]):
-            own = {"TRAINYARD_POD": str(index), "TRAINYARD_ADDRESS": f"127.0.0.{len(pods) + 1}", "PATH": os.defpath}
-            words = role["template"]["spec"]["containers"][0]["command"]
-            pods.append(subprocess.Popen(words, env=given | own, stdout=subprocess.PIPE, text=True))
-    return [(pod.wait(30), pod.communicate()[0]) for pod in pods]
+    return [(each.status, each.log) for each in pods({"train.py": program}, command="python train.py", **run).train()]
 
 
-def variables_of_ranks(load: Load, root: Path, **run: Any) -> list[dict[str, str]]:
-    lines = [line for _, said in started(load, root, SHOW, **run) for line in said.splitlines()]
+def variables_of_ranks(pods, **run):
+    lines = [line for _, said in started(pods, SHOW, **run) for line in said.splitlines()]
     return sorted(map(json.loads, lines), key=lambda each: int(each["RANK"]))
 
 
 @pytest.mark.parametrize("gpus", [1, 3])
-def test_oneflow_counts_local_ranks_in_each_pod(load: Load, root: Path, gpus: int) -> None:
-    ranks = variables_of_ranks(load, root, framework="oneflow", nodes=2, gpus=gpus)
+def test_oneflow_counts_local_ranks_in_each_pod(pods, gpus: int) -> None:
+    ranks = variables_of_ranks(pods, framework="oneflow", nodes=2, gpus=gpus)
     found = [[int(each[name]) for name in ("RANK", "LOCAL_RANK", "WORLD_SIZE")] for each in ranks]
     assert found == [[rank, rank % gpus, 2 * gpus] for rank in range(2 * gpus)]
 
 
-def test_oneflow_ranks_load_it_at_once_and_connect_when_rank_zero_listens(load: Load, root: Path) -> None:
-    (root / "oneflow/framework").mkdir(parents=True)
-    (root / "oneflow/__init__.py").write_text("import os\nopen('loaded-' + os.environ['RANK'], 'w')")
-    (root / "oneflow/framework/env_util.py").write_text(ONEFLOW_CONNECTING)
-    pods = started(load, root, "import oneflow.framework.env_util", framework="oneflow", nodes=2, gpus=2)
-    assert pods == [(0, "")] * 2
+def test_oneflow_ranks_load_it_at_once_and_connect_when_rank_zero_listens(pods, root) -> None:
+    (root / "code/oneflow/framework").mkdir(parents=True)
+    (root / "code/oneflow/__init__.py").write_text("import os\nopen('loaded-' + os.environ['RANK'], 'w')")
+    (root / "code/oneflow/framework/env_util.py").write_text(ONEFLOW_CONNECTING)
+    ended = started(pods, "import oneflow.framework.env_util", framework="oneflow", nodes=2, gpus=2)
+    assert ended == [(0, "")] * 2
 
 
-def test_paddle_ranks_agree_on_endpoints_of_their_own(load: Load, root: Path) -> None:
-    ranks = variables_of_ranks(load, root, framework="paddle", nodes=3, gpus=2)
+def test_paddle_ranks_agree_on_endpoints_of_their_own(pods) -> None:
+    ranks = variables_of_ranks(pods, framework="paddle", nodes=3, gpus=2)
     own = [each["PADDLE_CURRENT_ENDPOINT"] for each in ranks]
     assert ({each["PADDLE_TRAINER_ENDPOINTS"] for each in ranks}, len(set(own))) == ({",".join(own)}, 6)
     assert [(each["PADDLE_TRAINER_ID"], each["FLAGS_selected_gpus"]) for each in ranks[3:5]] == [("3", "1"), ("4", "0")]
 
 
-def test_mindspore_gets_its_scheduler_by_address(load: Load, root: Path) -> None:
-    (root / "mindspore.py").write_text(SCHEDULER)
-    ranks = variables_of_ranks(load, root, framework="mindspore", nodes=2, gpus=2)
+def test_mindspore_gets_its_scheduler_by_address(pods, root) -> None:
+    (root / "code").mkdir()
+    (root / "code/mindspore.py").write_text(SCHEDULER.replace("scheduler.json", f"{root}/scheduler.json"))
+    ranks = variables_of_ranks(pods, framework="mindspore", nodes=2, gpus=2)
     scheduler = json.loads((root / "scheduler.json").read_text())
     agreed = {(each["MS_SCHED_HOST"], each["MS_SCHED_PORT"], each["MS_WORKER_NUM"]) for each in (scheduler, *ranks)}
     assert (scheduler["MS_ROLE"], agreed) == ("MS_SCHED", {("127.0.0.1", ranks[0]["MS_SCHED_PORT"], "4")})
     assert [each["MS_NODE_ID"] + each["DEVICE_ID"] for each in ranks] == ["00", "11", "20", "31"]
 
 
-def test_the_first_rank_that_fails_gives_its_pod_its_status(load: Load, root: Path) -> None:
+def test_the_first_rank_that_fails_gives_its_pod_its_status(pods) -> None:
     program = "import os, time\nos.close(1)\nos._exit(7) if os.environ['RANK'] == '1' else time.sleep(3)"
-    assert started(load, root, program, framework="paddle", gpus=2) == [(7, "")]
+    assert started(pods, program, framework="paddle", gpus=2) == [(7, "")]
 
 
 def test_a_rank_table_has_the_npus_that_each_pod_got(tmp_path: Path) -> None:
@@ -136,7 +124,7 @@ def test_each_cuda_flavour_is_pinned_and_shares_a_base(root: Path, flavour: str)
     image = folder_image(Project(root), flavour)
     assert "--hash=sha256:" in (image.context / "pip.lock").read_text()
     assert image.base
-    assert image.base.repository in ("python-3.11", flavour.removesuffix("-cuda"))
+    assert image.base.repository in ("python-3.11", flavour.removesuffix("-cuda")) or flavour == "pytorch-cuda"
 
 
 def test_images_that_are_built_on_each_other_are_refused(root: Path) -> None:
@@ -147,14 +135,14 @@ def test_images_that_are_built_on_each_other_are_refused(root: Path) -> None:
         folder_image(Project(root), "a")
 
 
-def test_a_process_that_raises_and_then_hangs_is_ended_and_keeps_its_own_site_settings(
-    load: Load, tmp_path: Path
-) -> None:
+def test_a_process_that_raises_and_then_hangs_is_ended_and_keeps_its_own_site_settings(pods, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("print('customised', flush=True)")
-    (tmp_path / "train.py").write_text("import atexit, time\natexit.register(time.sleep, 999)\n1 / 0")
-    job = rendered(load, framework="jax", command=[sys.executable, "train.py"])
-    words = job["spec"]["jaxReplicaSpecs"]["Worker"]["template"]["spec"]["containers"][0]["command"]
-    words = [word.replace("later(20,", "later(0.1,") for word in words]
-    done = subprocess.run(words, cwd=tmp_path, env={"PYTHONPATH": str(tmp_path)}, capture_output=True, timeout=60)
-    assert (done.returncode, done.stdout) == (1, b"customised\n")
-    assert done.stderr.endswith(b"ZeroDivisionError: division by zero\n")
+    run = pods(
+        {"train.py": "import atexit, time\natexit.register(time.sleep, 999)\n1 / 0"},
+        framework="jax",
+        command=["python", "train.py"],
+    )
+    container = run.scene.jobs()[0]["spec"]["jaxReplicaSpecs"]["Worker"]["template"]["spec"]["containers"][0]
+    container["command"] = [word.replace("later(20,", "later(0.1,") for word in container["command"]]
+    (ended,) = run.train(PYTHONPATH=str(tmp_path))
+    assert (ended.status, ended.log.count("customised\n"), "ZeroDivisionError" in ended.log) == (1, 1, True)

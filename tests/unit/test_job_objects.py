@@ -1,6 +1,5 @@
 import json
 import re
-import subprocess
 from typing import Any
 
 import pytest
@@ -11,15 +10,17 @@ from hypothesis import strategies as st
 from tests.unit.conftest import HOSTS, Load
 from tests.unit.texts import TEXTS
 from trainyard.diagnose.pods import Pod
-from trainyard.frameworks.commands import after_setup, literal
+from trainyard.frameworks.commands import literal
 from trainyard.frameworks.job import job_of
 from trainyard.frameworks.overlay import overlaid
 from trainyard.frameworks.setting import Setting
 from trainyard.job_kinds import JOB_KINDS, pod_sets, restarts_pods
 from trainyard.observe.rendering import objects_of, rendered
 from trainyard.observe.yaml_text import yaml_text
+from trainyard.pod_api import SUPERVISOR
 from trainyard.run_api import job_name
 from trainyard.spec import RunSpec
+from trainyard.spec.variables import as_plain_text
 
 
 def job(load: Load, **run: Any) -> Any:
@@ -34,33 +35,25 @@ def variables(container: Any) -> dict[str, Any]:
     return {each["name"]: each.get("value", each.get("valueFrom")) for each in container["env"]}
 
 
-def unwrapped(pod_spec: Any) -> list[str]:
-    """The command, without the launcher's scripts around it."""
-    words: list[str] = pod_spec["containers"][0]["command"]
-    while words[3:4] in (["supervise"], ["one_rank"], ["once"]):
-        words = words[5 if words[3] == "supervise" else 4 :]
-    return words
-
-
-TORCHRUN = ["python", "-m", "torch.distributed.run", "--no-python"]
+RANKS = [SUPERVISOR, "ranks"]
 
 
 @pytest.mark.parametrize(
     ("run", "command", "processes"),
     [
         ({"command": ["python", "t.py"], "gpus": 1}, ["python", "t.py"], "1"),
-        ({"command": ["python", "t.py"], "gpus": 8}, [*TORCHRUN, "python", "t.py"], "8"),
-        ({"command": ["python", "t.py"], "processes": 2}, [*TORCHRUN, "python", "t.py"], "2"),
-        ({"command": "python t.py $A", "gpus": 2}, [*TORCHRUN, "sh", "-c", "python t.py $A"], "2"),
-        ({"command": "python a.py && python b.py", "gpus": 2}, ["sh", "-c", "python a.py && python b.py"], "2"),
-        ({"command": ["python", "-m", "deepspeed"], "gpus": 8}, ["python", "-m", "deepspeed"], "8"),
-        ({"command": ["./go.sh"], "gpus": 8, "launch": "per-gpu"}, ["torchrun", "--no-python", "./go.sh"], "8"),
-        ({"command": ["python", "t.py"], "gpus": 8, "launch": "none"}, ["python", "t.py"], "8"),
+        ({"command": ["python", "t.py"], "gpus": 8}, [*RANKS, "python", "python", "t.py"], "8"),
+        ({"command": ["python", "t.py"], "processes": 2}, [*RANKS, "python", "python", "t.py"], "2"),
+        ({"command": ["torchrun", "t.py"], "gpus": 8, "launch": "per-gpu"}, ["torchrun", "t.py"], "8"),
+        ({"command": ["./go.sh"], "gpus": 8, "launch": "per-gpu"}, [*RANKS, "python3", "./go.sh"], "8"),
+        ({"command": ["python", "t.py"], "gpus": 8, "launch": "per-node"}, ["python", "t.py"], "8"),
+        ({"command": ["python"], "args": ["t.py"], "gpus": 8, "launch": "none"}, ["python", "t.py"], "8"),
     ],
 )
 def test_launch(load: Load, run: dict[str, Any], command: list[str], processes: str) -> None:
-    spec = job(load, **run)
-    assert (unwrapped(pod(spec)), spec["nprocPerNode"]) == (command, processes)
+    container = pod(spec := job(load, **run))["containers"][0]
+    assert (container["command"], container.get("args")) == ([SUPERVISOR, "run", *command], None)
+    assert spec["nprocPerNode"] == processes
 
 
 def test_one_node_has_no_workers_and_a_pod_without_gpus_sees_none(load: Load) -> None:
@@ -100,15 +93,6 @@ def test_overlay_merges_by_name_and_removes_with_null() -> None:
 @given(st.text(alphabet="$()A ", max_size=12))
 def test_text_survives_the_kubelets_expansion(text: str) -> None:
     assert re.sub(r"\$\$|\$\([^)]*\)", lambda found: "$" if found[0] == "$$" else "expanded", literal(text)) == text
-
-
-@pytest.mark.parametrize(
-    ("setup", "printed"), [("export A=1 # note", "1 it's $x\n"), ("false && true", ""), ("false\ntrue", "")]
-)
-def test_setup_shares_its_shell_and_stops_at_a_failure(setup: str, printed: str) -> None:
-    words = after_setup(setup, ["sh", "-c", 'echo "$A $1"', "-", "it's $x"])
-    done = subprocess.run(words, capture_output=True, text=True, timeout=10)
-    assert (done.stdout, done.returncode == 0) == (printed, bool(printed))
 
 
 @given(st.from_regex(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?", fullmatch=True))
@@ -158,11 +142,11 @@ def test_a_job_that_restarts_pods_has_a_limit(load: Load) -> None:
     assert job(load, command="x", restart="OnFailure")["runPolicy"]["backoffLimit"] == 3
 
 
-def test_an_installation_runs_once_in_a_pod_of_several_ranks(load: Load) -> None:
-    command = "pip install 'a>=1' && pip install b && python t.py"
-    words = unwrapped(pod(job(load, command=command, gpus=2, launch="per-gpu")))
-    assert "pip install 'a>=1' && pip install b\n" in words[2]
-    assert words[4:] == [*TORCHRUN, "sh", "-c", "python t.py"]
+def test_mpi_workers_run_what_comes_before_the_training_command(load: Load) -> None:
+    roles = job(load, framework="mpi", command="cd x && pip install y && A=1 python t.py", gpus=2)["mpiReplicaSpecs"]
+    worker, launcher = (" ".join(roles[role]["template"]["spec"]["containers"][0]["command"]) for role in roles)
+    assert ("cd x && pip install y &&" in worker, "t.py" in worker) == (True, False)
+    assert re.search(r"pip install y && mpirun .* bash 'A=1 python t.py'", launcher, re.DOTALL)
 
 
 def test_on_the_hosts_network_runs_get_cluster_dns_and_ports_of_their_own(load: Load) -> None:
@@ -197,7 +181,12 @@ def test_any_text_reaches_the_container_as_it_was_written(framework: str, words:
         return re.sub(r"\$\$|\$\([^)]*\)", lambda found: "$" if found[0] == "$$" else "expanded", text)
 
     spec = RunSpec.model_validate(
-        {"framework": framework, "image": "a/b", "command": ["x", *words], "env": {"V": value}}
+        {
+            "framework": framework,
+            "image": "a/b",
+            "command": ["x", *map(as_plain_text, words)],
+            "env": {"V": as_plain_text(value)},
+        }
     )
     made = job_of(spec, Setting("a", "trainyard", "helper"))
     assert yaml.safe_load(yaml_text([made])) == made

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.unit.fake_cluster import Object, end
-from tests.unit.test_controller import Scene, stamped
+from tests.unit.scene import Scene, stamped
 from trainyard.controller.gpu_health import mark
 from trainyard.kube.kinds import LOCAL_QUEUE, POD
 from trainyard.run_api import BAD_GPU_LABEL, GPU, SITE_VARIABLE

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.unit.test_controller import Scene
+from tests.unit.scene import Scene
 from tests.workspace import CHECKOUT
 from trainyard.controller.life import Life
 from trainyard.run_api import job_object, status_of

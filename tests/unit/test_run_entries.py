@@ -89,7 +89,7 @@ def test_the_steps_of_an_own_module_follow_only_what_they_use(load: Load, root: 
         ({"inputs": {"A": "a"}, "output": "data"}, "wait for each other"),
         ({"hold_on_failure": "2d"}, "the limit is 1d"),
         ({"requirements": "missing.txt"}, "cannot be read"),
-        ({"requirements": ["-e ."]}, "names a file"),
+        ({"requirements": ["-e ."]}, "names no file"),
         ({"requirements": ["a @ https://me:word@host/a.whl"]}, "holds a password"),
         ({"args": ["x"]}, "is for `launch: none`"),
         ({"pod": {"metadata": {"labels": {"secure": "x"}}}}, "cannot be a secret"),

@@ -55,7 +55,7 @@ def test_every_problem_comes_at_once_with_line_key_and_fix(load: Load) -> None:
         (f"a: {{{RUN}, deadline: 48}}", "is not a duration"),
         (f"a: {{{RUN}, volumes: {{data: /trainyard/code}}}}", "in use in every pod"),
         (f"a: {{{RUN}, env: {{DAY: 2024-01-02}}}}", "time stamp"),
-        (f"a: {{{RUN}, spread: True, env: {{DEBUG: True}}}}", "env.DEBUG: Pulumi would rewrite True"),
+        (f"a: {{{RUN}, spread: True, env: {{ARCH: 8.0}}}}", "env.ARCH: Pulumi would read 8.0"),
         (f"a: {{{RUN}, env: {{A:\u00a0b}}}}", "no-break space"),
         ("a: {image: pytorhc, command: x}", "Did you mean `pytorch`"),
         ("a: {image: {secure: abc}, command: x}", "cannot be a secret"),

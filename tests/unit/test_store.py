@@ -104,7 +104,37 @@ def test_a_long_run_stays_within_bounds_and_keeps_its_whole_curves(
         ("+ echo trainyard-metric loss=1", {}),
         ("trainyard-metric is how you report", {}),
         ("trainyard-result loss=1", {}),
+        ("2026-01-01 INFO:root:trainyard-metric loss=.9, lr = 1e-3; id=007", {"loss": 0.9, "lr": 0.001, "id": "007"}),
+        ("\r 50%|##  | 5/10 [00:01]trainyard-metric loss=1", {"loss": 1}),
+        ("\x1b[32mtrainyard-metric loss=1\x1b[0m", {"loss": 1}),
+        (
+            "trainyard-metric a=tensor(0.5, grad_fn=<Mean>) b=np.float32(2.) c=my model",
+            {"a": 0.5, "b": 2, "c": "my model"},
+        ),
+        ("trainyard-metric {'a': tensor(0.9000, device='cuda:0'), 'b': nan}", {"a": 0.9, "b": "nan"}),
+        ("trainyard-metric a=1trainyard-result b=2trainyard-metric c=http://x?a=1", {"a": 1, "c": "http://x?a=1"}),
+        ('    print(f"trainyard-metric loss={loss}")', {}),
+        (
+            "\r 25%|## | 5/20{'loss': '4.1', 'learning_rate': '8e-05', 'epoch': '0.1'}",
+            {"loss": 4.1, "learning_rate": 8e-5, "epoch": 0.1},
+        ),
+        ("{'eval_loss': 3.5, 'grad_norm': nan, 'epoch': 1.0}", {"eval_loss": 3.5, "grad_norm": "nan", "epoch": 1}),
+        ("{'lr': 0.1, 'epoch': 10}", {}),
     ],
 )
-def test_a_metric_is_a_line_of_its_own(text: str, values: object) -> None:
+def test_a_metric_is_read_from_its_line(text: str, values: object) -> None:
     assert reported(at(0, text), "metric") == values
+
+
+def test_trainers_lines_are_drawn_over_its_epochs():
+    lines = [at(n, f"{{'loss': '{4 - n}', 'epoch': '{n / 2}'}}") for n in (1, 2)]
+    assert curves(lines) == {("loss", "epoch"): [(0.5, 3), (1, 2)]}
+
+
+@pytest.mark.parametrize("name", ["..%2Fx", "%2Fetc%2Fx", "a%2F..%2F..%2Fx"])
+def test_a_runs_files_go_only_into_the_folder_that_the_controller_made(client, tmp_path, name):
+    assert client.put("/files/uid/1?name=a", content=b"x").status_code == 400
+    (tmp_path / "files/uid/1").mkdir(parents=True)
+    assert client.put(f"/files/uid/1?name={name}", content=b"x").status_code == 400
+    client.put("/files/uid/1?name=a%2Fb%20c", content=b"x").raise_for_status()
+    assert [str(file.relative_to(tmp_path)) for file in tmp_path.rglob("*") if file.is_file()] == ["files/uid/1/a/b c"]

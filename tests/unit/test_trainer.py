@@ -3,7 +3,7 @@ from typing import Any
 
 import pytest
 
-from tests.unit.test_controller import Scene
+from tests.unit.scene import Scene
 from tests.unit.test_teams import RUN, loaded
 from trainyard.observe.rendering import objects_of
 from trainyard.run_api import SITE_VARIABLE

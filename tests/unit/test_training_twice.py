@@ -28,6 +28,7 @@ def live(state: str, **spec: Any) -> dict[str, Any]:
         "owner": "trainyard/test",
         "fingerprint": "v1:same",
         "codeDigest": "same",
+        "protocol": 2,
         "retries": 0,
         "deadlineSeconds": 0,
     }
@@ -118,3 +119,23 @@ def test_a_new_login_starts_only_a_run_that_could_not_start(state: str, action: 
     declared = replace(DECLARED, job=JOB | {"spec": {"template": {"spec": pod}}})
     assert plan(declared, live(state, job=JOB), "v1:same", "test").action is action
     assert plan(declared, live(state, job=declared.job), "v1:same", "test").action is Action.KEEP
+
+
+@pytest.mark.parametrize(
+    ("typed", "rewritten", "given"),
+    [("3e-4", "0.0003", "0.0003"), ("0.00001", "1e-05", "1e-05"), ("1e3", "1000", "1000"), ("True", "true", "True")],
+)
+def test_pulumis_rewrite_of_the_file_is_no_new_declaration(load, typed, rewritten, given):
+    text = "trainyard:runs: {a: {image: a/b, command: [x, VALUE], env: {A: VALUE}, matrix: {v: [VALUE]}}}"
+    before, after = (load(text.replace("VALUE", each)) for each in (typed, rewritten))
+    assert [(each.name, each.fingerprint) for each in declarations(before).values()] == [
+        (each.name, each.fingerprint) for each in declarations(after).values()
+    ]
+    assert next(iter(before.runs.values())).spec.command == ["x", given]
+
+
+def test_a_refusal_leaves_alone_the_run_that_the_cluster_has():
+    refused = replace(DECLARED, refusal="set `launch`")
+    assert {plan(refused, live(state), None, "test").action for state in ("Running", "Succeeded")} == {Action.KEEP}
+    with pytest.raises(TrainyardError, match="set `launch`"):
+        plan(refused, live("Failed", codeDigest="old"), None, "test")

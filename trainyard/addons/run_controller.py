@@ -15,8 +15,8 @@ from trainyard.addons.parts import (
     workload,
 )
 from trainyard.addons.proxy import proxy_settings
-from trainyard.addons.volumes import hdfs_settings
-from trainyard.artifacts.catalog import CONTROLLER, reference
+from trainyard.addons.volumes import hdfs_settings, shared_volumes
+from trainyard.artifacts.catalog import CONTROLLER, SUPERVISOR, reference
 from trainyard.frameworks.files import field_variable
 from trainyard.kube import kinds
 from trainyard.kube.kinds import Object
@@ -52,7 +52,7 @@ def run_controller(site: Site) -> Addon:
         "resources": {"requests": {"cpu": "20m", "memory": "64Mi"}},
         **probes({"tcpSocket": {"port": PORT}}),
     }
-    settings = proxy_settings(site)
+    settings = proxy_settings(site) | {"supervisor": reference(SUPERVISOR), "sharedVolumes": shared_volumes(site)}
     if site.cluster.repository:
         settings["repository"] = site.cluster.repository
     if volumes := hdfs_settings(site):
@@ -90,7 +90,7 @@ def run_controller(site: Site) -> Addon:
         kinds.SERVICE.new(_NAME, _NAMESPACE, spec={"selector": {NAME_LABEL: _NAME}, "ports": [{"port": PORT}]}),
         workload(kinds.DEPLOYMENT, _NAME, _NAMESPACE, pod, replicas=1, strategy={"type": "Recreate"}),
     ]
-    return Addon("run-controller", [CONTROLLER], objects)
+    return Addon("run-controller", [CONTROLLER, SUPERVISOR], objects)
 
 
 def _store_claim(addons: Addons) -> Object:

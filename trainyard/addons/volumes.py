@@ -10,6 +10,7 @@ from trainyard.spec.volumes import (
     ClaimVolume,
     HdfsVolume,
     HostPathVolume,
+    Served,
     files_folder,
     folder_of,
     hadoop_folder,
@@ -54,6 +55,20 @@ def _claim(name: str, namespace: str, volume: ClaimVolume) -> Object:
         return kinds.VOLUME_CLAIM.new(name, namespace)
     spec = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": quantity_of(volume.size)}}}
     return kinds.VOLUME_CLAIM.new(name, namespace, spec=spec | storage_class(volume.storage_class))
+
+
+def shared_volumes(site: Site) -> dict[str, list[str]]:
+    """Returns, by namespace, the volumes that every worker has. Those that fewer teams may read come first."""
+
+    def drawbacks(name: str) -> tuple[object, ...]:
+        volume, teams = site.volumes[name], sum(name in team.volumes for team in site.teams.values())
+        is_somebody_elses = not (isinstance(volume, Served) and volume.is_deployed)
+        return isinstance(volume, HdfsVolume), teams, bool(volume.source), is_somebody_elses, name
+
+    shared = (name for name, each in site.volumes.items() if not (isinstance(each, HostPathVolume) and each.hosts))
+    names = sorted(shared, key=drawbacks)
+    of_teams = {team: [name for name in names if name in own.volumes] for team, own in sorted(site.teams.items())}
+    return {site.cluster.namespace: names} | of_teams
 
 
 def hdfs_settings(site: Site) -> dict[str, SiteSettings]:

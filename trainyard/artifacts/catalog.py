@@ -11,7 +11,13 @@ from trainyard.artifacts.image import Image
 from trainyard.artifacts.maven import JarArchive
 from trainyard.artifacts.recipe import Recipe
 from trainyard.artifacts.releases import VERSIONS
-from trainyard.artifacts.simple_recipes import PythonPackages, SharedLibrary, SourceFiles
+from trainyard.artifacts.simple_recipes import (
+    PythonPackages,
+    SharedLibrary,
+    SourceFiles,
+    StaticProgram,
+    StrippedProgram,
+)
 from trainyard.run_api import REPOSITORY
 from trainyard.spec.cluster import Site
 from trainyard.spec.project import PACKAGE, SHIPPED
@@ -204,6 +210,7 @@ CONTROLLER = _image(
             "__init__.py",
             "errors.py",
             "job_kinds.py",
+            "pod_api.py",
             "run_api.py",
             "store_api.py",
             "team_api.py",
@@ -213,7 +220,15 @@ CONTROLLER = _image(
         ),
     ),
 )
+_SUPERVISOR_FILES = ("pod_api.py", "supervisor", "launcher/meeting.py", "launcher/written.py")
+SUPERVISOR = _image(
+    "supervisor",
+    conda=_conda(IMAGES / "controller"),
+    python=StrippedProgram("supervisor-python", _conda(IMAGES / "controller"), "env/bin/python3.11"),
+    starter=StaticProgram("supervisor-starter", IMAGES / "supervisor/start.c", "trainyard"),
+    source=SourceFiles("supervisor-source", PACKAGE, _SUPERVISOR_FILES),
+)
 ADDON_IMAGES = {
     image.repository: image
-    for image in (DEBIAN, FLANNEL, DEVICE_PLUGIN, OPERATOR, KUBECTL_DELIVERY, CONTROLLER, KUEUE, TRAINER)
+    for image in (DEBIAN, FLANNEL, DEVICE_PLUGIN, OPERATOR, KUBECTL_DELIVERY, CONTROLLER, SUPERVISOR, KUEUE, TRAINER)
 }

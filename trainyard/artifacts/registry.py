@@ -13,11 +13,11 @@ from typing import Self
 
 import httpx2
 
-from trainyard.artifacts.catalog import CONTROLLER, DEBIAN, reference
+from trainyard.artifacts.catalog import CONTROLLER, DEBIAN, SUPERVISOR, reference
 from trainyard.artifacts.image import Image
 from trainyard.artifacts.recipe import Build
 from trainyard.errors import TrainyardError
-from trainyard.run_api import HELPER_TAG, PYTHON_TAG, REPOSITORY
+from trainyard.run_api import HELPER_TAG, PYTHON_TAG, REPOSITORY, SUPERVISOR_TAG
 from trainyard.system.progress import Report
 
 _REPORT_SECONDS = 3
@@ -71,7 +71,8 @@ class Registry:
             raise TrainyardError(f"The registry at {self.url} does not answer: {error}") from None
 
     def push(self, image: Image, report: Report, alias: str = "") -> None:
-        descriptor, fixed = image.layout.descriptor(), {DEBIAN.key: HELPER_TAG, CONTROLLER.key: PYTHON_TAG}
+        descriptor = image.layout.descriptor()
+        fixed = {DEBIAN.key: HELPER_TAG, CONTROLLER.key: PYTHON_TAG, SUPERVISOR.key: SUPERVISOR_TAG}
         try:
             with self._client() as client:
                 for part in image.layout.parts():

@@ -1,18 +1,17 @@
 """The images that runs have built: from a folder in `images/`, with pip requirements on top, or both."""
 
 import functools
-import tempfile
+import json
 from dataclasses import dataclass
-from pathlib import Path
 
 from trainyard.artifacts.folder_images import folder_image
 from trainyard.artifacts.image import Image
-from trainyard.artifacts.pip_settings import pip_mounts
-from trainyard.spec.cluster import Sources
+from trainyard.artifacts.requirements_image import with_requirements
+from trainyard.spec.job_modules import ResolvedRun
 from trainyard.spec.project import Project
 from trainyard.spec.registries import registry_of
-from trainyard.spec.requirements import requirements_text
-from trainyard.spec.run import RunSpec, is_built
+from trainyard.spec.requirements import Needs
+from trainyard.spec.run import is_built
 from trainyard.system.files import digest_of
 
 
@@ -23,31 +22,24 @@ class ImageSource:
     name: str
     """As the run has it."""
     requirements: str = ""
+    needs: str = ""
+    """What the requirements hold beyond a list for pip, as JSON."""
 
     @property
     def title(self) -> str:
-        return f"requirements-{digest_of([self.name, self.requirements])[:8]}" if self.requirements else self.name
+        parts = [self.name, self.requirements, *filter(None, [self.needs])]
+        return f"requirements-{digest_of(parts)[:8]}" if self.requirements else self.name
 
 
 FETCHER = ImageSource("fetch")
 """Fills volumes from their sources."""
 
 
-@dataclass(frozen=True)
-class _WithRequirements(Image):
-    requirements: str = ""
-
-    def build(self, out: Path, mirrors: Sources) -> None:
-        with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file, pip_mounts(mirrors) as mounts:
-            file.write(self.requirements)
-            file.flush()
-            self.build_with(out, [*mounts, f"--secret=id=requirements,src={file.name}"])
-
-
-def image_sources(spec: RunSpec, project: Project) -> list[ImageSource]:
+def image_sources(run: ResolvedRun, project: Project) -> list[ImageSource]:
     """`requirements` go into the run's own image, and not into one that a role names."""
-    wanted = requirements_text(spec.requirements, project) if spec.requirements else ""
-    sources = (ImageSource(name, wanted if name == spec.image else "") for name in spec.images)
+    spec, needs = run.spec, run.needs(project)
+    own = ImageSource(spec.image or "", needs.text or "\n", needs.beyond_text) if needs else None
+    sources = (own if own and name == spec.image else ImageSource(name) for name in spec.images)
     return [source for source in sources if source.requirements or is_built(source.name)]
 
 
@@ -56,9 +48,8 @@ def run_image(project: Project, source: ImageSource) -> Image:
     base = folder_image(project, source.name) if is_built(source.name) else None
     if base and not source.requirements:
         return base
-    context = Path(__file__).with_name("with_requirements")
-    arguments = {} if base else {"BASE": _qualified(source.name)}
-    return _WithRequirements("requirements-image", context, base, {}, arguments, source.requirements)
+    wanted = Needs(source.requirements.splitlines(), **json.loads(source.needs or "{}"))
+    return with_requirements(base or _qualified(source.name), wanted, project)
 
 
 def _qualified(reference: str) -> str:

@@ -42,6 +42,32 @@ class SharedLibrary(Recipe):
 
 
 @dataclass(frozen=True)
+class StaticProgram(Recipe):
+    source: Path
+    file: str
+
+    def sources(self) -> list[Path]:
+        return [self.source]
+
+    def build(self, out: Path, mirrors: Sources) -> None:
+        run("gcc", "-static", "-s", "-O2", "-Wall", "-Werror", "-o", out / self.file, self.source)
+
+
+@dataclass(frozen=True)
+class StrippedProgram(Recipe):
+    """One program of another artifact, without its symbols."""
+
+    origin: Recipe
+    path: str
+
+    def needs(self) -> list[Recipe]:
+        return [self.origin]
+
+    def build(self, out: Path, mirrors: Sources) -> None:
+        run("strip", "-o", out / Path(self.path).name, self.origin.folder / self.path)
+
+
+@dataclass(frozen=True)
 class SourceFiles(Recipe):
     """Some of the files and folders below `base`."""
 

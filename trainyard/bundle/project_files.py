@@ -6,7 +6,6 @@ from pathlib import Path
 
 from trainyard.addons.ascend_plugin import files_of
 from trainyard.errors import TrainyardError
-from trainyard.spec.code import files_to_ship
 from trainyard.spec.project import SHIPPED
 from trainyard.spec.sections import Sections
 from trainyard.spec.stack import Stack
@@ -21,13 +20,18 @@ def project_files(stack: Stack, scratch: Path) -> dict[str, Path]:
     """By their paths in the project."""
     root, file, proxy = stack.project.root, stack.project.stack_file(stack.name), stack.site.cluster.proxy
     named = [*_ENTRY_FILES, *(() if root == SHIPPED else _OWN_FOLDERS), *([proxy.ca] if proxy and proxy.ca else [])]
-    named += [run.spec.requirements for run in stack.runs.values() if isinstance(run.spec.requirements, str)]
     files = [each for name in named for each in files_in(root / Path(name).expanduser())]
     files += [*Sections(file, stack.project).included, *files_of(stack.site, stack.project).values()]
     shipped = tuple(SHIPPED / name for name in _OWN_FOLDERS)
-    for folder in {run.code_folder for run in stack.runs.values() if run.code_folder}:
-        if not any(map(folder.resolve().is_relative_to, shipped)):
-            files += [folder / name for name in files_to_ship(folder)]
+    for run in stack.runs.values():
+        if (
+            (folder := run.code_folder)
+            and (code := run.code_files())
+            and not any(map(folder.resolve().is_relative_to, shipped))
+        ):
+            files += [folder / name for name in code.files]
+        if needs := run.needs(stack.project):
+            files += [*needs.local_files(stack.project).values(), *(root / name for name in needs.read)]
 
     found = {_place_of(each, root): each for each in files}
     if secret := [name for name, each in found.items() if not each.is_symlink() and _SECRET.search(each.read_bytes())]:

@@ -14,6 +14,7 @@ from trainyard.cli.doctor import doctor
 from trainyard.cli.examples import epilog
 from trainyard.cli.federate import federate
 from trainyard.cli.forward import forward
+from trainyard.cli.get import get
 from trainyard.cli.import_ import import_manifest
 from trainyard.cli.init import init
 from trainyard.cli.invite import invite
@@ -47,7 +48,7 @@ _PANELS: dict[str, dict[str, Callable[..., None]]] = {
         "tensorboard": tensorboard,
         "doctor": doctor,
     },
-    "Act on a run": {"stop": stop, "rerun": rerun, "shell": shell, "forward": forward},
+    "Act on a run": {"stop": stop, "rerun": rerun, "shell": shell, "forward": forward, "get": get},
     "Federation": {"invite": invite, "accept": accept, "federate": federate, "join": join},
     "Project": {"init": init, "build": build, "bundle": bundle},
 }

@@ -1,10 +1,15 @@
 from trainyard.cli.common import StackFile, report
+from trainyard.spec.problems import StackError
 from trainyard.spec.stack import load_stack
 
 
 def check(file: StackFile) -> None:
     """Report every problem in a stack file. Exits with 0, or 2."""
     stack = load_stack(file)
+    if stack.refusals:
+        raise StackError(stack.refusals)
+    for note in stack.left_at_home():
+        report(note)
     for advice in stack.advice:
         report(f"{advice.file}:{advice.line}: warning: {advice.key}: {advice.message}")
     counts = {"host": len(stack.site.hosts), "volume": len(stack.site.volumes), "run": len(stack.runs)}

@@ -13,6 +13,7 @@ EXAMPLES = {
     "doctor": ["-s prod", "--all-reduce"],
     "stop": ["bert"],
     "rerun": ["bert"],
+    "get": ["bert", "bert outputs/final --to model"],
     "shell": ["bert", "bert --rank 1 -- nvidia-smi"],
     "forward": ["bert 8888", "bert 5679:5678 --rank 1"],
     "invite": ["south -s north --to south.invitation"],

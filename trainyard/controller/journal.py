@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
-from trainyard.diagnose.logs import held_status, text_of, time_of
+from trainyard.diagnose.logs import group_report, held_status, text_of, time_of
 from trainyard.diagnose.pods import Pod
-from trainyard.diagnose.reports import latest, reported, thinned
+from trainyard.diagnose.reports import latest, may_report, reported, thinned
+from trainyard.pod_api import GroupReport
 from trainyard.store_api import METRICS_FILE, STACKS_FILE, log_file
 
 LOG_BYTES = 16 * 2**20
@@ -27,6 +28,10 @@ class Reports(TypedDict):
     """By the uid of a pod that stays after its command failed: that end, as Kubernetes would state it."""
     bySockets: NotRequired[bool]
     """Whether NCCL has said that it uses TCP."""
+    groups: NotRequired[dict[str, GroupReport]]
+    """By the uid of a pod."""
+    failed: NotRequired[list[str]]
+    """The uids of the pods of failed tries, whose results do not count."""
 
 
 class Journal:
@@ -55,9 +60,18 @@ class Journal:
                 return
             self.folder.mkdir(parents=True, exist_ok=True)
             # Before the log: after a crash between the two, these lines are only read once more.
-            self._note_reports(pod, [line for line in new if "trainyard-" in line or _NCCL_ON_TCP in line])
+            self._note_reports(pod, [line for line in new if may_report(line) or _NCCL_ON_TCP in line])
             if _append(log := self._log(pod), new) > LOG_BYTES:
                 _rewrite(log, _last_lines(log, LOG_BYTES // 2))
+
+    def discard_results(self, pods: Iterable[Pod], with_metrics: bool) -> None:
+        """Forgets what a failed try has reported, and what its pods may still report. The curves stay."""
+        with _writing:
+            reports = self.reports()
+            reports["results"], reports["metrics"] = {}, {} if with_metrics else reports["metrics"]
+            reports["failed"] = [pod.uid for pod in pods]
+            self.folder.mkdir(parents=True, exist_ok=True)
+            _rewrite(self.folder / "reports", [json.dumps(reports)])
 
     def keep_stacks(self, lines: list[str]) -> None:
         with _writing:
@@ -71,9 +85,12 @@ class Journal:
         if not lines:
             return
         reports, file = self.reports(), self.folder / METRICS_FILE
-        reports["results"] = latest(lines, "result", reports["results"])
-        reports["metrics"] = latest(lines, "metric", reports["metrics"])
+        if pod.uid not in reports.get("failed", []):
+            reports["results"] = latest(lines, "result", reports["results"])
+            reports["metrics"] = latest(lines, "metric", reports["metrics"])
         for line in lines:
+            if group := group_report(line):
+                reports.setdefault("groups", {})[pod.uid] = group
             if _NCCL_ON_TCP in line:
                 reports["bySockets"] = True
             if status := held_status(line):

@@ -8,6 +8,8 @@ from functools import cached_property
 
 from trainyard.controller.admission import order_obstacle
 from trainyard.controller.fabric import BY_SOCKETS
+from trainyard.controller.finishing import is_finished, left_behind
+from trainyard.controller.keeping import refused_volume
 from trainyard.controller.means import Means
 from trainyard.controller.record import Record
 from trainyard.controller.site import own_settings
@@ -19,6 +21,7 @@ from trainyard.controller.workload import Workload
 from trainyard.diagnose.causes import Cause, Trouble
 from trainyard.diagnose.first_failure import first_failure
 from trainyard.diagnose.gpus import are_simulated, unhealthy_gpus
+from trainyard.diagnose.groups import group_trouble
 from trainyard.diagnose.nodes import Nodes, is_lost
 from trainyard.diagnose.obstacles import creation_obstacle, worst_obstacle
 from trainyard.diagnose.pods import Pod
@@ -30,8 +33,6 @@ from trainyard.run_api import ENDED, Placement, State
 
 # Kubelets report about a second apart, and the rank that failed first may be the last one heard of.
 FAILURE_SETTLING_SECONDS = 3
-# The operator calls a job done when its master is. Workers may still be writing their checkpoints.
-STRAGGLER_SECONDS = 600
 # Watches tell of all that can happen to a run in training, but for what it prints and for its deadline.
 STEADY_SECONDS = 10
 
@@ -97,9 +98,12 @@ class Life:
             self._suspend(workload)
         elif "jobUid" not in self.status:
             self.record.say(self._start(workload))
-        elif self.ticket and self.ticket.is_evicted and not (workload.all_succeeded or workload.success):
+        elif self.ticket and self.ticket.is_evicted and not is_finished(self.record, workload):
             self.status["preemptions"] = self.status.get("preemptions", 0) + 1
             self._step_back(workload, Trouble(Cause.STARTING, "queued: it was preempted, and its pods are ending"))
+        elif volume := refused_volume(self.record, workload.pods):
+            self.status["unwritable"] = [*self.status.get("unwritable", []), self.status.pop("files")["volume"]]
+            self._step_back(workload, Trouble(Cause.STARTING, f"it may not write on {volume}, and looks for another"))
         elif self._is_split(workload):
             self._step_back(workload, Trouble(Cause.STARTING, "queued: only some of its pods found a host"))
         else:
@@ -149,27 +153,29 @@ class Life:
     def _watch(self, workload: Workload) -> None:
         is_rigid = not restarts_pods(workload.wanted)
         lost = [each for each in self.status.get("pods", []) if not workload.still_has(each["uid"])]
+        lost = [each for each in lost if not each.get("succeeded")]
         self._note_progress(workload)
         held = self.journal.reports()["held"] if self.spec.get("holdSeconds") else {}
         pods = [pod.as_ended(held[pod.uid]) if pod.uid in held else pod for pod in workload.pods]
         has_failed = is_rigid and any(pod.has_failed and not pod.is_being_removed for pod in pods)
         # A batch Job, a TrainJob and some policies of the operator remove the other pods when one has failed.
         clears_up = workload.wanted["kind"] == "Job" or self.status.get("onTrainer")
+        is_abandoned = workload.success and "elasticPolicy" not in workload.wanted["spec"]  # it gets no new pods
         is_aftermath = has_failed and ("failingSince" in self.status or clears_up)
         if overlap := shard_disagreement(pods):
             self._fail(workload, pods, overlap)
-        elif workload.all_succeeded:
-            self._end(State.SUCCEEDED, workload, None)
+        elif is_finished(self.record, workload):
+            self._succeed(workload)
         elif workload.job is None:  # somebody meant to stop it, so it is not tried again
             self._end(State.FAILED, workload, Trouble(Cause.REMOVED, "its job was deleted before it finished."))
-        elif lost and is_rigid and not is_aftermath and not workload.success:
+        elif lost and (is_rigid or is_abandoned) and not is_aftermath:
             self._fail(workload, pods, self._loss(lost[0]))
         elif has_failed or workload.verdict("Failed"):
             self.status.setdefault("failingSince", self.record.time())
             if all(pod.has_ended for pod in pods) or self.record.since("failingSince") >= FAILURE_SETTLING_SECONDS:
                 self._fail(workload, pods, None)
-        elif workload.success:
-            self._await_stragglers(workload, self.record.age(workload.success["lastTransitionTime"]))
+        elif trouble := left_behind(self.record, workload):
+            self._fail(workload, pods, trouble)
         elif self._seconds_left <= 0:
             message = f"it reached its deadline of {self.spec['deadlineSeconds']} s."
             self._end(State.FAILED, workload, Trouble(Cause.DEADLINE, message))
@@ -178,12 +184,19 @@ class Life:
         ):
             self._fail(workload, pods, found)
 
-    def _await_stragglers(self, workload: Workload, seconds: float) -> None:
-        if not any(pod.has_started and not pod.has_ended for pod in workload.deciding_pods):
-            self._end(State.SUCCEEDED, workload, None)
-        elif seconds > STRAGGLER_SECONDS:
-            message = f"workers still ran {STRAGGLER_SECONDS} s after the master, and were ended."
-            self._end(State.SUCCEEDED, workload, Trouble(Cause.DEADLINE, message))
+    def _succeed(self, workload: Workload) -> None:
+        """Training again would drop the same files, so that costs no retry."""
+        self._keep_logs(workload)
+        self._note_group(workload, None)
+        if ending := next((pod.ending for pod in workload.pods if pod.ending and pod.has_succeeded), None):
+            self.record.finish(State.FAILED, Trouble(Cause.NOT_KEPT, f"it trained to its end, but {ending['message']}"))
+        else:
+            self.record.finish(State.SUCCEEDED, None)
+
+    def _note_group(self, workload: Workload, seconds: float | None) -> None:
+        self.status.pop("group", None)
+        if trouble := group_trouble(workload.pods, self.journal.reports().get("groups", {}), seconds):
+            self.status["group"] = trouble
 
     def _loss(self, place: Placement) -> Trouble:
         if is_lost(self.means.surroundings.nodes().get(place["node"])):
@@ -193,7 +206,11 @@ class Life:
     def _note_progress(self, workload: Workload) -> None:
         known = {each["uid"]: each for each in self.status.get("pods", [])}
         if started := [pod for pod in workload.pods if pod.has_started]:
-            self.status["pods"] = [known.get(pod.uid) or self._placement(pod) for pod in started]
+            places = [known.pop(pod.uid) if pod.uid in known else self._placement(pod) for pod in started]
+            for pod, place in zip(started, places, strict=True):
+                place |= {"succeeded": True} if pod.has_succeeded and not pod.is_being_removed else {}
+            places += [each for each in known.values() if each.get("succeeded")]  # somebody has tidied them away
+            self.status["pods"] = sorted(places, key=lambda each: each.get("rank", 0))
             self.status.setdefault("startedAt", self.record.time())
             # Short runs are read often, and long ones cost the hosts little.
             self.means.harvest.soon(self.journal, started, min(2 + self.record.since("runningSince") / 20, 30))
@@ -201,6 +218,7 @@ class Life:
             self.status["state"] = State.RUNNING
             self.status.setdefault("runningSince", self.record.time())
             self.record.say(None)
+            self._note_group(workload, self.record.since("runningSince"))
         elif workload.job:
             surroundings = self.means.surroundings
             events = surroundings.warnings(self.record.run["metadata"]["namespace"])
@@ -221,7 +239,12 @@ class Life:
             failure = replace(
                 failure, cause=Cause.BAD_GPU, message=f"{host} has an unhealthy GPU, and {failure.message}"
             )
-        if self.status["retry"] < self.spec["retries"]:
+        tries_again = self.status["retry"] < self.spec["retries"]
+        with suppress(OSError):  # a full disk must not keep a run from ending
+            self.journal.discard_results(workload.pods, with_metrics=tries_again)
+        for key in ("results", "group", *(["metrics"] if tries_again else [])):
+            self.status.pop(key, None)  # type: ignore[misc]
+        if tries_again:
             self.record.leave_try(State.PENDING)
             self.status |= {"retry": self.status["retry"] + 1, "lastFailure": failure.message}
             return self.record.say(replace(failure, message=f"trying again, since {failure.message}"))

@@ -46,6 +46,7 @@ class Record:
         self._stop_clock()
         self.status |= {"state": state, "pods": []}
         self.status.pop("jobUid", None)
+        self.status.pop("group", None)
 
     def _stop_clock(self) -> None:
         self.status["secondsRun"] += round(self.since("runningSince"))

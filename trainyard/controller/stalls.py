@@ -19,6 +19,7 @@ _LINES_OF_A_POD = 2000
 # It does not pause the process, which one that waits in a driver would never confirm.
 _DUMP = """
 for process in /proc/[0-9]*; do
+    ! grep -qs supervisor/bin/python "$process/maps" || continue
     [ "${process#/proc/}" != $$ ] && name=$(cat "$process/comm") || continue
     echo "$name: $(sed -n 's/^State:\\s*//p' "$process/status"), in $(cat "$process/wchan")"
     ! grep -qs python "$process/maps" || timeout 10 /app/bin/py-spy dump --nonblocking --pid "${process#/proc/}" 2>&1

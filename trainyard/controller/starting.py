@@ -3,6 +3,7 @@
 from trainyard.controller.admission import is_final_refusal, refusal
 from trainyard.controller.fabric import wired
 from trainyard.controller.gpu_health import avoiding_bad_hosts
+from trainyard.controller.keeping import with_kept_files
 from trainyard.controller.means import Means
 from trainyard.controller.pulling import without_needless_pulls
 from trainyard.controller.record import Record
@@ -39,6 +40,7 @@ def start_job(means: Means, record: Record, workload: Workload, ticket: Ticket |
     try:
         if rules.get("isTeam") and (moved := means.team_images.own_images(job)):
             job, record.status["images"] = with_images(job, moved), moved
+        job = with_kept_files(job, means, record, site)
         job = without_needless_pulls(with_site_settings(job, site), nodes)
         live = workload.job or (_create_on_trainer(means.kube, job) if on_trainer else means.kube.create(job))
     except KubeError as error:

@@ -1,4 +1,4 @@
-"""The folder that holds code and logs, and its bounds."""
+"""The folder that holds code, logs and kept files, and its bounds."""
 
 import hashlib
 import shutil
@@ -60,10 +60,10 @@ class Store:
         for path in self.folder.glob("code/*"):
             if path.name not in wanted and _is_old(path):
                 _remove(path)
-        for path in self.folder.glob("logs/*"):
+        for path in (*self.folder.glob("logs/*"), *self.folder.glob("files/*")):
             if path.name not in attempts and _is_old(path):
                 _remove(path)
-        for path in self.folder.glob("logs/*/*"):
+        for path in (*self.folder.glob("logs/*/*"), *self.folder.glob("files/[!.]*/*")):
             if int(path.name) <= attempts.get(path.parent.name, 0) - ATTEMPTS_KEPT:
                 _remove(path)
         logs = sorted((file.stat().st_mtime, file.stat().st_size, file) for file in self.folder.glob("logs/*/*/*.log"))

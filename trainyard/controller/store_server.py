@@ -6,19 +6,24 @@ import re
 from collections.abc import Iterator
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import unquote_to_bytes
 
 from trainyard.controller.site import own_settings
 from trainyard.controller.store import Store
+from trainyard.controller.stored_files import StoredFiles
 from trainyard.controller.team_images import TeamImages
 from trainyard.diagnose.usage import Usage, holders_among, queues_of
 from trainyard.errors import TrainyardError
 from trainyard.kube.client import Kube
 from trainyard.kube.kinds import LOCAL_QUEUE, POD, TICKET, UNFINISHED
+from trainyard.run_api import PROTOCOL
 from trainyard.team_api import USAGE_PATH
 
 _IMAGES = "/images/"
 _CODE = re.compile(r"/code/([0-9a-f]{64})")
 _LOGS = re.compile(r"/logs/[-0-9a-z]+/\d+(/\w[-\w.]*)?", re.ASCII)
+_FILES = re.compile(r"(/files/[-0-9a-z]+/\d+)\?name=(.*)")
 
 
 class StoreServer(ThreadingHTTPServer):
@@ -27,6 +32,7 @@ class StoreServer(ThreadingHTTPServer):
     def __init__(self, address: tuple[str, int], store: Store) -> None:
         super().__init__(address, _Handler, bind_and_activate=False)
         self.store, self.team_images = store, TeamImages(store.kube)
+        self.files = StoredFiles(store.file("files"))
         self.socket.bind(address)  # `server_bind` would also look the address up in DNS
         self.server_activate()
 
@@ -43,7 +49,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         if self.path == "/":
-            return self._answer(HTTPStatus.OK, "")
+            return self._answer(HTTPStatus.OK, str(PROTOCOL))
+        if kept := self._kept_file():
+            listing = None if kept[1] else json.dumps(self.server.files.listing(kept[0]))
+            return self._answer(HTTPStatus.OK, listing) if listing else self._send_file(kept[0] / kept[1])
         if self.path == USAGE_PATH:
             return self._answer(HTTPStatus.OK, json.dumps(_usage(self.server.store.kube)))
         if self.path.startswith(_IMAGES) and self.command == "HEAD":
@@ -53,6 +62,18 @@ class _Handler(BaseHTTPRequestHandler):
             return self._answer(HTTPStatus.NOT_FOUND, "The store has no such file.")
         if file.is_dir():
             return self._answer(HTTPStatus.OK, json.dumps(sorted(each.name for each in file.iterdir())))
+        return self._send_file(file)
+
+    def _kept_file(self) -> tuple[Path, str] | None:
+        """Returns the folder of an attempt that keeps its files here, and the name that is asked for in it."""
+        if (found := _FILES.fullmatch(self.path)) is None or not (folder := self.server.store.file(found[1])).is_dir():
+            return None
+        name = os.fsdecode(unquote_to_bytes(found[2]))
+        return None if name.startswith("/") or "\0" in name or ".." in name.split("/") else (folder, name)
+
+    def _send_file(self, file: Path) -> None:
+        if not file.is_file():
+            return self._answer(HTTPStatus.NOT_FOUND, "The store has no such file.")
         with file.open("rb") as stream:
             size = os.fstat(stream.fileno()).st_size  # a log may grow meanwhile
             self.send_response(HTTPStatus.OK)
@@ -79,16 +100,28 @@ class _Handler(BaseHTTPRequestHandler):
     def do_PUT(self) -> None:
         if self.path.startswith(_IMAGES):
             return self.do_POST()
-        code, size = _CODE.fullmatch(self.path), self.headers.get("Content-Length", "")
-        if code is None or not size.isdecimal():
-            return self._answer(HTTPStatus.BAD_REQUEST, "Only code of a stated length can be stored.")
+        code, kept = _CODE.fullmatch(self.path), self._kept_file()
+        size, written = self.headers.get("Content-Length", ""), self.headers.get("Written", "0")
+        if not ((code or kept) and size.isdecimal() and written.isdecimal()):
+            return self._answer(
+                HTTPStatus.BAD_REQUEST, "Only code and a run's files, of a stated length, can be stored."
+            )
         chunks = self._chunks(int(size))
         try:
-            self.server.store.add_code(code[1], int(size), chunks)
+            if kept:
+                self.server.files.add(*kept, int(size), int(written), chunks)
+            elif code:
+                self.server.store.add_code(code[1], int(size), chunks)
         except (TrainyardError, OSError) as error:
             for _ in chunks:  # a sender that is cut off would not read the answer
                 pass
             return self._answer(HTTPStatus.FORBIDDEN, str(error))
+        return self._answer(HTTPStatus.OK, "")
+
+    def do_DELETE(self) -> None:
+        if (kept := self._kept_file()) is None or (kept[0] / kept[1]).is_dir():
+            return self._answer(HTTPStatus.NOT_FOUND, "The store has no such file.")
+        self.server.files.remove(*kept)
         return self._answer(HTTPStatus.OK, "")
 
     def log_message(self, *_: object) -> None:

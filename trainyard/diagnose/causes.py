@@ -24,6 +24,9 @@ class Cause(StrEnum):
     STALLED = "stalled"
     BAD_GPU = "bad-gpu"
     NEVER_JOINED = "never-joined"
+    NO_GROUP = "no-group"
+    NOT_KEPT = "not-kept"
+    OLD_INPUT = "old-input"
     FEDERATION = "federation"
     NODE_LOST = "node-lost"
     REMOVED = "removed"
@@ -62,6 +65,9 @@ FIXES = {
     Cause.STALLED: f"The stacks show what each rank waits for. Mend that and {_RERUN}, or raise `stall`.",
     Cause.BAD_GPU: f"See `nvidia-smi` and `dmesg` on that host. New runs keep off it meanwhile: {_RERUN}.",
     Cause.NEVER_JOINED: "See what that rank does before it joins: `trainyard logs {run}`. Every rank must join.",
+    Cause.NO_GROUP: "To train one model, every rank must call `init_process_group`. For separate work, use `batch`.",
+    Cause.NOT_KEPT: f"`trainyard get {{run}}` brings what was kept. Make room, or write less, then {_RERUN}.",
+    Cause.OLD_INPUT: f"When the runs before it are through, {_RERUN} takes up their new output.",
     Cause.FEDERATION: "It goes on by itself when they are there. See to the other side, and to the way to its port.",
     Cause.NODE_LOST: f"Bring the host back, or go on without it: {_RERUN}. With `retries`, a run does that by itself.",
     Cause.REMOVED: f"Find out who removed it, then {_RERUN}. With `retries`, a run outlives an eviction.",

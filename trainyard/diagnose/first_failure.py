@@ -5,15 +5,15 @@ import re
 from collections.abc import Mapping, Sequence
 
 from trainyard.diagnose.causes import Cause, Trouble
-from trainyard.diagnose.logs import held_status, text_of, time_of
+from trainyard.diagnose.logs import is_internal, text_of, time_of
 from trainyard.diagnose.nodes import Nodes
 from trainyard.diagnose.pods import Pod
 from trainyard.diagnose.volumes import volume_behind
-from trainyard.run_api import SHARD_CONTAINER
+from trainyard.run_api import PREPARING_CONTAINER, SHARD_CONTAINER
 
 LINES_SHOWN = 20
 _LONGEST_LINE = 500
-_OWN_CONTAINERS = ("trainyard", SHARD_CONTAINER)  # their last line says why they failed
+_OWN_CONTAINERS = (PREPARING_CONTAINER, SHARD_CONTAINER)  # their last line says why they failed
 _TRACEBACK = "Traceback (most recent call last)"
 _LOST_A_PEER = re.compile(
     r"Connection (closed|reset) by peer|remote process exited|ncclRemoteError|DistNetworkError|Broken pipe"
@@ -69,7 +69,7 @@ def title(pod: Pod) -> str:
 
 def _own_tail(lines: Sequence[str]) -> Sequence[str]:
     ends = (at for at, line in enumerate(lines) if _TORCHRUN_EPILOGUE.search(line) or _MPIRUN_EPILOGUE.search(line))
-    return [line for line in lines[: next(ends, len(lines))][-3 * LINES_SHOWN :] if held_status(line) is None]
+    return [line for line in lines[: next(ends, len(lines))][-3 * LINES_SHOWN :] if not is_internal(line)]
 
 
 def _rank_within(lines: Sequence[str]) -> str:
@@ -97,6 +97,8 @@ def _cause(pod: Pod, lacked_gpu_memory: bool) -> tuple[Cause, str]:
     end = pod.failed_container["state"]["terminated"]
     if end.get("reason") == "OOMKilled":
         return Cause.MEMORY, "it ran out of memory. Raise `memory`."
+    if ending := pod.ending:
+        return Cause.SETTINGS if ending["cause"] == Cause.SETTINGS else Cause.EXIT, ending["message"]
     if end.get("reason") == "StartError":
         return Cause.SETTINGS, f"its command could not start: {end.get('message', '')}"
     if pod.telling_container == pod.main_container:

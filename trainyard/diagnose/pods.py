@@ -1,8 +1,11 @@
 """What a pod object says about itself."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
+from trainyard.pod_api import ENDING_FILE, Ending
 from trainyard.run_api import BATCH_INDEX_LABEL, FIRST_RANK_ANNOTATION, GPU, INDEX_LABEL, JOBSET_INDEX_LABEL, ROLE_LABEL
 
 
@@ -70,7 +73,7 @@ class Pod:
 
     @property
     def has_restarted(self) -> bool:
-        return any(each.get("restartCount") for each in self.status.get("containerStatuses", []))
+        return self.restarts > 0
 
     @property
     def has_started(self) -> bool:
@@ -97,6 +100,23 @@ class Pod:
     def has_succeeded(self) -> bool:
         """By its main container: the pod's phase follows a second or two later, and never with a sidecar."""
         return bool(self._main_state.get("terminated", {}).get("exitCode") == 0)
+
+    @property
+    def ending(self) -> Ending | None:
+        """What the supervisor had to say of the main container's end."""
+        with suppress(ValueError, TypeError, KeyError):
+            if self.data["spec"]["containers"][0].get("terminationMessagePath") == ENDING_FILE:
+                told = json.loads(self._main_state["terminated"]["message"])
+                return Ending(cause=str(told["cause"]), message=str(told["message"]))
+        return None
+
+    @property
+    def restarts(self) -> int:
+        return max((each.get("restartCount", 0) for each in self.status.get("containerStatuses", [])), default=0)
+
+    @property
+    def running_since(self) -> str:
+        return str(self._main_state.get("running", {}).get("startedAt", ""))
 
     @property
     def failed_container(self) -> dict[str, Any] | None:

@@ -1,44 +1,45 @@
-"""What a job reports by printing a line: results, and metrics."""
+"""What a job reports by printing a line: results, and metrics, among them those of Hugging Face's Trainer."""
 
 import json
-import math
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import datetime
 from typing import Any, Literal
 
 from trainyard.diagnose.logs import text_of, time_of
+from trainyard.diagnose.values import as_value, values_in
 
 MOST_BYTES = {"result": 32_000, "metric": 2_000}
 """Of all results together, and of the latest metrics."""
 STEP = "step"
-# torchrun may put `[default0]:` in front, and mpirun `[1,0]<stdout>:`.
-_REPORT = re.compile(r"(\[[\w,]+\](<\w+>)?: ?)?trainyard-(?P<kind>result|metric) +(?P<values>.*)")
+EPOCH = "epoch"
+# Anything may come before it, such as a logger's prefix or a progress bar. After a quote, it is source code.
+_REPORT = re.compile(r"""(?<!['"])trainyard-(?P<kind>result|metric|event):? +""")
+_OF_TRAINER = re.compile(r"\{'(\w+_)?(loss|runtime)': .*'epoch': .*\}")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 Kind = Literal["result", "metric"]
 
 
-def _value(text: str) -> Any:
-    """NaN is common in training, and not JSON: it is kept as text."""
-    return json.loads(text, parse_constant=str, parse_float=lambda t: float(t) if math.isfinite(float(t)) else t)
-
-
-def _word(text: str) -> Any:
-    with suppress(ValueError):
-        return _value(text)
-    return text
+def may_report(line: str) -> bool:
+    return "trainyard-" in line or "'epoch': " in line
 
 
 def reported(line: str, kind: Kind) -> dict[str, Any]:
-    """A JSON object, or words of the form KEY=VALUE."""
-    found = _REPORT.fullmatch(text_of(line)) if f"trainyard-{kind}" in line else None
-    if found is None or found["kind"] != kind or len(line) > 2 * MOST_BYTES[kind]:
+    if not may_report(line) or len(text := _COLOUR.sub("", text_of(line))) > 2 * MOST_BYTES[kind]:
         return {}
-    with suppress(ValueError, RecursionError):
-        if found["values"].startswith("{"):
-            return dict(_value(found["values"]))
-        return {key: _word(text) for key, text in (word.split("=", 1) for word in found["values"].split())}
+    if text.startswith("+") and " echo " in text:  # `set -x` shows the command, and then comes its line
+        return {}
+    if found := list(_REPORT.finditer(text)):  # ranks that print at once may share a line
+        ends = [*(each.start() for each in found[1:]), len(text)]
+        own = (
+            text[each.end() : end]
+            for each, end in zip(found, ends, strict=True)
+            if (each["kind"] == "result") == (kind == "result")
+        )
+        return {key: value for part in own for key, value in values_in(part).items()}
+    if kind == "metric" and (found := _OF_TRAINER.search(text)):  # it puts its numbers in quotes
+        return {key: as_value(each) if isinstance(each, str) else each for key, each in values_in(found[0]).items()}
     return {}
 
 
@@ -75,7 +76,7 @@ Curve = list[tuple[float, float]]
 
 
 def curves(lines: Iterable[str]) -> dict[tuple[str, str], Curve]:
-    """By each metric's name and that of its axis: `step` if its lines have one, else `seconds`."""
+    """By each metric's name and that of its axis: `step` if its lines have one, Trainer's `epoch`, or `seconds`."""
     found: dict[tuple[str, str], dict[float, float]] = {}
     start = None
     for line in sorted(lines):
@@ -86,7 +87,8 @@ def curves(lines: Iterable[str]) -> dict[tuple[str, str], Curve]:
         }
         if numbers:
             start = start or _seconds(line)
-            axis, place = (STEP, numbers.pop(STEP)) if STEP in numbers else ("seconds", _seconds(line) - start)
+            axis = STEP if STEP in numbers else EPOCH if EPOCH in numbers and "trainyard-" not in line else "seconds"
+            place = _seconds(line) - start if axis == "seconds" else numbers.pop(axis)
             for name, value in numbers.items():  # a retry goes over some steps again
                 found.setdefault((name, axis), {})[place] = value
     return {key: sorted(points.items()) for key, points in found.items()}

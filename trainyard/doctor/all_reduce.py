@@ -80,7 +80,7 @@ def _trial(stack: Stack, hosts: list[str], gpus: int, image: str, report: Report
     }
     written = RunSpec(job="all_reduce", image=image, nodes=len(hosts), gpus=gpus, pod={"spec": pod})
     [run] = resolve(_NAME, written, stack.project)
-    publish_images(stack, run.spec, report)
+    publish_images(stack, run, report)
     kube, too_long = connection.kube(), threading.Event()
     (timer := threading.Timer(_SECONDS, too_long.set)).start()
     try:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trainyard.frameworks.commands import started, words_of
+from trainyard.frameworks.commands import command_words, supervised
 from trainyard.frameworks.pod import Start, pod_template
 from trainyard.frameworks.setting import Setting
 from trainyard.frameworks.sharding import sharding
@@ -13,7 +13,7 @@ from trainyard.spec.run import RunSpec
 
 def batch_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
     own, pods = for_role(spec, "worker"), pod_counts(spec)["worker"]
-    words = started(own, words_of(own.command))
+    words = supervised(own, command_words(own))
     if spec.defaults:
         rank = {"RANK": f"metadata.labels['{BATCH_INDEX_LABEL}']"}
         start = Start(words, {"WORLD_SIZE": str(pods), "PYTHONUNBUFFERED": "1"}, rank)

@@ -5,13 +5,14 @@ from typing import Any
 
 from trainyard.frameworks.setting import Setting, secret_name
 from trainyard.launcher import program
+from trainyard.pod_api import OWN_FOLDER
 from trainyard.run_api import DOMAIN
 from trainyard.spec.federation import COORDINATOR, INVITATION, KEY, SITES, Coordinate, Join
 from trainyard.spec.federation_rules import coordinated, joined
 from trainyard.spec.roles import kind_of
 from trainyard.spec.run import RunSpec
-from trainyard.spec.run_rules import OWN_FOLDER
 from trainyard.spec.values import seconds_of
+from trainyard.spec.variables import as_plain_text
 
 ADAPTER_FILE = "trainyard_federation.py"
 _FOLDER = f"{OWN_FOLDER}/federation"
@@ -50,7 +51,7 @@ def federated(spec: RunSpec) -> RunSpec:
         return spec.model_copy(update={"env": spec.env | {"TRAINYARD_COORDINATOR": join.address}})
     # Only a shell can keep what the image has on that path.
     setup = [f'export PYTHONPATH="{_FOLDER}${{PYTHONPATH:+:$PYTHONPATH}}"', *filter(None, [spec.setup])]
-    variables = site_variables(join, f"{_FOLDER}/invitation")
+    variables = {name: as_plain_text(text) for name, text in site_variables(join, f"{_FOLDER}/invitation").items()}
     return spec.model_copy(update={"env": spec.env | variables, "setup": "\n".join(setup)})
 
 

@@ -1,23 +1,33 @@
-"""A pod's volumes, and the init container that puts the code and the output folder in place."""
+"""A pod's volumes, and the init container that puts the supervisor, the code and the run's folders in place."""
 
-import shlex
+import json
 from typing import Any
 
 from trainyard.frameworks.commands import literal
 from trainyard.frameworks.overlay import without_empty
-from trainyard.frameworks.setting import Setting, output_folder
-from trainyard.launcher import script, under
-from trainyard.run_api import ATTEMPT_ANNOTATION, PULL_CONTAINER
+from trainyard.frameworks.setting import Setting
+from trainyard.launcher.written import OUTPUT
+from trainyard.pod_api import (
+    CODE,
+    CODE_VOLUME,
+    KEPT,
+    KEPT_VOLUME,
+    OWN_FOLDER,
+    SUPERVISOR,
+    SUPERVISOR_FOLDER,
+    TOP,
+    kept_folder,
+    output_folder,
+)
+from trainyard.run_api import ATTEMPT_ANNOTATION, PREPARING_CONTAINER, PULL_CONTAINER, SUPERVISOR_REFERENCE
 from trainyard.spec.run import RunSpec
-from trainyard.spec.run_rules import OWN_FOLDER
 from trainyard.spec.volumes import files_folder
 
 CODE_FILE = "code.tar.gz"
-CODE = f"{OWN_FOLDER}/code"
-TOOLS = f"{OWN_FOLDER}/tools"
-_CODE_MOUNT = {"name": "trainyard-code", "mountPath": CODE}
+_CODE_MOUNT = {"name": CODE_VOLUME, "mountPath": CODE}
 _PACKED_MOUNT = {"name": "trainyard-packed", "mountPath": f"{OWN_FOLDER}/packed"}
-TOOLS_MOUNT = {"name": "trainyard-tools", "mountPath": TOOLS}
+_SUPERVISOR_MOUNT = {"name": "trainyard-supervisor", "mountPath": SUPERVISOR_FOLDER}
+_TOOLS_MOUNT = {"name": "trainyard-tools", "mountPath": f"{OWN_FOLDER}/tools"}
 _SHM_MOUNT = {"name": "trainyard-shm", "mountPath": "/dev/shm"}
 
 Items = list[dict[str, Any]]
@@ -27,13 +37,20 @@ def field_variable(name: str, path: str) -> dict[str, Any]:
     return {"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}
 
 
+_ATTEMPT = field_variable("TRAINYARD_ATTEMPT", f"metadata.annotations['{ATTEMPT_ANNOTATION}']")
+
+
 def output_top(spec: RunSpec, volume: str) -> str:
     own = spec.mounts.get(volume)
     # Else where the hosts have it, so that a path that the job prints holds there too.
     return own.path if own and not (own.folder or own.read_only) else files_folder(volume)
 
 
-def _volume_mounts(spec: RunSpec) -> Items:
+def has_supervisor(spec: RunSpec) -> bool:
+    return spec.defaults or bool(spec.setup or spec.hold_on_failure)
+
+
+def volume_mounts(spec: RunSpec) -> Items:
     found: Items = [
         without_empty(
             {"name": name, "mountPath": each.path, "subPath": each.folder, "readOnly": each.read_only or None}
@@ -45,72 +62,75 @@ def _volume_mounts(spec: RunSpec) -> Items:
     return sorted(found, key=lambda mount: mount["name"])
 
 
-def mounts(spec: RunSpec, setting: Setting) -> Items:
+def mounts(spec: RunSpec, setting: Setting, has_tools: bool) -> Items:
+    folder = f"{kept_folder(setting.name)}/$(TRAINYARD_ATTEMPT)"
+    kept = {"name": spec.output or KEPT_VOLUME, "mountPath": KEPT, "subPathExpr": folder}
     return [
-        *_volume_mounts(spec),
-        *([_SHM_MOUNT] if spec.defaults else []),
+        *volume_mounts(spec),
+        *([_SHM_MOUNT, kept] if spec.defaults else []),
         *([_CODE_MOUNT] if setting.code_object else []),
+        *([_SUPERVISOR_MOUNT] if has_supervisor(spec) else []),
+        *([_TOOLS_MOUNT] if has_tools else []),
     ]
 
 
 def volumes(spec: RunSpec, setting: Setting, has_tools: bool) -> Items:
-    code: Items = [
-        {"name": _CODE_MOUNT["name"], "emptyDir": {}},
-        {"name": _PACKED_MOUNT["name"], "configMap": {"name": setting.code_object}},
+    on_disk = [
+        *([CODE_VOLUME] if setting.code_object else []),
+        *([_SUPERVISOR_MOUNT["name"]] if has_supervisor(spec) else []),
+        *([KEPT_VOLUME] if spec.defaults and not spec.output else []),
     ]
     # The default /dev/shm, of 64 MiB, starves data loaders. Among the tools are the variables, secrets and all.
-    in_memory = [*([_SHM_MOUNT] if spec.defaults else []), *([TOOLS_MOUNT] if has_tools else [])]
+    in_memory = [*([_SHM_MOUNT] if spec.defaults else []), *([_TOOLS_MOUNT] if has_tools else [])]
     claims = {*spec.volumes, *filter(None, [spec.output, spec.shard.volume if spec.shard else None])}
     return [
         *({"name": volume, "persistentVolumeClaim": {"claimName": volume}} for volume in sorted(claims)),
         *({"name": mount["name"], "emptyDir": {"medium": "Memory"}} for mount in in_memory),
-        *(code if setting.code_object else []),
+        *({"name": name, "emptyDir": {}} for name in on_disk),
+        *([{"name": _PACKED_MOUNT["name"], "configMap": {"name": setting.code_object}}] if setting.code_object else []),
     ]
 
 
 def output_variables(spec: RunSpec, setting: Setting) -> Items:
-    if not spec.output:
-        return []
-    folder = f"{literal(output_top(spec, spec.output))}/{output_folder(setting.name)}"
-    return [
-        field_variable("TRAINYARD_ATTEMPT", f"metadata.annotations['{ATTEMPT_ANNOTATION}']"),
-        {"name": "TRAINYARD_OUTPUT", "value": f"{folder}/$(TRAINYARD_ATTEMPT)"},
-    ]
-
-
-def preparation(spec: RunSpec, setting: Setting, pulls_early: bool) -> Items:
-    """The user's image needs no tools for this, and may run as any user."""
-    steps: list[str] = []
-    needed: Items = []
-    variables = output_variables(spec, setting)
-    if setting.code_object:
-        steps.append(script("unpack_code"))
-        needed += [_CODE_MOUNT, _PACKED_MOUNT]
-    for name, mount in sorted(spec.mounts.items()):
-        if mount.folder:
-            whole = f"{OWN_FOLDER}/volumes/{name}"
-            needed.append({"name": name, "mountPath": whole, "readOnly": mount.read_only})
-            steps.append(shlex.join(under("folder", name, whole, mount.folder, "need" if mount.read_only else "make")))
     if spec.output:
-        top = output_top(spec, spec.output)
-        needed.append({"name": spec.output, "mountPath": top})
-        if source := spec.resume_from:
-            folder = source.rstrip("/") if "/" in source else f"{output_folder(source)}/*"
-            variables.append({"name": "TRAINYARD_RESUME_FROM", "value": literal(f"{top}/{folder}")})
-            variables.append(field_variable("TRAINYARD_HOST", "spec.nodeName"))
-            steps.append(script("resume"))
-        steps.append('mkdir -p "$TRAINYARD_OUTPUT"')
-    if pulls_early:
-        steps.append(f"cp /usr/bin/catatonit {TOOLS}/")
-        needed.append(TOOLS_MOUNT)
+        folder = f"{literal(output_top(spec, spec.output))}/{output_folder(setting.name)}/$(TRAINYARD_ATTEMPT)"
+    elif spec.defaults:
+        folder = f"{KEPT}/{OUTPUT}"
+    else:
+        return []
+    return [_ATTEMPT, {"name": "TRAINYARD_OUTPUT", "value": folder}]
+
+
+def preparation(spec: RunSpec, setting: Setting) -> Items:
+    """The user's image needs no tools for this, and may run as any user."""
+    has_attempt = bool(spec.output or spec.defaults)
+    folders = {name: mount for name, mount in sorted(spec.mounts.items()) if mount.folder}
+    needed: Items = [
+        *([_SUPERVISOR_MOUNT] if has_supervisor(spec) else []),
+        *([_CODE_MOUNT, _PACKED_MOUNT] if setting.code_object else []),
+        *([{"name": spec.output or KEPT_VOLUME, "mountPath": TOP}] if has_attempt else []),
+        *(
+            {"name": name, "mountPath": f"{OWN_FOLDER}/volumes/{name}", "readOnly": mount.read_only}
+            for name, mount in folders.items()
+        ),
+    ]
+    orders = {  # a `Preparation`
+        "folder": OWN_FOLDER,
+        "name": setting.name,
+        "code": bool(setting.code_object),
+        "keeps": spec.defaults,
+        "output": bool(spec.output),
+        "resume_from": spec.resume_from,
+        "folders": [(name, mount.folder, mount.read_only) for name, mount in folders.items()],
+    }
     container = {
-        "name": "trainyard",
-        "image": setting.helper_image,
-        "command": ["sh", "-ec", literal("\n".join(["umask 0", *steps]))],
-        "env": variables,
+        "name": PREPARING_CONTAINER,
+        "image": SUPERVISOR_REFERENCE,
+        "command": ["/supervisor/trainyard", "prepare", literal(json.dumps({k: v for k, v in orders.items() if v}))],
+        "env": [_ATTEMPT] if has_attempt else [],
         "volumeMounts": needed,
     }
-    return [without_empty(container)] if steps else []
+    return [without_empty(container)] if needed else []
 
 
 def early_pull(image: str | None) -> dict[str, Any]:
@@ -118,7 +138,7 @@ def early_pull(image: str | None) -> dict[str, Any]:
     return {
         "name": PULL_CONTAINER,
         "image": image,
-        "command": [f"{TOOLS}/catatonit", "-V"],  # a static program, which runs in any image
+        "command": [SUPERVISOR],  # with no verb, it ends at once
         "env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}],
-        "volumeMounts": [TOOLS_MOUNT],
+        "volumeMounts": [_SUPERVISOR_MOUNT],
     }

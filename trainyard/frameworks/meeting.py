@@ -5,25 +5,23 @@ import math
 
 from lightkube.utils.quantity import parse_quantity
 
-from trainyard.frameworks.commands import started, words_of
+from trainyard.frameworks.commands import command_words, ranked_steps, supervised
 from trainyard.frameworks.pod import Start
 from trainyard.frameworks.sharding import with_own_shard
 from trainyard.job_kinds import JOB_KINDS
 from trainyard.launcher import python
-from trainyard.run_api import INDEX_LABEL
-from trainyard.spec.launch import launch_of, python_of
+from trainyard.spec.command_text import command_text
+from trainyard.spec.launch import launch_of
 from trainyard.spec.roles import kind_of, only_serves, pod_counts, ranks_in_pod
 from trainyard.spec.run import RoleName, RunSpec
-
-_FIELDS = {"TRAINYARD_POD": f"metadata.labels['{INDEX_LABEL}']", "TRAINYARD_ADDRESS": "status.podIP"}
 
 
 def after_meeting(whole: RunSpec, own: RunSpec, role: RoleName, **more: object) -> Start:
     """`own` is the run as this role has it."""
-    kind, counts, words = kind_of(whole), pod_counts(whole), words_of(own.command)
+    kind, counts = kind_of(whole), pod_counts(whole)
     port_name = JOB_KINDS[kind].port_name
     if launch_of(own) == "none":
-        return Start(started(own, words), port_name=port_name)
+        return Start(supervised(own, command_words(own)), port_name=port_name)
     serves = only_serves(kind, role)
     plan = {
         "pods": sum(counts.values()),
@@ -34,10 +32,13 @@ def after_meeting(whole: RunSpec, own: RunSpec, role: RoleName, **more: object) 
         "devices": own.gpus or own.npus,
         "cores": math.ceil(parse_quantity(own.cpu) or 0),
     }
-    words = python(
-        f"start_{whole.framework}",
-        json.dumps(plan | more),
-        *(words if serves else with_own_shard(own, words)),
-        interpreter=python_of(own.command) or "python3",
-    )
-    return Start(started(own, words), fields=_FIELDS, port_name=port_name, meets=True)
+
+    def starter(interpreter: str) -> list[str]:
+        shard = [] if serves else with_own_shard(own, [])
+        return python(f"start_{whole.framework}", json.dumps(plan | more), *shard, interpreter=interpreter)
+
+    # The pods meet only once, so with several steps that train, each rank runs the whole command.
+    steps = ranked_steps(own) if launch_of(own) == "per-gpu" else command_text(own).training
+    is_single = len(steps) == 1 and not steps[0].call.is_in_loop
+    words = command_words(own, starter, steps if is_single else None)
+    return Start(supervised(own, words), port_name=port_name, meets=True)

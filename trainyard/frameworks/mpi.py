@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trainyard.frameworks.commands import after_setup, started, words_of
+from trainyard.frameworks.commands import before_training, command_words, ranked_steps, supervised
 from trainyard.frameworks.operator_job import operator_spec
 from trainyard.frameworks.pod import Start
 from trainyard.frameworks.setting import Setting
@@ -37,14 +37,20 @@ def mpi_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
 
 
 def _start(spec: RunSpec, role: RoleName, setting: Setting) -> Start:
-    words, launch = words_of(spec.command), launch_of(spec)
+    launch = launch_of(spec)
     if launch == "none":
         has_own = role == "launcher" or not spec.defaults or (role in spec.roles and spec.roles[role].command)
-        return Start(started(spec, words) if has_own else [])  # the operator lets a worker with no command sleep
+        # The operator lets a worker with no command sleep.
+        return Start(supervised(spec, command_words(spec)) if has_own else [])
     shared = {"MASTER_PORT": str(host_port(setting.namespace, setting.name)), "PYTHONUNBUFFERED": "1"}
     if role == "worker":
-        address = {"TRAINYARD_ADDRESS": "status.podIP"}
-        return Start(after_setup(spec.setup, under("idle")), shared, address, has_tools=True)
-    if launch != "once":  # it fills every slot of the hostfile
-        words = ["mpirun", *under("mpi_rank", *with_own_shard(spec, words))]
-    return Start(started(spec, under("once", *words)), shared | _LAUNCHER_VARIABLES, has_tools=True)
+        idle = supervised(spec, under("idle"), before_training(spec) if launch == "per-gpu" else None)
+        return Start(idle, shared, has_tools=True)
+
+    def starter(_: str) -> list[str]:
+        """It fills every slot of the hostfile."""
+        return ["mpirun", *under("mpi_rank", *with_own_shard(spec, []))]
+
+    steps = ranked_steps(spec) if launch == "per-gpu" else None
+    words = command_words(spec) if launch == "once" else command_words(spec, starter, steps)
+    return Start(supervised(spec, under("once", *words)), shared | _LAUNCHER_VARIABLES, has_tools=True)

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from trainyard.frameworks.commands import started, with_installation_as_setup, words_of
+from trainyard.frameworks.commands import command_words, supervised
 from trainyard.frameworks.pod import Start, pod_template
 from trainyard.frameworks.setting import Setting
 from trainyard.frameworks.sharding import sharding
 from trainyard.job_kinds import JOB_KINDS
 from trainyard.launcher import python
-from trainyard.spec.launch import launch_of, python_of
+from trainyard.spec.command_text import command_text
+from trainyard.spec.launch import launch_of
 from trainyard.spec.roles import for_role, kind_of, pod_counts
 from trainyard.spec.run import RoleName, RunSpec
 
@@ -19,7 +20,7 @@ def operator_spec(spec: RunSpec, setting: Setting, start: Callable[[RunSpec, Rol
     default_restart = ("OnFailure" if spec.elastic else "Never") if spec.defaults else None
     replicas: dict[str, dict[str, Any]] = {}
     for role, count in pod_counts(spec).items():
-        own = with_installation_as_setup(for_role(spec, role))
+        own = for_role(spec, role)
         restart = own.restart or default_restart
         replicas[replica_type(role)] = {
             "replicas": count,
@@ -41,10 +42,12 @@ def replica_type(role: str) -> str:
 def per_node_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
     """TensorFlow, JAX and XGBoost: one process in each pod, which finds the others by the operator's variables."""
 
+    def starter(interpreter: str) -> list[str]:
+        return python("start_alone", spec.framework, interpreter=interpreter)
+
     def start(own: RunSpec, _: RoleName) -> Start:
-        words, interpreter = words_of(own.command), python_of(own.command)
-        if interpreter and launch_of(own) != "none":
-            words = python("start_alone", spec.framework, *words, interpreter=interpreter)
-        return Start(started(own, words), port_name=JOB_KINDS[spec.framework].port_name)
+        steps = command_text(own).training if launch_of(own) != "none" else []
+        words = command_words(own, starter, steps) if steps else command_words(own)
+        return Start(supervised(own, words), port_name=JOB_KINDS[spec.framework].port_name)
 
     return operator_spec(spec, setting, start)

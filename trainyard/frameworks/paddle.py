@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trainyard.frameworks.commands import started, words_of
+from trainyard.frameworks.commands import command_words, supervised
 from trainyard.frameworks.meeting import after_meeting
 from trainyard.frameworks.operator_job import operator_spec
 from trainyard.frameworks.pod import Start
@@ -16,6 +16,6 @@ def paddle_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
     def start(own: RunSpec, role: RoleName) -> Start:
         if pods_meet(spec):
             return after_meeting(spec, own, role, npus=bool(own.npus))
-        return Start(started(own, words_of(own.command)), port_name=JOB_KINDS["paddle"].port_name)
+        return Start(supervised(own, command_words(own)), port_name=JOB_KINDS["paddle"].port_name)
 
     return operator_spec(spec, setting, start)

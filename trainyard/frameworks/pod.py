@@ -1,5 +1,6 @@
 """The pod template that every framework starts from."""
 
+import json
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,7 +10,18 @@ from trainyard.frameworks.federation import federation_overlay
 from trainyard.frameworks.overlay import overlaid, without_empty
 from trainyard.frameworks.setting import Setting, logins_name, secret_name
 from trainyard.frameworks.sharding import Additions
-from trainyard.run_api import GPU, MEETS_ANNOTATION, NPU, ROLE_LABEL, RUN_LABEL, host_port
+from trainyard.frameworks.supervision import plan_and_env
+from trainyard.pod_api import CODE, ENDING_FILE, PLAN_VARIABLE, SUPERVISOR, Plan
+from trainyard.run_api import (
+    BATCH_INDEX_LABEL,
+    GPU,
+    INDEX_LABEL,
+    MEETS_ANNOTATION,
+    NPU,
+    ROLE_LABEL,
+    RUN_LABEL,
+    host_port,
+)
 from trainyard.spec.roles import kind_of
 from trainyard.spec.run import RoleName, RunSpec, secret_key
 from trainyard.spec.secret import Secret
@@ -32,6 +44,11 @@ class Start:
     has_tools: bool = False
     host_files: list[str] = field(default_factory=list)
     """The pod sees them where its host has them."""
+    plan: Plan = field(default_factory=Plan)
+
+    @property
+    def is_supervised(self) -> bool:
+        return self.words[:1] == [SUPERVISOR]
 
 
 def pod_template(spec: RunSpec, setting: Setting, role: RoleName, start: Start, shard: Additions) -> dict[str, Any]:
@@ -41,12 +58,12 @@ def pod_template(spec: RunSpec, setting: Setting, role: RoleName, start: Start, 
         main["volumeMounts"] += shard.mounts
     pod: dict[str, Any] = {
         "initContainers": [
-            *files.preparation(spec, setting, start.pulls_early),
+            *files.preparation(spec, setting),
             *([files.early_pull(main.get("image"))] if start.pulls_early else []),
             *shard.init_containers,
         ],
         "containers": [main],
-        "volumes": [*files.volumes(spec, setting, start.has_tools or start.pulls_early), *shard.volumes],
+        "volumes": [*files.volumes(spec, setting, start.has_tools), *shard.volumes],
         "affinity": _apart(setting.name) if spec.spread and role != "launcher" else None,
         "imagePullSecrets": [{"name": logins_name(setting.name)}] if setting.has_logins else [],
         "terminationGracePeriodSeconds": spec.grace and seconds_of(spec.grace),
@@ -94,18 +111,20 @@ def _container(spec: RunSpec, setting: Setting, role: RoleName, start: Start) ->
     ports = [{"name": f"port-{port}", "containerPort": port} for port in dict.fromkeys(spec.ports)]
     if spec.host_network and start.port_name:
         ports.append({"name": start.port_name, "containerPort": host_port(setting.namespace, setting.name)})
+    has_taken_args = start.is_supervised and spec.defaults and isinstance(spec.command, list)
     return without_empty(
         {
             "name": spec.container or kind_of(spec),
             "image": spec.image and setting.images.get(spec.image, spec.image),
             "command": [_text(spec, word) for word in start.words],
-            "args": [_text(spec, word) for word in spec.args or []],
-            "workingDir": spec.workdir or (files.CODE if setting.code_object else None),
+            "args": [] if has_taken_args else [_text(spec, word) for word in spec.args or []],
+            "terminationMessagePath": ENDING_FILE if start.is_supervised else None,
+            "workingDir": spec.workdir or (CODE if setting.code_object else None),
             "env": _variables(spec, setting, role, start),
             "ports": ports,
             "resources": _resources(spec),
             "securityContext": {"capabilities": {"add": ["IPC_LOCK"]}} if spec.rdma else None,  # to pin memory
-            "volumeMounts": [*files.mounts(spec, setting), *([files.TOOLS_MOUNT] if start.has_tools else [])],
+            "volumeMounts": files.mounts(spec, setting, start.has_tools),
         }
     )
 
@@ -124,10 +143,17 @@ def _variables(spec: RunSpec, setting: Setting, role: RoleName, start: Start) ->
     # CUDA images set this to `all`, which would show a pod the GPUs of others.
     hidden = {"NVIDIA_VISIBLE_DEVICES": "void"} if spec.defaults and not spec.gpus else {}
     typed = (section.variables() for section in (spec.nccl, spec.parallel) if section)
-    given = {**hidden, **start.variables, **{name: value for each in typed for name, value in each.items()}, **spec.env}
+    env, fields, orders = dict(spec.env), start.fields, []
+    if start.is_supervised:
+        plan, env = plan_and_env(spec, role, start.plan)
+        index = BATCH_INDEX_LABEL if kind_of(spec) == "batch" else INDEX_LABEL
+        fields = {"TRAINYARD_POD": f"metadata.labels['{index}']", "TRAINYARD_ADDRESS": "status.podIP"} | fields
+        orders = [{"name": PLAN_VARIABLE, "value": literal(json.dumps({k: v for k, v in plan.items() if v}))}]
+    given = {**hidden, **start.variables, **{name: value for each in typed for name, value in each.items()}, **env}
     return [
         *files.output_variables(spec, setting),
-        *(files.field_variable(name, path) for name, path in start.fields.items() if name not in given),
+        *(files.field_variable(name, path) for name, path in fields.items() if name not in given),
+        *orders,
         # With the defaults off the order matters, since a value may name an earlier variable.
         *(variable(name, given[name]) for name in (sorted(given) if spec.defaults else given)),
     ]

@@ -1,30 +1,28 @@
 """PyTorch: one master pod and the rest as workers or, if it is elastic, workers alone."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from trainyard.frameworks.commands import started, words_of
+from trainyard.frameworks.commands import command_words, ranked_steps, supervised
 from trainyard.frameworks.operator_job import operator_spec
 from trainyard.frameworks.pod import Start
 from trainyard.frameworks.setting import Setting
 from trainyard.frameworks.sharding import with_own_shard
 from trainyard.job_kinds import JOB_KINDS
-from trainyard.launcher import under
-from trainyard.spec.launch import launch_of, processes_of, python_of
-from trainyard.spec.roles import pod_counts
+from trainyard.pod_api import SUPERVISOR, Group, Plan
+from trainyard.spec.command_text import command_text
+from trainyard.spec.launch import launch_of, processes_of
+from trainyard.spec.programs import Kind
+from trainyard.spec.roles import has_several_ranks_in_a_pod, pod_counts, rank_count, states_its_ranks
 from trainyard.spec.run import RoleName, RunSpec
+from trainyard.spec.scripts import called_scripts, hidden_program
 from trainyard.spec.values import seconds_of
-
-# torchrun kills its ranks 30 s after SIGTERM. Newer ones read a variable; older ones have only this default.
-_PATIENT_TORCHRUN = (
-    "import os; from torch.distributed import run; from torch.distributed.elastic.multiprocessing import PContext; "
-    "PContext.close.__defaults__ = (None, int(os.environ['TORCH_ELASTIC_SHUTDOWN_TIMEOUT'])); run.main()"
-)
 
 
 def pytorch_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
-    return as_pytorch_job(spec, setting, lambda own, _: _start(own, processes_of(spec)))
+    return as_pytorch_job(spec, setting, lambda own, _: _start(spec, own, setting))
 
 
 def as_pytorch_job(spec: RunSpec, setting: Setting, start: Callable[[RunSpec, RoleName], Start]) -> dict[str, Any]:
@@ -43,22 +41,49 @@ def as_pytorch_job(spec: RunSpec, setting: Setting, start: Callable[[RunSpec, Ro
     return fields | operator_spec(spec, setting, with_early_pull)
 
 
-def _start(spec: RunSpec, processes: int) -> Start:
-    words, launch, variables = words_of(spec.command), launch_of(spec), {}
-    if launch == "per-gpu" and (processes > 1 or spec.elastic):
-        # It takes its settings from the operator's PET_ variables.
-        words = [*_torchrun(spec), "--no-python", *with_own_shard(spec, words)]
-    elif launch != "none" and not spec.elastic:
-        variables = {"LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"}  # the operator sets all of torch's but these
-        if processes > 1 and words[0] != "torchrun":
-            words = under("one_rank", *words)
-    if spec.grace and launch != "none":
-        variables["TORCH_ELASTIC_SHUTDOWN_TIMEOUT"] = str(seconds_of(spec.grace))
-    return Start(started(spec, words), variables, port_name=JOB_KINDS["pytorch"].port_name)
+def _start(whole: RunSpec, spec: RunSpec, setting: Setting) -> Start:
+    """`spec` is the run as one role has it."""
+    launch, port_name = launch_of(spec), JOB_KINDS["pytorch"].port_name
+    # With neither a master nor a rendezvous, the operator tells the pods nothing of each other.
+    if launch == "none" or not (spec.elastic or "master" in pod_counts(whole)):
+        return Start(supervised(spec, command_words(spec)), port_name=port_name)
+    has_several = has_several_ranks_in_a_pod(whole)
 
+    def starter(python: str) -> list[str]:
+        return [SUPERVISOR, "ranks", python, *(with_own_shard(spec, []) if has_several else [])]
 
-def _torchrun(spec: RunSpec) -> list[str]:
-    python = python_of(spec.command)
+    # A plain list with one rank needs nothing in front. Shell text may have replaced the PYTHONPATH of the hooks.
+    is_ranked = launch == "per-gpu" and (has_several or command_text(spec).needs_shell)
+    words = command_words(spec, starter, ranked_steps(spec)) if is_ranked else command_words(spec)
+    variables = {} if spec.elastic else {"LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"}  # the operator sets the others
     if spec.grace:
-        return [python or "python3", "-c", _PATIENT_TORCHRUN]
-    return [python, "-m", "torch.distributed.run"] if python else ["torchrun"]
+        variables["TORCH_ELASTIC_SHUTDOWN_TIMEOUT"] = str(seconds_of(spec.grace))
+    group = _group(whole, spec, setting)
+    if has_several and (hidden := hidden_program(spec, setting.code_folder)):
+        group["script"] = hidden
+    plan = Plan(group=group, audits=_may_hide_failure(spec, setting))
+    return Start(supervised(spec, words), variables, port_name=port_name, meets=group["meets"], plan=plan)
+
+
+def _group(whole: RunSpec, spec: RunSpec, setting: Setting) -> Group:
+    pods, sections = sum(pod_counts(whole).values()), [whole, *whole.roles.values()]
+    may_rejoin = spec.elastic or any(each.restart not in (None, "Never") for each in sections)
+    has_other_command = '"command"' in json.dumps([whole.manifest, *(each.pod for each in sections)])
+    texts = [command_text(spec), *(script for _, script in called_scripts(spec, setting.code_folder))]
+    return Group(
+        pods=pods,
+        ranks=processes_of(spec),
+        size=rank_count(whole),
+        sized=states_its_ranks(whole),
+        per_node=spec.launch == "per-node",
+        python=any(each.of_kind(Kind.RANK, Kind.LAUNCHER) for each in texts),
+        elastic=bool(spec.elastic),
+        meets=pods > 1 and not (may_rejoin or has_other_command),
+    )
+
+
+def _may_hide_failure(spec: RunSpec, setting: Setting) -> bool:
+    """Only the run's own text is made strict. A script with `||` in it may mean to go on after a failure."""
+    command = command_text(spec)
+    texts = [command.text, *(script.text for _, script in called_scripts(spec, setting.code_folder))]
+    return bool(command.of_kind(Kind.SCRIPT, Kind.UNKNOWN)) and not any("||" in text for text in texts)

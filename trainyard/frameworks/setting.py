@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from trainyard.run_api import stem
 
@@ -16,6 +17,7 @@ class Setting:
     images: Mapping[str, str] = field(default_factory=dict)
     """The references of images that are built here, by the names that the run uses."""
     has_logins: bool = False
+    code_folder: Path | None = None
 
 
 def secret_name(run_name: str) -> str:
@@ -24,8 +26,3 @@ def secret_name(run_name: str) -> str:
 
 def logins_name(run_name: str) -> str:
     return f"{stem(run_name)}-registries"
-
-
-def output_folder(run_name: str) -> str:
-    """Below the volume's top. Each attempt has a folder in it."""
-    return f"runs/{run_name}"

@@ -9,10 +9,10 @@ from trainyard.frameworks.commands import literal
 from trainyard.frameworks.files import Items, field_variable
 from trainyard.frameworks.setting import Setting
 from trainyard.launcher import python, under
+from trainyard.pod_api import OWN_FOLDER
 from trainyard.run_api import BATCH_INDEX_LABEL, INDEX_LABEL, PYTHON_REFERENCE, SHARD_CONTAINER
 from trainyard.spec.roles import kind_of, ranks_in_pod, training_pods
 from trainyard.spec.run import RoleName, RunSpec
-from trainyard.spec.run_rules import OWN_FOLDER
 from trainyard.spec.values import quantity_of
 from trainyard.spec.volumes import STORAGE_ROOT
 

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from trainyard.frameworks.commands import started
+from trainyard.frameworks.commands import supervised
 from trainyard.frameworks.files import output_top
 from trainyard.frameworks.overlay import overlaid
 from trainyard.frameworks.pod import Start, pod_template
@@ -30,7 +30,7 @@ def spark_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
         "top": output_top(spec, volume),
         "variables": {purpose.lower(): variable_for(purpose, volume) for purpose in ("URL", "YARN")},
     }
-    words = started(spec, python("submit_spark", json.dumps(plan), interpreter="python3"))
+    words = supervised(spec, python("submit_spark", json.dumps(plan), interpreter="python3"))
     start = Start(words, {"HADOOP_CONF_DIR": hadoop_folder(volume), "PYTHONUNBUFFERED": "1"}, _FIELDS)
     own = spec.model_copy(update={"args": None})
     template = pod_template(own, setting, "worker", start, sharding(own, setting, "worker"))

@@ -1,6 +1,6 @@
 """In the pod: POSIX shell scripts and Python programs, around a run's command or in trainyard's own containers.
 
-They stand in the job object itself, so an image needs nothing of trainyard's, and `render` shows all that will run.
+They stand in the job object itself, so an image needs nothing of trainyard's.
 Those that start a framework's ranks run on the image's Python, which may be 3.7.
 """
 

@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from trainyard.launcher.transfer import Link, TransferError, entries_below, hashed, receive, send
+from trainyard.launcher.transfer import Link, TransferError, entries_below, hashed, receive, send, send_entries
+from trainyard.launcher.written import OUTPUT, RESOLVED, files_below, merged, written_files
 
 
 def _list(path: Path, link: Link, request: dict[str, Any]) -> None:
@@ -36,12 +37,27 @@ def _remove(path: Path, top: Path, link: Link) -> None:
     link.say()
 
 
+def _send_run(top: Path, link: Link, request: dict[str, Any]) -> None:
+    names = [each.name for key in ("kept", "output") for each in (top / request[key]).glob(request["attempt"])]
+    kept, output = (top / request[key] / max(names, default="none") for key in ("kept", "output"))
+    outputs = {name: folder / name for folder in (kept / OUTPUT, output) for name, _ in files_below(folder)}
+    resolved = {RESOLVED: kept / RESOLVED} if (kept / RESOLVED).exists() else {}
+    if not (files := merged(written_files(kept), resolved | outputs, request["only"])):
+        raise TransferError(f"The run has written {'nothing' if request['only'] == '.' else 'no ' + request['only']}.")
+    folders = {str(parent): None for name in files for parent in Path(name).parents[-2::-1]}
+    send_entries(
+        folders | {name: file.stat().st_size for name, file in files.items()}, files, link, request["overwrite"]
+    )
+
+
 def serve(top: Path, link: Link) -> None:
     request = link.hear()
     path, verb = top / request["path"], request["verb"]
     try:
         if verb == "put":
             receive(path, link)
+        elif verb == "get-run":
+            _send_run(top, link, request)
         elif not (path.exists() or path.is_symlink()):
             raise TransferError(f"The volume has no {request['path']}.")
         elif verb == "get":

@@ -24,4 +24,9 @@ while read -r host _; do
     first=${first:-$address}
 done < /etc/mpi/hostfile
 export MASTER_ADDR="$first"
-exec "$@"
+# The workers are ended once this pod has, too late to say that their files could not be kept.
+[ ! . -ef /trainyard/kept/shared ] || exec "$@"
+"$@" || exit
+while read -r host _; do
+    ssh "$host" /trainyard/supervisor/trainyard keep >> /trainyard/supervisor/not-kept < /dev/null || exit
+done < /etc/mpi/hostfile

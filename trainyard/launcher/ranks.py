@@ -47,9 +47,8 @@ def run_ranks(plan: dict[str, Any], words: list[str], first_rank: int, world_siz
 
 def _pass_on(children: list[subprocess.Popen[bytes]]) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    if "TRAINYARD_SUPERVISOR" not in os.environ:  # that has told them already
-        for child in children:
-            child.terminate()
+    for child in children:
+        child.terminate()
     for child in children:
         child.wait()
     sys.exit(128 + signal.SIGTERM)

@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from trainyard.launcher.written import UNFINISHED
+
 _CHUNK = 2**20
-_UNFINISHED = ".trainyard-unfinished-"
 
 
 class TransferError(Exception):
@@ -65,21 +66,27 @@ def entries_below(folder: Path, prefix: str = "") -> Iterator[tuple[str, int | N
             yield from entries_below(folder, f"{prefix}{entry.name}/")
         elif not entry.is_file():
             raise TransferError(f"{entry.path} is a broken link, or no file. Remove it.")
-        elif not entry.name.startswith(_UNFINISHED):
+        elif not entry.name.startswith(UNFINISHED):
             yield prefix + entry.name, entry.stat().st_size
 
 
 def send(source: Path, link: Link, overwrite: bool) -> dict[str, Any]:
     """What a folder holds, or one file. Returns the counts."""
     folder = source if source.is_dir() else source.parent
+    entries: dict[str, int | None]
     entries = dict(entries_below(source)) if source.is_dir() else {source.name: source.stat().st_size}
+    return send_entries(entries, {name: folder / name for name in entries}, link, overwrite)
+
+
+def send_entries(entries: dict[str, int | None], files: dict[str, Path], link: Link, overwrite: bool) -> dict[str, Any]:
+    """`entries` has each file's size, after its folders, and `files` where each is."""
     sizes = {name: size for name, size in entries.items() if size is not None}
     link.expect(sum(sizes.values()))
     link.say(entries=entries)
     due, begun, differing = dict(sizes), {}, []
     while "name" in (has := link.hear()):
         name, length = has["name"], has["length"]
-        digest = hashed(folder / name, length) if has["sha256"] else None
+        digest = hashed(files[name], length) if has["sha256"] else None
         is_same = digest and digest.hexdigest() == has["sha256"]
         if is_same and has["whole"]:
             link.advance(due.pop(name))
@@ -94,7 +101,7 @@ def send(source: Path, link: Link, overwrite: bool) -> dict[str, Any]:
     link.say(skipped=sum(sizes.values()) - sum(due.values()))
     for name, size in due.items():
         offset, digest = begun.get(name, (0, None))
-        _send_file(folder / name, name, offset, size, digest or hashlib.sha256(), link)
+        _send_file(files[name], name, offset, size, digest or hashlib.sha256(), link)
         counts["bytes"] += size - offset
     link.say(**counts)
     return link.hear()
@@ -134,7 +141,7 @@ def receive(folder: Path, link: Link) -> dict[str, Any]:
 
 
 def _unfinished(file: Path) -> Path:
-    return file.with_name(_UNFINISHED + hashlib.sha256(os.fsencode(file.name)).hexdigest()[:16])
+    return file.with_name(UNFINISHED + hashlib.sha256(os.fsencode(file.name)).hexdigest()[:16])
 
 
 def _tell_of(file: Path, name: str, size: int | None, link: Link) -> None:

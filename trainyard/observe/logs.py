@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from trainyard.diagnose.logs import held_status, text_of, time_of
+from trainyard.diagnose.logs import is_internal, text_of, time_of
 from trainyard.diagnose.pods import Pod
 from trainyard.errors import TrainyardError
 from trainyard.kube.client import KubeError
@@ -48,7 +48,7 @@ def log_lines(target: Target, name: str, follow: bool, rank: int | None, attempt
 def _shown(lines: Iterable[_Line], only_rank: int | None) -> Iterator[str]:
     for line, (rank, pod_name) in lines:
         label = "launcher" if pod_name.endswith("-launcher") else rank
-        if held_status(line) is None:
+        if not is_internal(line):
             yield text_of(line) if only_rank is not None else f"[{label}] {text_of(line)}"
 
 

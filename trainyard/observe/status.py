@@ -12,6 +12,7 @@ from trainyard.diagnose.usage import Queue
 from trainyard.kube.client import Kube, KubeError
 from trainyard.kube.kinds import NODE, Object, condition
 from trainyard.observe.queues import gpu_holders, queue_text
+from trainyard.runs.staleness import stale_runs
 from trainyard.runs.store import usage
 from trainyard.runs.summary import account, summary
 from trainyard.runs.target import Target
@@ -39,11 +40,16 @@ class Facts:
     runs: dict[str, Object | None]
     """None for a declared run that the cluster does not have."""
     queues: dict[str, Queue] = field(default_factory=dict)
+    stale: dict[str, str] = field(default_factory=dict)
 
     def as_data(self) -> dict[str, Any]:
+        stale = {name: {"oldInput": text} for name, text in self.stale.items()}
         return {
             "hosts": {name: asdict(host) for name, host in self.hosts.items()},
-            "runs": {name: summary(run) if run else {"state": "Absent"} for name, run in self.runs.items()},
+            "runs": {
+                name: summary(run) | stale.get(name, {}) if run else {"state": "Absent"}
+                for name, run in self.runs.items()
+            },
         } | ({"queues": self.queues} if self.queues else {})
 
 
@@ -56,7 +62,8 @@ def gather(target: Target) -> Facts:
         with suppress(KubeError):
             queues = told["queues"] if (told := usage(target.kube)) else {}
     written, found = stack.written_names if stack else {}, dict.fromkeys(stack.runs if stack else ()) | runs
-    return Facts(hosts, {written.get(name, name): run for name, run in found.items()}, queues)
+    stale = {written.get(name, name): text for name, text in stale_runs(runs).items()}
+    return Facts(hosts, {written.get(name, name): run for name, run in found.items()}, queues, stale)
 
 
 def watched(target: Target, describe: Callable[[Facts], str]) -> Iterator[str]:
@@ -93,6 +100,9 @@ def _hosts(kube: Kube) -> dict[str, HostFacts]:
 
 def text(facts: Facts) -> str:
     hosts = [f"{name}: {host}" for name, host in facts.hosts.items()]
-    runs = [account(run) if run else f"{name}: not in the cluster" for name, run in facts.runs.items()]
+    stale = {name: f"\n  warning: {text}" for name, text in facts.stale.items()}
+    runs = [
+        account(run) + stale.get(name, "") if run else f"{name}: not in the cluster" for name, run in facts.runs.items()
+    ]
     queues = [queue_text(name, queue) for name, queue in sorted(facts.queues.items())]
     return "\n\n".join(filter(None, ["\n".join(hosts), "\n".join(queues), "\n".join(runs) or "There are no runs."]))

@@ -9,7 +9,7 @@ from trainyard.diagnose.pods import Pod
 from trainyard.errors import TrainyardError
 from trainyard.job_kinds import pod_sets
 from trainyard.kube.kinds import POD, Object, condition, owner_reference
-from trainyard.run_api import status_of
+from trainyard.run_api import Output, status_of
 from trainyard.runs.reaching import attached_kubectl
 from trainyard.runs.target import Target
 from trainyard.system.progress import Report
@@ -34,10 +34,12 @@ def serve_tensorboard(target: Target, names: Sequence[str], port: int, image: st
 
 def _pod(runs: list[Object], namespace: str, image: str | None) -> Object:
     """An image that writes TensorBoard's files has the program too, and is on the run's hosts already."""
-    for run in runs:
-        if "output" not in status_of(run):
-            raise TrainyardError(f"{run['metadata']['name']} has no `output`, which is where TensorBoard looks.")
-    outputs = {run["metadata"]["name"]: status_of(run)["output"] for run in runs}
+    outputs: dict[str, Output] = {}
+    for name, status in ((run["metadata"]["name"], status_of(run)) for run in runs):
+        places = [each for each in (status.get("output"), status.get("files")) if each]
+        if not places:
+            raise TrainyardError(f"{name} has no files on a volume, which is where TensorBoard looks.")
+        outputs |= zip([name, f"{name}-work"], places, strict=False)
     volumes = sorted({output["volume"] for output in outputs.values()})
     folders = ",".join(f"{name}:/volumes/{output['volume']}/{output['folder']}" for name, output in outputs.items())
     own = pod_sets(runs[0]["spec"]["job"])[0].template["spec"]

@@ -18,6 +18,7 @@ from trainyard.run_api import CONTROLLER_NAME, SYSTEM_NAMESPACE, State, claims_o
 from trainyard.runs.federation import news_of
 from trainyard.runs.following import hindrance
 from trainyard.runs.reaching import pods_of, printed_in
+from trainyard.runs.staleness import stale_runs
 from trainyard.runs.store import stored_lines, usage
 from trainyard.runs.target import Target
 from trainyard.store_api import STACKS_FILE
@@ -43,13 +44,13 @@ class Answer:
 def answer(target: Target, run: Object) -> Answer:
     name, status = run["metadata"]["name"], status_of(run)
     state = str(status["state"])
-    if state == State.SUCCEEDED:
-        return Answer(name, state, None, status.get("message") or "nothing went wrong.")
     hindered = hindrance(target.kube, run)
     if hindered and hindered.culprit and hindered.culprit is not run:
         root = answer(target, hindered.culprit)
         return replace(root, run=name, state=state, message=f"{hindered.message[:-1]}: {root.message}")
     trouble = _trouble(target, run)
+    if trouble is None and state == State.SUCCEEDED:
+        return Answer(name, state, None, status.get("message") or "nothing went wrong.")
     if trouble is None and status.get("fallback"):
         return Answer(name, state, None, f"it trains, but fell back to TCP, since {status['fallback']}")
     if trouble is None:
@@ -87,8 +88,11 @@ def _trouble(target: Target, run: Object) -> Trouble | None:
             if found := check(target, run):
                 return found
     status = status_of(run)
-    if status["state"] == State.RUNNING:
-        return None
+    if status["state"] in (State.RUNNING, State.SUCCEEDED):
+        if group := status.get("group"):
+            return Trouble(Cause.NO_GROUP, group)
+        stale = stale_runs(target.runs()).get(run["metadata"]["name"]) if run["spec"]["after"] else None
+        return Trouble(Cause.OLD_INPUT, stale) if stale else None
     # Release 0.1.0 wrote no cause.
     assumed = {State.FAILED: Cause.EXIT, State.STOPPED: Cause.STOPPED}.get(State(status["state"]), Cause.STARTING)
     cause = Cause(status["cause"]) if status.get("cause") in list(Cause) else assumed

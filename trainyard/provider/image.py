@@ -21,7 +21,8 @@ class ImageHandler(Handler):
         return changed_or_missing(saved, inputs, "reference")
 
     def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
-        publish(ImageSource(inputs["name"], inputs.get("requirements", "")), inputs, inputs.get("logins", ""), self)
+        source = ImageSource(inputs["name"], inputs.get("requirements", ""), inputs.get("needs", ""))
+        publish(source, inputs, inputs.get("logins", ""), self)
         return {}
 
     def refresh(self, saved: Saved) -> Properties:

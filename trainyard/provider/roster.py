@@ -7,7 +7,7 @@ learns which training would end, and that a renamed run gives up its GPUs before
 from trainyard.errors import TrainyardError
 from trainyard.kube.kinds import RUN
 from trainyard.provider.handler import Handler, Properties, Saved, changed_keys, connection_of
-from trainyard.run_api import is_training
+from trainyard.run_api import is_training, status_of
 from trainyard.runs import ending
 from trainyard.runs.listing import MANY_RUNS, read_ahead
 
@@ -18,6 +18,15 @@ def _removed(saved: Saved, inputs: Properties) -> list[str]:
     if connection_of(saved.inputs).obstacle():
         return []
     return sorted(set(saved.inputs["runs"]) - set(inputs["runs"]))
+
+
+def _refuse_new_runs(saved: Saved | None, inputs: Properties) -> None:
+    """Before anything else changes. A run that was submitted earlier is refused only if it would train again."""
+    connection = connection_of(inputs)
+    for name, refusal in inputs.get("refused", {}).items():
+        is_known = saved and name in saved.inputs["runs"]
+        if not is_known and (connection.obstacle() or not connection.kube().get(RUN, name, inputs["namespace"])):
+            raise TrainyardError(refusal)
 
 
 class RosterHandler(Handler):
@@ -37,18 +46,26 @@ class RosterHandler(Handler):
             read_ahead(new, inputs["namespace"])
         for name in _removed(saved, inputs):
             run = old.kube().get(RUN, name, saved.inputs["namespace"])
+            is_stored = run and status_of(run).get("filesInStore")
             if run and is_training(run):
-                self.warn(f"{name} is training, and has left the stack file: this ends it. Its output stays.")
+                stays = "" if is_stored else " Its output stays."
+                self.warn(f"{name} is training, and has left the stack file: this ends it.{stays}")
+            if is_stored:
+                self.warn(
+                    f"The files of {name} are on no volume, and go with it. `trainyard get {name}` fetches them first."
+                )
         return changed_keys(saved.inputs, inputs)
 
     def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
+        outputs = self.foresee(saved, inputs)
         if saved:
             for name in _removed(saved, inputs):
                 self.progress(f"ending {name}")
                 ending.remove(connection_of(saved.inputs).kube(), name, saved.inputs["namespace"], inputs["owner"])
-        return self.foresee(saved, inputs)
+        return outputs
 
     def foresee(self, saved: Saved | None, inputs: Properties) -> Properties:
         """After a failed `up`, an ended run is still in the state. `joined` tells it that it was added anew."""
+        _refuse_new_runs(saved, inputs)
         revision, joined = (saved.outputs["revision"] + 1, saved.outputs["joined"]) if saved else (1, {})
         return {"revision": revision, "joined": {name: joined.get(name, revision) for name in inputs["runs"]}}

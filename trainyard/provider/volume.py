@@ -7,7 +7,7 @@ from trainyard.kube.client import Kube, KubeError
 from trainyard.kube.kinds import Object
 from trainyard.provider.handler import Properties, Saved, connection_of, went_with_its_lab
 from trainyard.provider.objects import AddonHandler
-from trainyard.run_api import claims_of
+from trainyard.run_api import claims_of, status_of
 from trainyard.volumes.users import pods_using
 
 
@@ -46,4 +46,5 @@ class VolumeHandler(AddonHandler):
     def _is_needed_by(self, run: Object, inputs: Properties) -> bool:
         claim = inputs["objects"][-1]["metadata"]
         claims = {name for each in pod_sets(run["spec"]["job"]) for name in claims_of(each.template["spec"]).values()}
+        claims |= {files["volume"]} if (files := status_of(run).get("files")) else set()
         return claim["namespace"] == run["metadata"]["namespace"] and claim["name"] in claims

@@ -66,6 +66,8 @@ def add_images(scope: Scope, after: pulumi.Resource) -> dict[str, pulumi.Resourc
         inputs = scope.place | {"name": source.name, "reference": image, "mirrors": scope.mirrors}
         if source.requirements:
             inputs["requirements"] = source.requirements
+        if source.needs:
+            inputs["needs"] = source.needs
         if repository := stack.site.cluster.repository:
             inputs["repository"] = repository
         if logins and (repository or source not in of_addons):

@@ -107,12 +107,14 @@ class Run(pulumi.ComponentResource):
             raise pulumi.RunError(f"{self.run_name}: registries: {problems}") from None
         except TrainyardError as error:
             raise pulumi.RunError(str(error)) from None
+        if left_out := run.left_at_home():
+            pulumi.log.info(left_out, self)
         return {
             **asdict(declared),
             **run_secrets(run.spec, registries, reveal),
             "build_logins": docker_config(registries, reveal),
             "connection": asdict(Connection(pulumi.get_stack(), "kubeconfig", given["kubeconfig"])),
-            "images": [asdict(source) for source in image_sources(run.spec, project)],
+            "images": [asdict(source) for source in image_sources(run, project)],
             "wait": run.spec.wait,
         }
 

@@ -19,6 +19,8 @@ def add_roster(scope: Scope) -> Any:
         "owner": owner_of(stack.name),
         "runs": sorted(stack.runs),
     }
+    if refused := {name: run.refusal for name, run in stack.runs.items() if run.refusal}:
+        inputs["refused"] = refused
     return scope.add("Roster", "runs", inputs, outputs=["joined"])
 
 
@@ -34,7 +36,7 @@ def add_runs(
         inputs["joined"] = joined.apply(lambda number_of, name=name: number_of(name))
         secrets = run_secrets(spec, stack.registries, revealer(stack))
         inputs |= {key: pulumi.Output.secret(value) for key, value in secrets.items() if value}
-        built = [images[source.title] for source in image_sources(spec, stack.project)]
+        built = [images[source.title] for source in image_sources(stack.runs[name], stack.project)]
         earlier = [resources[each] for each in (*declared.after, spec.resume_from) if each in resources]
         resources[name] = scope.add("Run", name, inputs, [*needs, *built, *earlier], outputs=["submitted"])
     return resources

@@ -19,6 +19,10 @@ def declare_stack(stack: Stack, abort: Callable[[str], NoReturn]) -> None:
         require_root()
     for advice in stack.advice:
         pulumi.log.warn(str(advice))
+    for refusal in stack.refusals:
+        pulumi.log.warn(f"{refusal} Until then, no new attempt is submitted.")
+    for note in stack.left_at_home():
+        pulumi.log.info(note)
     scope = Scope(stack)
     if len(stack.runs) > MANY_RUNS:
         read_ahead(scope.connection, stack.site.cluster.namespace)

@@ -11,6 +11,7 @@ from trainyard.runs import ending
 from trainyard.runs.declaration import ADJUSTABLE, Declaration, code_object, declarations, pull_logins
 from trainyard.runs.images import publish_images
 from trainyard.runs.plan import require_owner
+from trainyard.runs.staleness import stale_runs
 from trainyard.runs.submission import Secrets, submit
 from trainyard.runs.target import Target
 from trainyard.spec.code import code_digest
@@ -19,7 +20,7 @@ from trainyard.spec.project import Project
 from trainyard.spec.stack import Stack, load_named
 from trainyard.system.progress import Report
 
-_OPTIONS = ("holdSeconds", "inputs", "resumeFrom", "ports", "keepsName", "door")
+_OPTIONS = ("holdSeconds", "inputs", "resumeFrom", "ports", "keepsName", "door", "ship")
 
 
 def stop_run(target: Target, name: str) -> str:
@@ -44,7 +45,10 @@ def rerun_run(target: Target, name: str, report: Report) -> str:
         raise TrainyardError(f"{name} is training. End it first with {target.command('stop', name)}.")
     declared = _from_stack(stack, name, live, report) if stack else _with_new_code(target.run(name))
     attempt = _submit_again(target.kube, declared, live)["spec"]["attempt"]
-    return f"Started attempt {attempt} of {name}. Follow it with {target.command('logs', name, '-f')}."
+    lines = [f"Started attempt {attempt} of {name}. Follow it with {target.command('logs', name, '-f')}."]
+    if later := stale_runs(target.runs()):
+        lines.append(f"These runs rest on old input, until you rerun them too: {', '.join(later)}.")
+    return "\n".join(lines)
 
 
 def _submit_again(kube: Kube, declared: Declaration, live: Object | None) -> Object:
@@ -67,7 +71,11 @@ def _from_stack(stack: Stack, name: str, live: Object | None, report: Report) ->
             f"The cluster has neither {name} nor its secrets, which only Pulumi can read. "
             "Take the run out of the stack file for one `pulumi up`, and then put it back."
         )
-    publish_images(stack, spec, report)
+    if declared.refusal:
+        raise TrainyardError(declared.refusal)
+    if left_out := stack.runs[name].left_at_home():
+        report(left_out)
+    publish_images(stack, stack.runs[name], report)
     return declared
 
 
@@ -75,7 +83,7 @@ def _with_new_code(live: Object) -> Declaration:
     """Only Pulumi can run somebody's own program, so the job is the one that the cluster has."""
     name, spec = live["metadata"]["name"], live["spec"]
     folder = spec.get("codeFolder", "")
-    digest = code_digest(Project.current().root / folder) if folder else ""
+    digest = code_digest(Project.current().root / folder, tuple(spec.get("ship", ()))) if folder else ""
     job = json.dumps(spec["job"]).replace(code_object(name, spec["codeDigest"]), code_object(name, digest))
     return Declaration(
         name=name,

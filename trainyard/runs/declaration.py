@@ -9,7 +9,8 @@ from trainyard.artifacts.catalog import reference
 from trainyard.artifacts.run_images import FETCHER, ImageSource, image_sources, run_image
 from trainyard.frameworks.federation import served_port
 from trainyard.frameworks.job import job_of
-from trainyard.frameworks.setting import Setting, output_folder
+from trainyard.frameworks.setting import Setting
+from trainyard.pod_api import output_folder
 from trainyard.run_api import HELPER_REFERENCE, Output, stem
 from trainyard.runs.fingerprint import fingerprint
 from trainyard.spec.code import code_digest
@@ -49,6 +50,8 @@ class Declaration:
     """More keys of the `Run` object's spec."""
     adjustable: dict[str, Any] = field(default_factory=dict)
     """Those of `ADJUSTABLE` that it has."""
+    refusal: str = ""
+    """Why no new attempt may be submitted."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ def owner_of(stack_name: str) -> str:
 
 
 def sources_of(stack: Stack) -> list[ImageSource]:
-    of_runs = {source for run in stack.runs.values() for source in image_sources(run.spec, stack.project)}
+    of_runs = {source for run in stack.runs.values() for source in image_sources(run, stack.project)}
     return sorted(of_runs | {FETCHER for volume in stack.site.volumes.values() if volume.source})
 
 
@@ -84,14 +87,15 @@ def declarations(stack: Stack) -> dict[str, Declaration]:
 
 def declare(run: ResolvedRun, home: Home, earlier_fingerprints: Iterable[str]) -> Declaration:
     spec = run.spec
-    digest = code_digest(run.code_folder) if run.code_folder else ""
+    digest = code_digest(run.code_folder, tuple(spec.ship)) if run.code_folder else ""
     setting = Setting(
         run.name,
         home.namespace,
         HELPER_REFERENCE,
         code_object(run.name, digest) if digest else None,
-        {each.name: reference(run_image(home.project, each)) for each in image_sources(spec, home.project)},
+        {each.name: reference(run_image(home.project, each)) for each in image_sources(run, home.project)},
         has_logins=bool(pull_logins(spec, home.registries)),
+        code_folder=run.code_folder,
     )
     return Declaration(
         name=run.name,
@@ -110,6 +114,7 @@ def declare(run: ResolvedRun, home: Home, earlier_fingerprints: Iterable[str]) -
         options=_options(run.name, spec),
         adjustable=({"priority": spec.priority} if spec.priority != "normal" else {})
         | ({"stallSeconds": seconds_of(spec.stall)} if spec.stall else {}),
+        refusal=run.refusal,
     )
 
 
@@ -132,6 +137,7 @@ def _options(name: str, spec: RunSpec) -> dict[str, Any]:
         "inputs": spec.inputs,
         "resumeFrom": source if source != name and "/" not in source else None,
         "ports": spec.ports,
+        "ship": spec.ship,
         "keepsName": not spec.defaults,
         "door": (own := coordinated(spec)) and {"port": served_port(spec), "nodePort": own.port},
     }

@@ -7,7 +7,7 @@ from trainyard.spec.secret import is_secret
 from trainyard.spec.values import quantity_of
 from trainyard.system.files import digest_of
 
-_CAN_CHANGE = ("wait", "retries", "deadline", "suspend", "priority", "stall")
+_CAN_CHANGE = ("wait", "retries", "deadline", "suspend", "priority", "stall", "ship")
 _GUEST_KEYS = {"key", "sites", "invitation"}
 
 

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
-from trainyard.diagnose.logs import text_of
+from trainyard.diagnose.logs import is_internal, text_of
 from trainyard.diagnose.obstacles import is_queued
 from trainyard.diagnose.pods import Pod
 from trainyard.errors import TrainyardError
@@ -90,5 +90,6 @@ def follow(kube: Kube, run: Object, goal: str, report: Report, give_up: threadin
 def _last_line(kube: Kube, run: Object) -> str:
     with suppress(KubeError):
         if pod := kube.get(POD, lead_of(status_of(run)["pods"])["pod"], run["metadata"]["namespace"]):
-            return "".join(text_of(line) for line in kube.log(pod, Pod(pod).main_container, last=1))[:200]
+            lines = [line for line in kube.log(pod, Pod(pod).main_container, last=5) if not is_internal(line)]
+            return "".join(map(text_of, lines[-1:]))[:200]
     return ""

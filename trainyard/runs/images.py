@@ -11,9 +11,9 @@ from trainyard.hosts.connection import Connection
 from trainyard.hosts.revealing import reveal
 from trainyard.runs.team_registry import team_registry
 from trainyard.spec.cluster import Sources
+from trainyard.spec.job_modules import ResolvedRun
 from trainyard.spec.project import Project
 from trainyard.spec.registries import docker_config
-from trainyard.spec.run import RunSpec
 from trainyard.spec.stack import Stack
 from trainyard.system.progress import Report
 
@@ -40,9 +40,9 @@ class Publisher:
         return registry is not None
 
 
-def publish_images(stack: Stack, spec: RunSpec, report: Report) -> None:
+def publish_images(stack: Stack, run: ResolvedRun, report: Report) -> None:
     """Outside the Pulumi program."""
-    if wanted := image_sources(spec, stack.project):
+    if wanted := image_sources(run, stack.project):
         cluster, logins = stack.site.cluster, docker_config(stack.registries, partial(reveal, stack))
         publisher = Publisher(Connection.of(stack.name, stack.site), cluster.repository, cluster.sources, logins)
         for source in wanted:

@@ -34,6 +34,13 @@ def require_owner(live: Object, owner: str) -> None:
 
 def plan(declared: Declaration, live: Object | None, submitted_before: str | None, stack: str) -> Plan:
     """`submitted_before` is the fingerprint that Pulumi's state remembers for this cluster, if any."""
+    planned = _plan(declared, live, submitted_before, stack)
+    if planned.action is Action.SUBMIT and declared.refusal:
+        raise TrainyardError(declared.refusal)
+    return planned
+
+
+def _plan(declared: Declaration, live: Object | None, submitted_before: str | None, stack: str) -> Plan:
     name = declared.name
     if live is None:
         return Plan(Action.KEEP if submitted_before == declared.fingerprint else Action.SUBMIT)
@@ -51,7 +58,8 @@ def plan(declared: Declaration, live: Object | None, submitted_before: str | Non
         return Plan(Action.SUBMIT, f"It has not started, and now has a login for its image: this starts {following}.")
     note = ""
     if spec["codeDigest"] != declared.code_digest and not declared.code_is_shipped:
-        if status_of(live)["state"] == State.FAILED:
+        # Protocol 1 chose the files by other rules, so there a new digest is no sign of an edit.
+        if status_of(live)["state"] == State.FAILED and "protocol" in spec:
             return Plan(Action.SUBMIT, f"It failed, and its code has changed: this starts {following}.")
         note = f"The code differs from the snapshot that {name} has. `trainyard rerun {name} -s {stack}` takes it up."
     if spec.get("suspend", False) != declared.suspend:

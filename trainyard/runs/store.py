@@ -1,15 +1,19 @@
 """The controller's store of code and logs, reached through the API server."""
 
+import functools
 import hashlib
 import json
+import os
+from contextlib import suppress
 from http import HTTPStatus
+from urllib.parse import quote
 
 from trainyard.diagnose.usage import Usage
 from trainyard.errors import TrainyardError
 from trainyard.kube.client import Kube, KubeError
 from trainyard.kube.kinds import Object
-from trainyard.run_api import CONTROLLER_NAME, SYSTEM_NAMESPACE
-from trainyard.store_api import code_path, logs_path
+from trainyard.run_api import CONTROLLER_NAME, PROTOCOL, SYSTEM_NAMESPACE
+from trainyard.store_api import code_path, files_path, logs_path
 from trainyard.team_api import USAGE_PATH
 
 
@@ -22,13 +26,15 @@ def _ask(kube: Kube, method: str, path: str, content: bytes | None = None) -> by
         raise
 
 
-def require_store(kube: Kube, name: str) -> None:
-    """The controller of release 0.1.0 has none, and would pass over what it does not know of a run."""
-    if _ask(kube, "GET", "/") is None:
-        raise TrainyardError(
-            f"{name} needs a newer controller than this cluster has. "
-            "Run `pulumi up` with this release of trainyard on the stack that built the cluster."
-        )
+@functools.cache
+def require_protocol(kube: Kube) -> None:
+    """An older controller would pass over what it does not know of a run. One that is down is given the benefit."""
+    with suppress(KubeError):
+        if int(_ask(kube, "GET", "/") or 1) < PROTOCOL:
+            raise TrainyardError(
+                "This cluster's controller is older than this trainyard, and cannot start its runs. "
+                "Run `pulumi up` with this release on the stack that built the cluster. Training goes on meanwhile."
+            )
 
 
 def usage(kube: Kube) -> Usage | None:
@@ -50,3 +56,16 @@ def stored_files(kube: Kube, run: Object, attempt: int) -> list[str]:
 def stored_lines(kube: Kube, run: Object, attempt: int, file: str) -> list[str]:
     content = _ask(kube, "GET", f"{logs_path(run['metadata']['uid'], attempt)}/{file}") or b""
     return content.decode(errors="replace").split("\n")[:-1]
+
+
+def kept_files(kube: Kube, run: Object, attempt: int) -> list[str]:
+    """Lists what a run on a cluster with no shared volume has written. No name leads out of its folder."""
+    names = json.loads(kept_file(kube, run, attempt, "") or "{}")
+    return [name for name in names if not name.startswith("/") and ".." not in name.split("/")]
+
+
+def kept_file(kube: Kube, run: Object, attempt: int, name: str) -> bytes:
+    content = _ask(kube, "GET", f"{files_path(run['metadata']['uid'], attempt)}?name={quote(os.fsencode(name))}")
+    if content is None and name:
+        raise TrainyardError(f"{name} was removed while it was fetched. Try again when the run is at rest.")
+    return content or b""

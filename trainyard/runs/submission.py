@@ -14,10 +14,10 @@ from trainyard.frameworks.setting import logins_name, secret_name
 from trainyard.job_kinds import pod_sets
 from trainyard.kube.client import Kube, KubeError
 from trainyard.kube.kinds import CONFIG_MAP, RUN, SECRET, Kind, Object, owner_reference
-from trainyard.run_api import RUN_LABEL
+from trainyard.run_api import PROTOCOL, RUN_LABEL
 from trainyard.runs.declaration import ADJUSTABLE, Declaration, code_object
 from trainyard.runs.federation import door
-from trainyard.runs.store import require_store, store_code, usage
+from trainyard.runs.store import require_protocol, store_code, usage
 from trainyard.spec.code import snapshot
 from trainyard.spec.project import Project
 from trainyard.store_api import ADDRESS_KEY, STORED_CODE_LABEL, code_address
@@ -37,9 +37,12 @@ class Secrets:
 
 def submit(kube: Kube, declared: Declaration, live: Object | None, secrets: Secrets) -> Object:
     """Starts a new attempt. Refused with a conflict if `live` is no longer what the cluster has."""
+    if declared.refusal:
+        raise TrainyardError(declared.refusal)
     _check_job(kube, declared)
     spec: dict[str, Any] = {
         "owner": declared.owner,
+        "protocol": PROTOCOL,
         "attempt": live["spec"]["attempt"] + 1 if live else 1,
         "fingerprint": declared.fingerprint,
         "codeDigest": declared.code_digest,
@@ -70,8 +73,6 @@ def submit(kube: Kube, declared: Declaration, live: Object | None, secrets: Secr
 
 def adjust(kube: Kube, declared: Declaration, live: Object, secrets: Secrets) -> Object:
     """Pods that have started keep the secrets that they started with."""
-    if declared.suspend:
-        require_store(kube, declared.name)
     for each in _secrets(declared, secrets):
         _give_to(kube, live, kube.apply(each))
     return kube.merge(live, {"spec": dict.fromkeys(ADJUSTABLE) | _adjustable(declared)})
@@ -100,8 +101,7 @@ def _check_job(kube: Kube, declared: Declaration) -> None:
         if error.may_pass:
             raise
         raise TrainyardError(f"The cluster refuses the job of {declared.name}: {error}") from None
-    if declared.suspend or declared.options or job["kind"] != "PyTorchJob" or "elasticPolicy" in job["spec"]:
-        require_store(kube, declared.name)
+    require_protocol(kube)
 
 
 def _try_out(kube: Kube, job: Object) -> None:
@@ -146,14 +146,13 @@ def _open_door(kube: Kube, declared: Declaration, live: Object | None) -> list[O
 def _ship_code(kube: Kube, declared: Declaration) -> list[Object]:
     if not declared.code_digest:
         return []
-    code = snapshot((Project.current().root / declared.code_folder).resolve())
+    code = snapshot((Project.current().root / declared.code_folder).resolve(), tuple(declared.options.get("ship", ())))
     if code.digest != declared.code_digest:
         raise TrainyardError(f"The files in {declared.code_folder} changed while this command ran. Run it again.")
     labels = {RUN_LABEL: declared.name}
     holder = CONFIG_MAP.new(code_object(declared.name, code.digest), declared.namespace, metadata={"labels": labels})
     if len(code.packed) <= _MOST_INLINE_BYTES:
         return [kube.apply(holder | {"binaryData": {CODE_FILE: base64.b64encode(code.packed).decode()}})]
-    require_store(kube, declared.name)
     labels[STORED_CODE_LABEL] = "true"
     holder = kube.apply(holder | {"data": {ADDRESS_KEY: code_address(hashlib.sha256(code.packed).hexdigest())}})
     store_code(kube, code.packed)

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from trainyard.spec.problems import KeyPath, Problem, StackError, key_text
-from trainyard.spec.scalars import UnstableTextError, read_plain
+from trainyard.spec.scalars import Capitalized, UnstableTextError, read_plain
 
 MOST_BYTES = 8 * 2**20
 MOST_VALUES = 500_000
@@ -156,7 +156,8 @@ class Builder:
                 merged = self.merge_sources(event, path) | merged
                 continue
             key = event.value
-            self.scalar(event, (*path, key))
+            if type(read := self.scalar(event, (*path, key))) in (Capitalized, float, int) and key != str(read).lower():
+                self.note((*path, key), event, f'Pulumi would rewrite this key. Put it in quotes: "{key}".')
             if key in own:
                 first = self.document.lines[*path, key]
                 self.note((*path, key), event, f"is also on line {first}. Keep one of the two.")

@@ -10,8 +10,10 @@ from typing import Any
 
 from pydantic import ValidationError, validate_call
 
+from trainyard.spec.code_files import Selection, select_files
 from trainyard.spec.problems import Finding, FindingsError, findings_of, key_text, suggestion
 from trainyard.spec.project import SHIPPED, Project
+from trainyard.spec.requirements import Needs, needs_of
 from trainyard.spec.run import RunSpec
 
 SHIPPED_JOBS = (
@@ -29,6 +31,25 @@ class ResolvedRun:
     authored: dict[str, Any]
     """What the user wrote. It leaves out shipped modules, so that an upgrade changes no declaration."""
     code_folder: Path | None
+    refusal: str = ""
+    """Why no new attempt of it may be submitted."""
+
+    def code_files(self) -> Selection | None:
+        return select_files(self.code_folder, tuple(self.spec.ship)) if self.code_folder else None
+
+    def needs(self, project: Project) -> Needs | None:
+        if not (given := self.spec.requirements):
+            return None
+        has_gpus = bool(self.spec.gpus) or any(role.gpus for role in self.spec.roles.values())
+        wanted = given if isinstance(given, str) else tuple(given)
+        return needs_of(wanted, project, self.code_folder, tuple(self.spec.ship), has_gpus)
+
+    def left_at_home(self) -> str:
+        """Says which files of the user's own `code` do not travel, or nothing."""
+        left_out = selection.left_out() if "code" in self.authored and (selection := self.code_files()) else ""
+        return (
+            left_out and f"Left out of the code in {self.spec.code}, {left_out}. Name a file under `ship` to send it."
+        )
 
 
 def resolve(name: str, written: RunSpec, project: Project) -> list[ResolvedRun]:

@@ -63,4 +63,19 @@ def ranks_in_pod(spec: RunSpec, role: RoleName) -> int:
     own = for_role(spec, role)
     if launch_of(for_role(spec, "launcher") if kind_of(spec) == "mpi" else own) != "per-gpu":
         return 1
-    return processes_of(spec if kind_of(spec) == "pytorch" else own)  # a PyTorchJob has one number for all roles
+    return processes_of(own)
+
+
+def has_several_ranks_in_a_pod(spec: RunSpec) -> bool:
+    """Then every pod needs a launcher, also one that has a single rank. An elastic run always needs one."""
+    return bool(spec.elastic) or rank_count(spec) > sum(training_pods(spec).values())
+
+
+def states_its_ranks(spec: RunSpec) -> bool:
+    """A run on CPUs with no `processes` leaves it to a launcher's flags how many ranks a pod has."""
+    return bool(spec.processes) or any((own := for_role(spec, role)).gpus or own.npus for role in training_pods(spec))
+
+
+def rank_count(spec: RunSpec) -> int:
+    """Returns the ranks that the run's GPUs or `processes` make in all, however they are started."""
+    return sum(count * processes_of(for_role(spec, role)) for role, count in training_pods(spec).items())

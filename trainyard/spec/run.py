@@ -15,6 +15,7 @@ from trainyard.spec.values import (
     Cores,
     Count,
     Duration,
+    FilePattern,
     Flag,
     FolderName,
     ImageName,
@@ -51,7 +52,7 @@ class PodSettings(Section):
     image: ImageName | None = None
     """A folder in `images/`, or a reference with a tag, a digest or a slash in it. Required, unless `job` gives it."""
     command: Command | None = None
-    """A list of words, or one string for a shell. Required, unless `job` gives it or `launch` is `none`."""
+    """A list of words, or one string for bash. Required, unless `job` gives it or `launch` is `none`."""
     args: list[Text] | None = None
     """With `launch: none`: the container's arguments. In `spark` and `angel`: the application's."""
     cpu: Cores | None = None
@@ -59,7 +60,7 @@ class PodSettings(Section):
     memory: Size | None = None
     """Memory reserved for each pod, and its limit. It needs a unit, as in `16Gi` or `16GB`."""
     env: dict[VariableName, Variable] = Field(default_factory=dict)
-    """Environment variables. A value may be a Pulumi secret."""
+    """Environment variables. A value may name others, as in `/x:$PATH`, or be a Pulumi secret."""
     container: ContainerName | None = None
     """The main container's name, where the kind of job leaves it free: in `batch` and `mpi`."""
     restart: Literal["Never", "OnFailure", "Always", "ExitCode"] | None = None
@@ -117,15 +118,17 @@ class RunSpec(PodSettings, SparkSettings):
     framework: Framework = "pytorch"
     """What the script uses."""
     requirements: Requirements | None = None
-    """pip requirements to build into the image: a file, or a list."""
+    """Packages for the image: a list for pip, requirements.txt, pyproject.toml, uv.lock or environment.yml."""
     code: Line | None = None
     """A folder that is shipped with the run and made its working folder."""
+    ship: list[FilePattern] = Field(default_factory=list)
+    """Paths below `code` that travel although they are ignored or look private. `"!PATH"` keeps one at home."""
     workdir: AbsolutePath | None = None
     """The working folder, if not that of `code` or of the image."""
     setup: Text | None = None
     """A shell command, run once in each pod before `command`."""
     launch: Launch | None = None
-    """How often the command is started. Default: `per-gpu` for `python SCRIPT`, else `per-node`."""
+    """How often the command is started. Default: `per-gpu` for its one Python program, else `per-node`."""
     nodes: PositiveCount = 1
     """Pods that train."""
     gpus: Count = 0
@@ -157,9 +160,9 @@ class RunSpec(PodSettings, SparkSettings):
     shard: Shard | None = None
     """Splits a data set among the ranks."""
     output: Name | None = None
-    """The volume that holds `$TRAINYARD_OUTPUT`: kept across retries, new for each attempt."""
+    """The volume for the working folder and `$TRAINYARD_OUTPUT`. Default: a shared one that the cluster has."""
     resume_from: ResumeSource | None = None
-    """A run, or a folder on the `output` volume. The output starts as a copy of it."""
+    """A run, or a folder on the `output` volume. The output and the working folder start with its files."""
     inputs: dict[VariableName, Name] = Field(default_factory=dict)
     """Variable: the run whose output folder it names. This run comes after those."""
     after: list[Name] = Field(default_factory=list)

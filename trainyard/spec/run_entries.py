@@ -9,15 +9,17 @@ from pydantic import ValidationError
 
 from trainyard.errors import TrainyardError
 from trainyard.spec.cluster import Site
+from trainyard.spec.command_rules import command_refusals
 from trainyard.spec.federation_rules import coordinated
 from trainyard.spec.fit_rules import fit_findings
 from trainyard.spec.job_modules import ResolvedRun, resolve
-from trainyard.spec.matrix import swept
+from trainyard.spec.matrix import Variant, swept
 from trainyard.spec.members import full_name
-from trainyard.spec.problems import Finding, FindingsError, findings_of, key_text, suggestion
+from trainyard.spec.problems import Finding, FindingsError, KeyPath, findings_of, key_text, suggestion
 from trainyard.spec.project import Project
 from trainyard.spec.run import RunSpec
 from trainyard.spec.run_rules import run_advice, run_findings
+from trainyard.spec.scalars import Capitalized, as_rewritten
 from trainyard.spec.trainer_rules import trainer_findings
 from trainyard.spec.values import name_problem
 
@@ -30,6 +32,8 @@ class RunEntries:
     def __init__(self, entries: dict[str, Any], project: Project, site: Site | None) -> None:
         self.findings: list[Finding] = []
         self.advice: list[Finding] = []
+        self.refusals: dict[str, list[Finding]] = {}
+        """By run: what keeps it from being submitted."""
         self.runs: dict[str, ResolvedRun] = {}
         self._project, self._site = project, site
         self._entry_of: dict[str, str] = {}
@@ -45,17 +49,27 @@ class RunEntries:
 
     def _add(self, entry: str, written: Any) -> Iterator[Finding]:
         try:
-            variants = {entry: written}
+            variants = {entry: Variant(written, as_rewritten(written))}
             if isinstance(written, dict) and written.get("matrix"):
                 _validated({"matrix": written["matrix"]})
                 variants = swept(entry, written)
+            self.advice += [(("runs", entry, *path), message) for path, message in _capitalized(written, ())]
             for name, variant in variants.items():
-                for run in resolve(name, _validated(variant), self._project):
-                    yield from self._add_run(entry, name, run)
+                for run in self._resolved(name, variant):
+                    yield from (found := list(self._add_run(entry, name, run)))
+                    if refusals := [] if found else [*variant.refusals, *command_refusals(run.spec, run.code_folder)]:
+                        self.refusals[run.name] = [(("runs", entry, *path), message) for path, message in refusals]
         except FindingsError as error:
             yield from error.findings
         if problem := name_problem(entry):
             yield (), problem
+
+    def _resolved(self, name: str, variant: Variant) -> list[ResolvedRun]:
+        runs = resolve(name, _validated(variant.to_run), self._project)
+        if variant.to_hash == variant.to_run:
+            return runs
+        hashed = resolve(name, _validated(variant.to_hash), self._project)
+        return [replace(run, authored=other.authored) for run, other in zip(runs, hashed, strict=True)]
 
     def _add_run(self, entry: str, variant: str, run: ResolvedRun) -> Iterator[Finding]:
         if not name_problem(entry) and (problem := name_problem(run.name)):
@@ -117,6 +131,14 @@ class RunEntries:
         return [each for each in [*spec.earlier, *source] if each in self.runs]
 
 
+def _capitalized(value: object, path: KeyPath) -> Iterator[Finding]:
+    if isinstance(value, Capitalized):
+        yield path, f'Pulumi writes {value} as {value.lower()} when it saves this file. To keep it, write "{value}".'
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _capitalized(item, (*path, key))
+
+
 def _findings_at(site: Site, run: ResolvedRun) -> Iterator[Finding]:
     if site.hosts:
         yield from fit_findings(run.spec, site)
@@ -141,8 +163,12 @@ def single_run(name: str, written: dict[str, Any], project: Project) -> Resolved
     except FindingsError as error:
         findings += error.findings
     if findings:
-        raise TrainyardError("\n".join(sorted({f"{key_text((name, *path))}: {message}" for path, message in findings})))
-    return run
+        raise TrainyardError(_text_of(name, findings))
+    return replace(run, refusal=_text_of(name, list(command_refusals(run.spec, run.code_folder))))
+
+
+def _text_of(name: str, findings: list[Finding]) -> str:
+    return "\n".join(sorted({f"{key_text((name, *path))}: {message}" for path, message in findings}))
 
 
 def _validated(written: object) -> RunSpec:

@@ -3,21 +3,18 @@
 from collections.abc import Iterator
 
 from trainyard.errors import TrainyardError
-from trainyard.spec.code import files_to_ship
+from trainyard.pod_api import OWN_FOLDER
 from trainyard.spec.federation_rules import federation_findings
 from trainyard.spec.job_modules import ResolvedRun
-from trainyard.spec.launch import WITH_RANKS_PER_GPU, launch_of, pods_meet, processes_of, split_installation
+from trainyard.spec.launch import WITH_RANKS_PER_GPU, launch_of, pods_meet, processes_of
 from trainyard.spec.problems import NOT_A_SECRET, Finding, KeyPath, suggestion
 from trainyard.spec.project import Project
-from trainyard.spec.requirements import requirements_text
-from trainyard.spec.roles import ROLES, for_role, kind_of, pod_counts, training_pods
+from trainyard.spec.roles import ROLES, for_role, kind_of, pod_counts, rank_count
 from trainyard.spec.run import ON_YARN, PodSettings, RunSpec, is_built
 from trainyard.spec.secret import secrets_in
 from trainyard.spec.spark import spark_findings
 from trainyard.spec.values import seconds_of
 
-OWN_FOLDER = "/trainyard"
-"""In a pod: holds the code and the launcher's files."""
 _LONGEST_HOLD = "1d"
 _LONGEST_LABEL = 63
 
@@ -36,6 +33,8 @@ def run_findings(run: ResolvedRun, project: Project) -> Iterator[Finding]:
     yield from federation_findings(spec)
     if spec.matrix or spec.steps:
         yield (), "`matrix` and `steps` belong to an entry of the stack file. In Python, declare runs in a loop."
+    if spec.ship and not spec.code:
+        yield ("ship",), "names files below `code`. Add that, or remove this."
     if spec.resume_from and not spec.output:
         yield ("resume_from",), "needs `output`: the volume that holds the earlier output, and gets its copy."
     if spec.hold_on_failure and seconds_of(spec.hold_on_failure) > seconds_of(_LONGEST_HOLD):
@@ -56,12 +55,6 @@ def run_findings(run: ResolvedRun, project: Project) -> Iterator[Finding]:
 def run_advice(spec: RunSpec) -> Iterator[Finding]:
     """What works, but is seldom meant."""
     may_want_ranks = spec.defaults and spec.framework in WITH_RANKS_PER_GPU and processes_of(spec) > 1
-    if spec.launch is None and may_want_ranks and split_installation(spec.command):
-        message = (
-            f"is a shell command, so it is not started for each of a pod's {processes_of(spec)} ranks. "
-            "For that, set `launch: per-gpu`, or move the installation to `setup`."
-        )
-        yield ("command",), message
     if spec.shard and may_want_ranks and launch_of(spec) != "per-gpu":
         message = (
             f"gives each pod one part, since `launch` is not `per-gpu`. If the command starts {processes_of(spec)} "
@@ -82,13 +75,12 @@ def _files(run: ResolvedRun, project: Project) -> Iterator[Finding]:
             message = f"there is no images/{section.image}/Containerfile. {hint} An outside image needs a tag."
             yield (*path, "image"), message
     try:
-        if run.code_folder:
-            files_to_ship(run.code_folder)
+        run.code_files()
     except TrainyardError as error:
         yield ("code",), str(error)
+        return
     try:
-        if run.spec.requirements:
-            requirements_text(run.spec.requirements, project)
+        run.needs(project)
     except TrainyardError as error:
         yield ("requirements",), str(error)
 
@@ -171,7 +163,7 @@ def _shard(spec: RunSpec) -> Iterator[Finding]:
 
 def _ranks(spec: RunSpec) -> Iterator[Finding]:
     if sizes := spec.parallel:
-        ranks = sum(count * processes_of(for_role(spec, role)) for role, count in training_pods(spec).items())
+        ranks = rank_count(spec)
         model = sizes.tensor * sizes.pipeline
         if ranks % model or ranks // model != (sizes.data or ranks // model):
             needed = f"{sizes.data * model} ranks" if sizes.data else f"a multiple of {model} ranks"

@@ -1,7 +1,7 @@
 """Stack file -> checked model. Every problem is reported at once."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -46,6 +46,11 @@ class Stack:
     advice: list[Problem] = field(default_factory=list)
     full_names: dict[str, str] = field(default_factory=dict)
     """In a member's stack: the keys of `runs`, by the names in the file."""
+    refusals: list[Problem] = field(default_factory=list)
+    """Each keeps a run from being submitted, and leaves one alone that the cluster has already."""
+
+    def left_at_home(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (run.left_at_home() for run in self.runs.values()))))
 
     @cached_property
     def written_names(self) -> dict[str, str]:
@@ -98,14 +103,19 @@ def load_stack(file: Path, only_site: bool = False, excused: Collection[str] = (
     problems = sections.problems + [each for each in found if (each.file, each.key) not in refused]
     if only_site:
         problems = [each for each in problems if not each.key.removeprefix("trainyard:").startswith("runs.")]
+    refusals = {name: sorted({sections.problem(*each) for each in found}) for name, found in entries.refusals.items()}
+    all_refusals = sorted({problem for found in refusals.values() for problem in found})
     if problems or parsed is None or site is None:
-        raise StackError(problems)
+        raise StackError(problems + ([] if only_site else all_refusals))
     advice = sorted({sections.problem(*finding) for finding in entries.advice})
     paths = {cipher: path for path, cipher in secrets}
-    runs, names = entries.runs, {}
+    runs = entries.runs | {
+        name: replace(entries.runs[name], refusal="\n".join(map(str, found))) for name, found in refusals.items()
+    }
+    names = {}
     if member := site.cluster.member:
         runs, names = with_full_names(member, runs), full_names(member, runs)
-    return Stack(stack_name(file), project, site, runs, parsed.registries, paths, advice, names)
+    return Stack(stack_name(file), project, site, runs, parsed.registries, paths, advice, names, all_refusals)
 
 
 def _teams(parsed: StackFile) -> dict[str, Any]:

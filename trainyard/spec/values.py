@@ -16,7 +16,7 @@ class Section(BaseModel):
 
 
 def as_text(value: object) -> str:
-    """Numbers and booleans stand for their text: the reader lets through none whose text could change."""
+    """Numbers and booleans stand for their text, which is the same before and after Pulumi rewrites the file."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float):
@@ -146,6 +146,14 @@ ExportPath = Annotated[
 RelativePath = Annotated[
     Text,
     _matching(r"[^/\r\n][^\r\n]*", "must be a folder below the volume's top, with no slash in front"),
+    AfterValidator(_without_parent_steps),
+]
+FilePattern = Annotated[
+    Text,
+    _matching(
+        r"(?!.*(\*\*[^/]|[^/]\*\*))(?!!?(\.?/|\.?$))[^/\r\n][^\r\n]*",
+        "must be a path below `code`, such as data/*.json",
+    ),
     AfterValidator(_without_parent_steps),
 ]
 MountOption = Annotated[Text, _matching(r"\w+(=[-\w.:]+)?", "is not one mount option, such as nconnect=8")]

@@ -20,7 +20,7 @@ class _Dumper(yaml.SafeDumper):
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
         try:
-            is_plain = read_plain(data, spelling_matters=True) == data
+            is_plain = read_plain(data, spelling_matters=False) == data
         except UnstableTextError:
             is_plain = False
         has_odd_breaks = set(data) & set("\x85\u2028\u2029")

@@ -19,19 +19,19 @@ from trainyard.volumes.data import agent
 def put(target: Target, local: Path, place: str, host: str | None, overwrite: bool) -> str:
     if not local.exists():
         raise TrainyardError(f"There is no {local}.")
-    with agent(target, place, host, verb="put") as link, _with_bar(link) as shown:
-        return _account(send(local, shown, overwrite))
+    with agent(target, place, host, verb="put") as link, with_bar(link) as shown:
+        return counts_text(send(local, shown, overwrite))
 
 
 def get(target: Target, place: str, local: Path, host: str | None, overwrite: bool) -> str:
     if local.is_file():
         raise TrainyardError(f"{local} is a file. Name the folder to put things in.")
-    with agent(target, place, host, verb="get", overwrite=overwrite) as link, _with_bar(link) as shown:
-        return _account(receive(local, shown))
+    with agent(target, place, host, verb="get", overwrite=overwrite) as link, with_bar(link) as shown:
+        return counts_text(receive(local, shown))
 
 
 @contextmanager
-def _with_bar(link: Link) -> Iterator[Link]:
+def with_bar(link: Link) -> Iterator[Link]:
     columns = BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()
     with Progress(*columns, console=Console(stderr=True)) as bar:
         task = bar.add_task("", total=None)
@@ -40,7 +40,7 @@ def _with_bar(link: Link) -> Iterator[Link]:
         )
 
 
-def _account(counts: dict[str, Any]) -> str:
+def counts_text(counts: dict[str, Any]) -> str:
     return (
         f"{counts['files']} files, each checked by SHA-256. {counts['present']} were there already, "
         f"and {filesize.decimal(counts['bytes'])} went over."

@@ -1,0 +1,70 @@
+"""The real controller, one look at a time, on the fake cluster."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from tests.unit.fake_cluster import FakeCluster, Object
+from trainyard.controller.harvest import Harvest
+from trainyard.controller.life import Life
+from trainyard.controller.means import Means
+from trainyard.controller.store import Store
+from trainyard.frameworks.job import job_of
+from trainyard.frameworks.setting import Setting
+from trainyard.kube.kinds import RUN
+from trainyard.kube.surroundings import Surroundings
+from trainyard.spec import RunSpec
+
+START = datetime(2026, 1, 1, tzinfo=UTC)
+
+
+class PromptHarvest(Harvest):
+    """With no threads left running."""
+
+    def soon(self, journal: Any, pods: Any, interval: float) -> None:
+        self.now(journal, pods)
+
+    def until_end(self, journal: Any, pods: Any) -> None:
+        self.now(journal, pods)
+
+
+class Scene(FakeCluster):
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.seconds = 0
+        self.means = Means(self.kube, Surroundings(self.kube, 0), Store(self.kube, folder), PromptHarvest(self.kube))
+        for index in range(3):
+            self.add_node(f"node{index}")
+
+    def job(self, name: str = "a", **settings: Any) -> Object:
+        spec = RunSpec.model_validate({"image": "a/b", "command": "x", "nodes": 2} | settings)
+        return job_of(spec, Setting(name, "trainyard", "helper"))
+
+    def submit(self, name: str = "a", **spec: Any) -> None:
+        plain = {"attempt": 1, "job": self.job(name), "after": [], "retries": 0, "deadlineSeconds": 0}
+        self.add(RUN.new(name, "trainyard", spec=plain | spec))
+
+    def jobs(self) -> list[Object]:
+        return [value for value in self.objects.values() if value["kind"].endswith("Job")]
+
+    def run(self, name: str = "a") -> Object:
+        return self.objects[RUN.path("trainyard", name)]
+
+    def look(self, later: int = 0, name: str = "a") -> Any:
+        """Each look is by a new controller, which remembers nothing."""
+        self.seconds += later
+        for _ in range(3):
+            Life(
+                self.means, self.kube.get(RUN, name, "trainyard") or {}, START + timedelta(seconds=self.seconds)
+            ).advance()
+        return self.run(name)["status"]
+
+    def start(self) -> list[Object]:
+        self.look()
+        pods = self.start_pods(self.jobs()[-1])
+        assert self.look()["state"] == "Running"
+        return pods
+
+    def conclude(self, verdict: str) -> None:
+        condition = {"type": verdict, "status": "True", "lastTransitionTime": f"{START:%Y-%m-%dT%H:%M:%SZ}"}
+        self.jobs()[-1]["status"] = {"conditions": [condition]}

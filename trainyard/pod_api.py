@@ -1,0 +1,114 @@
+"""What the job's author, the controller and the supervisor in a pod agree on.
+
+Plans stand in `Run` objects, so the supervisor of every later release must still read them.
+"""
+
+from typing import NotRequired, TypedDict
+
+OWN_FOLDER = "/trainyard"
+"""In a pod, it holds the code and trainyard's own files."""
+SUPERVISOR_FOLDER = f"{OWN_FOLDER}/supervisor"
+SUPERVISOR = f"{SUPERVISOR_FOLDER}/trainyard"
+CODE = f"{OWN_FOLDER}/code"
+KEPT = f"{OWN_FOLDER}/kept"
+"""The attempt's folder of kept files. It is on a volume, if the cluster has one."""
+TOP = f"{OWN_FOLDER}/top"
+"""In the init container, it shows the whole volume that holds `KEPT`."""
+ENDING_FILE = f"{OWN_FOLDER}/ending"
+"""Kubernetes shows this file as the container's last message. The supervisor writes an `Ending` to it."""
+IMAGE_NOTES = "/usr/share/trainyard"
+"""In an image with `requirements`, it holds what the build resolved and what it compiled."""
+
+PLAN_VARIABLE = "TRAINYARD_PLAN"
+STORE_VARIABLE = "TRAINYARD_STORE"
+"""The controller sets it on a cluster with no shared volume. It is the URL at which the attempt's files are kept."""
+CODE_VOLUME = "trainyard-code"
+KEPT_VOLUME = "trainyard-kept"
+"""In a job with no `output`, the controller puts a shared volume in the place of this one."""
+
+GROUP_MARK = "trainyard-group"
+"""A log line with this mark holds a `GroupReport`."""
+EVENT_MARK = "trainyard-event"
+"""A log line with this mark holds the values of one step from a TensorBoard file."""
+
+MOST_STORED_BYTES = 2**30
+MOST_STORED_FILES = 10_000
+
+
+class Group(TypedDict):
+    """The ranks of a PyTorch run, as one of its pods sees them."""
+
+    pods: int
+    ranks: int
+    """In this pod."""
+    size: int
+    """In all pods."""
+    sized: bool
+    """The run states its ranks, by `gpus`, `npus` or `processes`. If it does not, a launcher's flags may."""
+    per_node: bool
+    """The run has `launch: per-node`, so a group of one rank for each pod is right too."""
+    python: bool
+    """The command is known to start Python, so a group is expected even if PyTorch is never imported."""
+    elastic: bool
+    meets: bool
+    """The pods wait for each other before any of them starts its command."""
+    script: NotRequired[str]
+    """The file or module that a shell script starts with plain `python`. It is started once for each rank."""
+
+
+class Plan(TypedDict, total=False):
+    """The supervisor's orders for the run's main container."""
+
+    folder: str
+    env: dict[str, str]
+    """Variables whose values name other variables, in the order in which they can be set."""
+    hold: int
+    """Seconds for which the pod stays after a failure."""
+    keeps: bool
+    leads: bool
+    """The first pod of this role reads the event files that all pods see."""
+    volumes: list[str]
+    """Where the run's own volumes are mounted. Files below these paths need no keeping."""
+    group: Group
+    audits: bool
+    """A shell script may hide that the training failed, so the supervisor checks."""
+
+
+class Preparation(TypedDict, total=False):
+    """The supervisor's orders for the init container. Paths on the volume are relative to `TOP`."""
+
+    folder: str
+    name: str
+    code: bool
+    keeps: bool
+    output: bool
+    resume_from: str
+    folders: list[tuple[str, str, bool]]
+    """For each mount with a `folder`: the volume, the folder, and whether it must exist already."""
+
+
+class GroupReport(TypedDict):
+    state: str
+    """`alone`, `joining` or `joined`."""
+    size: int
+    """Of the group that the pod's ranks have joined, or 0."""
+    wanted: list[int]
+    """The sizes that are right, the declared one first. With none, any size is."""
+
+
+class Ending(TypedDict):
+    cause: str
+    message: str
+
+
+def output_folder(run_name: str) -> str:
+    """Returns the folder, below a volume's top, in which each attempt has its `$TRAINYARD_OUTPUT`."""
+    return f"runs/{run_name}"
+
+
+def kept_folder(run_name: str) -> str:
+    """Returns the folder, below a volume's top, in which each attempt has its working folder.
+
+    It is hidden, since it may lie on a volume whose top is a data set.
+    """
+    return f".trainyard/runs/{run_name}"

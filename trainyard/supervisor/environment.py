@@ -1,0 +1,39 @@
+"""The variables and the shell that the run's command gets."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+_SAVED = b"TRAINYARD_SAVED_"
+_REFERENCE = re.compile(r"\$(\$)|\$\{(\w+)\}")
+
+
+class SettingsError(Exception):
+    """The run's declaration cannot work in this pod."""
+
+
+def restore_environment() -> None:
+    """Undoes what the starter and Python's own start have changed, such as LD_PRELOAD and LC_CTYPE."""
+    entries = (entry.partition(b"=") for entry in Path("/proc/self/environ").read_bytes().split(b"\0"))
+    original = {name.removeprefix(_SAVED): value for name, _, value in entries if name}
+    os.environb.clear()
+    os.environb.update(original)
+
+
+def best_shell() -> str:
+    return shutil.which("bash") or shutil.which("bash", path=os.defpath) or "/bin/sh"
+
+
+def set_variables(templates: dict[str, str]) -> None:
+    """Fills in each `${NAME}`. What is filled in is never read again, so a secret stays text."""
+    for name, template in templates.items():
+        if name not in os.environ:  # an empty entry in a search path would mean the working folder
+            template = template.replace(f":${{{name}}}", "").replace(f"${{{name}}}:", "").replace(f"${{{name}}}", "")
+        try:
+            os.environ[name] = _REFERENCE.sub(lambda found: found[1] or os.environ[found[2]], template)
+        except KeyError as error:
+            missing = error.args[0]
+            raise SettingsError(
+                f"`env` gives {name} the value of ${missing}, which is not set. For that text, write $${missing}."
+            ) from None

@@ -1,0 +1,71 @@
+"""Ends what the command has started. Kubernetes signals only a container's first process."""
+
+import ctypes
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+_SET_CHILD_SUBREAPER = 36
+_SHELLS = ("sh", "ash", "bash", "dash", "zsh")
+# They end when their input does. Ended sooner, they would break the pipe of a rank that is saving.
+_FILTERS = ("awk", "cat", "gawk", "grep", "mawk", "sed", "tee", "ts")
+# An MPI launcher's ranks are signalled in their own pods. mpirun would give them one second.
+_MPI_LAUNCHERS = ("kubectl", "mpiexec", "mpirun", "orterun", "prterun")
+_MPI_HOSTFILE = Path("/etc/mpi/hostfile")
+
+
+class _Process(NamedTuple):
+    pid: int
+    parent: int
+    name: str
+
+
+def adopt_orphans() -> None:
+    """Makes this process the parent of every descendant whose own parent has ended."""
+    ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _processes() -> Iterator[_Process]:
+    for file in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError, ValueError):  # it has just ended
+            name, _, rest = file.read_text(errors="replace").partition("(")[2].rpartition(")")
+            yield _Process(int(file.parent.name), int(rest.split()[1]), name)
+
+
+def _is_shell(process: _Process) -> bool:
+    """Goes by the program, since a script that is started by its name gives the shell that name."""
+    with suppress(OSError):
+        return process.name in _SHELLS or Path(f"/proc/{process.pid}/exe").readlink().name in _SHELLS
+    return False
+
+
+class Terminator:
+    """Sends one SIGTERM to each program that the command or a shell below it has started.
+
+    The children of a program are left to that program, so that a rank can save while its data loaders still run.
+    A child whose parent has ended is adopted, and gets the signal with the next call.
+    """
+
+    def __init__(self) -> None:
+        self._signalled: set[int] = set()
+
+    def signal_new(self) -> None:
+        everyone = list(_processes())
+        if _MPI_HOSTFILE.exists() and any(each.name in _MPI_LAUNCHERS for each in everyone):
+            return
+        found = [each for each in everyone if each.parent == os.getpid()]
+        for process in found:  # it grows, so shells are told before the commands that they wait for
+            found += [each for each in everyone if each.parent == process.pid] if _is_shell(process) else []
+            if process.pid not in self._signalled and not _reads_a_pipe(process):
+                self._signalled.add(process.pid)
+                with suppress(OSError):
+                    os.kill(process.pid, signal.SIGTERM)
+
+
+def _reads_a_pipe(process: _Process) -> bool:
+    with suppress(OSError):
+        return process.name in _FILTERS and str(Path(f"/proc/{process.pid}/fd/0").readlink()).startswith("pipe:")
+    return False

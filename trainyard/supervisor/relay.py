@@ -1,0 +1,60 @@
+"""Passes on what the command prints, in whole lines.
+
+The container runtime holds back an unfinished line, so nobody would see that a progress bar moves.
+"""
+
+import os
+import threading
+import time
+from contextlib import suppress
+
+BAR_SECONDS = 5
+_LONGEST_LINE = 2**20
+_writing = threading.Lock()
+
+
+def write(descriptor: int, data: bytes) -> None:
+    with _writing, suppress(OSError):
+        while data:
+            data = data[os.write(descriptor, data) :]
+
+
+def say(line: str, descriptor: int = 1) -> None:
+    write(descriptor, f"{line}\n".encode(errors="replace"))
+
+
+class Relay:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._unfinished = self._shown = b""
+        self._begun = self._drawn = 0.0
+        """When the unfinished line began, and when a carriage return last started it anew."""
+
+    def feed(self, data: bytes) -> None:
+        if b"\n" in data or not self._unfinished:
+            self._begun = self._drawn = time.monotonic()
+        elif b"\r" in data:
+            self._drawn = time.monotonic()
+        lines, end, self._unfinished = (self._unfinished + data).rpartition(b"\n")
+        write(self._descriptor, lines + end)
+        if len(self._unfinished) > _LONGEST_LINE:
+            self.finish()
+
+    def show_progress(self) -> None:
+        """Makes a line of the bar's latest state, every few seconds, if that state is new."""
+        now = time.monotonic()
+        if not self._unfinished or now - self._begun < BAR_SECONDS:
+            return
+        # The part after the last carriage return may be half written.
+        at_rest = now - self._drawn >= 1 or b"\r" not in self._unfinished
+        cut = len(self._unfinished) if at_rest else self._unfinished.rindex(b"\r")
+        drawn, self._unfinished, self._begun = self._unfinished[:cut], self._unfinished[cut:], now
+        state = drawn.rstrip(b"\r").rpartition(b"\r")[2]
+        if state.strip() and (state != self._shown or b"\r" not in drawn):
+            self._shown = state
+            write(self._descriptor, state + b"\n")
+
+    def finish(self) -> None:
+        if self._unfinished:
+            write(self._descriptor, self._unfinished + b"\n")
+            self._unfinished = b""

@@ -1,0 +1,70 @@
+"""`get`: brings what a run wrote to this machine, from its volume or from the controller's store."""
+
+import filecmp
+import json
+from pathlib import Path, PurePosixPath
+
+from trainyard.errors import TrainyardError
+from trainyard.kube.kinds import Object
+from trainyard.launcher.transfer import receive
+from trainyard.launcher.written import UNFINISHED, merged
+from trainyard.pod_api import kept_folder, output_folder
+from trainyard.run_api import status_of
+from trainyard.runs.store import kept_file, kept_files
+from trainyard.runs.summary import account
+from trainyard.runs.target import Target
+from trainyard.volumes.data import agent
+from trainyard.volumes.moving import counts_text, with_bar
+
+
+def get_files(
+    target: Target, name: str, path: str, to: Path | None, attempt: int | None, host: str | None, overwrite: bool
+) -> str:
+    run = target.run(name)
+    status, number = status_of(run), attempt or run["spec"]["attempt"]
+    if ".." in path.split("/") or path.startswith("/"):
+        raise TrainyardError(f"{path!r} must be a path below the run's working folder or output, with no `..` in it.")
+    if (folder := to or Path(f"{name}-{number}")).is_file():
+        raise TrainyardError(f"{folder} is a file. Name the folder to put things in, with --to.")
+    is_new, only, place = not folder.exists(), str(PurePosixPath(path)), status.get("files") or status.get("output")
+    if number == status["attempt"] and "startedAt" not in status:
+        raise TrainyardError(f"{name} has not started, so it has written nothing.\n{account(run)}")
+    if place and not (attempt and kept_files(target.kube, run, number)):
+        own = run["metadata"]["name"]
+        pattern = status["attemptName"] if number == status["attempt"] else f"{number}-*"
+        request = {"kept": kept_folder(own), "output": output_folder(own), "attempt": pattern, "only": only}
+        host = host or _only_host(run)
+        with (
+            agent(target, f"{place['volume']}:", host, verb="get-run", overwrite=overwrite, **request) as link,
+            with_bar(link) as shown,
+        ):
+            said = counts_text(receive(folder, shown))
+    else:
+        said = _from_store(target, run, number, only, folder, overwrite)
+    if to is None and is_new:  # it may lie within a run's `code`, and must not travel with that
+        (folder / ".gitignore").open("a").write("*\n")
+    return f"{folder}: {said}"
+
+
+def _only_host(run: Object) -> str | None:
+    """A host path differs on each host, and this is the one that has the run's files."""
+    hosts = {pod["node"] for pod in status_of(run).get("pods", [])}
+    return hosts.pop() if len(hosts) == 1 and "output" in run["spec"] else None
+
+
+def _from_store(target: Target, run: Object, attempt: int, only: str, folder: Path, overwrite: bool) -> str:
+    parts: dict[str, dict[str, str]] = {"copied": {}, "output": {}, "": {}}
+    for stored in kept_files(target.kube, run, attempt):
+        part, _, rest = stored.partition("/") if "/" in stored else ("", "", stored)
+        parts.setdefault(part, {})[rest] = stored
+    if not (files := merged(parts["copied"], parts[""] | parts["output"], only)):
+        wanted = "no files" if only == "." else f"no {json.dumps(only)}"
+        raise TrainyardError(f"The cluster has {wanted} of attempt {attempt} of {run['metadata']['name']}.")
+    for name, stored in files.items():
+        (file := folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (unfinished := file.with_name(f"{UNFINISHED}get")).write_bytes(kept_file(target.kube, run, attempt, stored))
+        if file.exists() and not overwrite and not filecmp.cmp(file, unfinished, shallow=False):
+            unfinished.unlink()
+            raise TrainyardError(f"There is a {file} already, with other contents. --overwrite replaces that.")
+        unfinished.replace(file)
+    return f"{len(files)} files."
