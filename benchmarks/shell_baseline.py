@@ -18,7 +18,7 @@ from trainyard.artifacts.run_images import run_image
 from trainyard.frameworks.files import CODE_FILE
 from trainyard.kube.kinds import CONFIG_MAP, NAMESPACE
 from trainyard.observe.rendering import objects_of
-from trainyard.run_api import HELPER_REFERENCE
+from trainyard.run_api import HELPER_REFERENCE, SUPERVISOR_REFERENCE
 from trainyard.runs.declaration import code_object, sources_of
 from trainyard.spec.cluster import Sources
 from trainyard.spec.code import snapshot
@@ -32,7 +32,8 @@ def prepare(workspace: Workspace) -> list[str | Path]:
     stack = load_stack(workspace.stack_file())
 
     shared = [catalog.FLANNEL, catalog.DEVICE_PLUGIN, *(run_image(stack.project, each) for each in sources_of(stack))]
-    images = {HELPER_REFERENCE: catalog.DEBIAN} | {catalog.reference(image): image for image in shared}
+    images = {HELPER_REFERENCE: catalog.DEBIAN, SUPERVISOR_REFERENCE: catalog.SUPERVISOR}
+    images |= {catalog.reference(image): image for image in shared}
     archives = catalog.archives_of(stack.site) | {
         "training_images": ImageArchive("baseline-training-images", images),
         "operator_image": ImageArchive("baseline-operator", {catalog.reference(catalog.OPERATOR): catalog.OPERATOR}),

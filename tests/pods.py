@@ -18,8 +18,9 @@ from trainyard.controller.store_server import StoreServer
 from trainyard.job_kinds import pod_sets
 from trainyard.kube.kinds import VOLUME_CLAIM
 from trainyard.launcher.meeting import free_ports
-from trainyard.run_api import SITE_VARIABLE, claims_of
+from trainyard.run_api import claims_of
 from trainyard.runs.declaration import declarations
+from trainyard.site_api import SITE_VARIABLE
 from trainyard.spec.code import snapshot
 from trainyard.store_api import pods_url
 from trainyard.system.orphans import kill_descendants

@@ -67,8 +67,6 @@ class Plan(TypedDict, total=False):
     keeps: bool
     leads: bool
     """The first pod of this role reads the event files that all pods see."""
-    volumes: list[str]
-    """Where the run's own volumes are mounted. Files below these paths need no keeping."""
     group: Group
     audits: bool
     """A shell script may hide that the training failed, so the supervisor checks."""

@@ -123,7 +123,7 @@ def test_the_manuals_first_run_works_as_it_is_written(project: Workspace) -> Non
     project.write("bert/train.py", blocks["python"])
     project.declare("runs", **yaml.safe_load(blocks["yaml"])["config"]["trainyard:runs"])
     said = project.run("bash", "-ec", blocks["sh"].replace("pulumi up", " ".join(UP)))
-    assert ("ranks=2" in said, len(list(project.root.glob("results/**/total.pt")))) == (True, 1), said
+    assert ("ranks=2" in said, len(list(project.root.glob("bert-1/total.pt")))) == (True, 1), said
     eventually(lambda: (run := project.runs()["bert"])["state"] == "Succeeded" and run["attempt"] == 2, pause=3)
 
 

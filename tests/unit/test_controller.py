@@ -8,8 +8,8 @@ from tests.unit.fake_cluster import Object, end, set_state
 from tests.unit.scene import START, Scene
 from trainyard.controller.life import FAILURE_SETTLING_SECONDS, STEADY_SECONDS, Life
 from trainyard.kube.kinds import VOLUME_CLAIM
-from trainyard.run_api import SITE_VARIABLE
 from trainyard.runs.staleness import stale_runs
+from trainyard.site_api import SITE_VARIABLE
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ from tests.unit.fake_cluster import Object, end
 from tests.unit.scene import Scene, stamped
 from trainyard.controller.gpu_health import mark
 from trainyard.kube.kinds import LOCAL_QUEUE, POD
-from trainyard.run_api import BAD_GPU_LABEL, GPU, SITE_VARIABLE
+from trainyard.run_api import BAD_GPU_LABEL, GPU
+from trainyard.site_api import SITE_VARIABLE
 from trainyard.team_api import QUEUE, RULES_ANNOTATION
 
 

@@ -6,7 +6,7 @@ import pytest
 from tests.unit.scene import Scene
 from tests.unit.test_teams import RUN, loaded
 from trainyard.observe.rendering import objects_of
-from trainyard.run_api import SITE_VARIABLE
+from trainyard.site_api import SITE_VARIABLE
 from trainyard.spec.problems import StackError
 
 TRAINER = {"operator": "trainer"}

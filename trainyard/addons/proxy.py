@@ -1,7 +1,8 @@
 """What the pods of runs are told of the site's proxy."""
 
 from trainyard.artifacts.proxy import BUNDLE_VARIABLES, SYSTEM_BUNDLE, proxy_variables
-from trainyard.run_api import REGISTRY, SYSTEM_NAMESPACE, SiteSettings
+from trainyard.run_api import REGISTRY, SYSTEM_NAMESPACE
+from trainyard.site_api import SiteSettings
 from trainyard.spec.cluster import Site
 
 _BUNDLE_IN_POD = "/etc/trainyard-authorities.pem"

@@ -20,7 +20,8 @@ from trainyard.artifacts.catalog import CONTROLLER, SUPERVISOR, reference
 from trainyard.frameworks.files import field_variable
 from trainyard.kube import kinds
 from trainyard.kube.kinds import Object
-from trainyard.run_api import CONTROLLER_NAME, DOMAIN, HOST_VARIABLE, SITE_VARIABLE, SYSTEM_NAMESPACE
+from trainyard.run_api import CONTROLLER_NAME, DOMAIN, SYSTEM_NAMESPACE
+from trainyard.site_api import HOST_VARIABLE, SITE_VARIABLE
 from trainyard.spec.cluster import Addons, Site
 from trainyard.store_api import FOLDER, PORT
 from trainyard.team_api import REGISTRY_SECRET

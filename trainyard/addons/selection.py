@@ -11,7 +11,7 @@ from trainyard.addons.run_controller import run_controller
 from trainyard.addons.trainer import trainer
 from trainyard.addons.training_operator import training_operator
 from trainyard.kube.kinds import RUNTIME_CLASS, Kind
-from trainyard.run_api import rehomed
+from trainyard.site_api import rehomed
 from trainyard.spec.cluster import Site
 from trainyard.spec.project import Project
 

@@ -3,7 +3,8 @@
 from trainyard.addons.parts import storage_class
 from trainyard.kube import kinds
 from trainyard.kube.kinds import Object
-from trainyard.run_api import HOSTS_ANNOTATION, OWNER_ANNOTATION, SiteSettings
+from trainyard.run_api import HOSTS_ANNOTATION, OWNER_ANNOTATION
+from trainyard.site_api import SiteSettings
 from trainyard.spec.cluster import Site
 from trainyard.spec.values import quantity_of
 from trainyard.spec.volumes import (

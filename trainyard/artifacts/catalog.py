@@ -212,6 +212,7 @@ CONTROLLER = _image(
             "job_kinds.py",
             "pod_api.py",
             "run_api.py",
+            "site_api.py",
             "store_api.py",
             "team_api.py",
             "controller",

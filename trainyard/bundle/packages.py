@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from email.parser import HeaderParser
 from pathlib import Path
 
-from trainyard.artifacts.conda import CondaEnvironment
+from trainyard.artifacts.conda import CondaEnvironment, SolvedEnvironment
 from trainyard.artifacts.debian import DebianRoot
 from trainyard.artifacts.golang import GoProgram
 from trainyard.artifacts.image import Image
@@ -37,7 +37,7 @@ class Package:
 
 def in_artifact(recipe: Recipe) -> Iterable[Package]:
     match recipe:
-        case CondaEnvironment():
+        case CondaEnvironment() | SolvedEnvironment():
             records = (json.loads(file.read_text()) for file in recipe.folder.glob("env/conda-meta/*.json"))
             return (_of_conda(each) for each in records)
         case DebianRoot():
@@ -51,7 +51,7 @@ def in_artifact(recipe: Recipe) -> Iterable[Package]:
             return _in_jars(recipe)
         case PythonPackages():
             return (_of_wheel(file.read_text("utf-8")) for file in recipe.folder.glob("*.dist-info/METADATA"))
-        case Image() if "pip " in (recipe.context / "Containerfile").read_text("utf-8", "replace"):
+        case Image() if re.search(r"pip |PIP_", (recipe.context / "Containerfile").read_text("utf-8", "replace")):
             return _in_layers(recipe)
     return []
 

@@ -9,7 +9,8 @@ from trainyard.diagnose.pods import Pod
 from trainyard.job_kinds import pod_sets
 from trainyard.kube.kinds import VOLUME_CLAIM, Object
 from trainyard.pod_api import CODE, CODE_VOLUME, KEPT, KEPT_VOLUME, STORE_VARIABLE, kept_folder
-from trainyard.run_api import PREPARING_CONTAINER, SUPERVISOR_REFERENCE, SiteSettings, claims_of
+from trainyard.run_api import PREPARING_CONTAINER, SUPERVISOR_REFERENCE, claims_of
+from trainyard.site_api import SiteSettings
 from trainyard.store_api import files_path, pods_url
 
 

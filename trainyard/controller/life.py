@@ -11,6 +11,7 @@ from trainyard.controller.fabric import BY_SOCKETS
 from trainyard.controller.finishing import is_finished, left_behind
 from trainyard.controller.keeping import refused_volume
 from trainyard.controller.means import Means
+from trainyard.controller.progress import note_group, note_progress
 from trainyard.controller.record import Record
 from trainyard.controller.site import own_settings
 from trainyard.controller.stalls import has_stalled, stall
@@ -20,10 +21,8 @@ from trainyard.controller.turnstile import PLACING_SECONDS
 from trainyard.controller.workload import Workload
 from trainyard.diagnose.causes import Cause, Trouble
 from trainyard.diagnose.first_failure import first_failure
-from trainyard.diagnose.gpus import are_simulated, unhealthy_gpus
-from trainyard.diagnose.groups import group_trouble
+from trainyard.diagnose.gpus import unhealthy_gpus
 from trainyard.diagnose.nodes import Nodes, is_lost
-from trainyard.diagnose.obstacles import creation_obstacle, worst_obstacle
 from trainyard.diagnose.pods import Pod
 from trainyard.diagnose.volumes import shard_disagreement
 from trainyard.job_kinds import restarts_pods
@@ -154,7 +153,7 @@ class Life:
         is_rigid = not restarts_pods(workload.wanted)
         lost = [each for each in self.status.get("pods", []) if not workload.still_has(each["uid"])]
         lost = [each for each in lost if not each.get("succeeded")]
-        self._note_progress(workload)
+        note_progress(self.means, self.record, self.journal, workload)
         held = self.journal.reports()["held"] if self.spec.get("holdSeconds") else {}
         pods = [pod.as_ended(held[pod.uid]) if pod.uid in held else pod for pod in workload.pods]
         has_failed = is_rigid and any(pod.has_failed and not pod.is_being_removed for pod in pods)
@@ -187,49 +186,16 @@ class Life:
     def _succeed(self, workload: Workload) -> None:
         """Training again would drop the same files, so that costs no retry."""
         self._keep_logs(workload)
-        self._note_group(workload, None)
+        note_group(self.record, self.journal, workload, None)
         if ending := next((pod.ending for pod in workload.pods if pod.ending and pod.has_succeeded), None):
             self.record.finish(State.FAILED, Trouble(Cause.NOT_KEPT, f"it trained to its end, but {ending['message']}"))
         else:
             self.record.finish(State.SUCCEEDED, None)
 
-    def _note_group(self, workload: Workload, seconds: float | None) -> None:
-        self.status.pop("group", None)
-        if trouble := group_trouble(workload.pods, self.journal.reports().get("groups", {}), seconds):
-            self.status["group"] = trouble
-
     def _loss(self, place: Placement) -> Trouble:
         if is_lost(self.means.surroundings.nodes().get(place["node"])):
             return Trouble(Cause.NODE_LOST, f"{place['node']} stopped answering, and took {place['pod']} with it.")
         return Trouble(Cause.REMOVED, f"{place['pod']} was removed from {place['node']} while it ran.")
-
-    def _note_progress(self, workload: Workload) -> None:
-        known = {each["uid"]: each for each in self.status.get("pods", [])}
-        if started := [pod for pod in workload.pods if pod.has_started]:
-            places = [known.pop(pod.uid) if pod.uid in known else self._placement(pod) for pod in started]
-            for pod, place in zip(started, places, strict=True):
-                place |= {"succeeded": True} if pod.has_succeeded and not pod.is_being_removed else {}
-            places += [each for each in known.values() if each.get("succeeded")]  # somebody has tidied them away
-            self.status["pods"] = sorted(places, key=lambda each: each.get("rank", 0))
-            self.status.setdefault("startedAt", self.record.time())
-            # Short runs are read often, and long ones cost the hosts little.
-            self.means.harvest.soon(self.journal, started, min(2 + self.record.since("runningSince") / 20, 30))
-        if workload.has_enough_pods:
-            self.status["state"] = State.RUNNING
-            self.status.setdefault("runningSince", self.record.time())
-            self.record.say(None)
-            self._note_group(workload, self.record.since("runningSince"))
-        elif workload.job:
-            surroundings = self.means.surroundings
-            events = surroundings.warnings(self.record.run["metadata"]["namespace"])
-            found = worst_obstacle(workload.pods, surroundings.nodes(), events), creation_obstacle(workload.job, events)
-            if obstacle := max(filter(None, found), key=lambda each: each.lasting, default=None):
-                self.record.say(obstacle)
-
-    def _placement(self, pod: Pod) -> Placement:
-        simulated = are_simulated(self.means.surroundings.nodes().get(pod.node, {}))
-        place: Placement = {"pod": pod.name, "uid": pod.uid, "node": pod.node, "gpus": pod.gpus, "simulated": simulated}
-        return place | {"role": pod.role, "rank": pod.rank}
 
     def _fail(self, workload: Workload, pods: list[Pod], known: Trouble | None) -> None:
         self._keep_logs(workload)
@@ -242,9 +208,10 @@ class Life:
         tries_again = self.status["retry"] < self.spec["retries"]
         with suppress(OSError):  # a full disk must not keep a run from ending
             self.journal.discard_results(workload.pods, with_metrics=tries_again)
-        for key in ("results", "group", *(["metrics"] if tries_again else [])):
-            self.status.pop(key, None)  # type: ignore[misc]
+        self.status.pop("results", None)
+        self.status.pop("group", None)
         if tries_again:
+            self.status.pop("metrics", None)
             self.record.leave_try(State.PENDING)
             self.status |= {"retry": self.status["retry"] + 1, "lastFailure": failure.message}
             return self.record.say(replace(failure, message=f"trying again, since {failure.message}"))

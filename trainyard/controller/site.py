@@ -8,7 +8,8 @@ from trainyard.controller.yarn import own_mark
 from trainyard.diagnose.nodes import Nodes
 from trainyard.job_kinds import pod_sets
 from trainyard.kube.kinds import Object
-from trainyard.run_api import MARK_VARIABLE, REPOSITORY, SITE_VARIABLE, SiteSettings, claims_of, rehomed
+from trainyard.run_api import MARK_VARIABLE, REPOSITORY, claims_of
+from trainyard.site_api import SITE_VARIABLE, SiteSettings, rehomed
 
 
 def own_settings(nodes: Nodes) -> SiteSettings:

@@ -11,7 +11,8 @@ from trainyard.diagnose.logs import text_of
 from trainyard.diagnose.pods import Pod
 from trainyard.kube.client import KubeError
 from trainyard.kube.kinds import Object
-from trainyard.run_api import PYTHON_REFERENCE, REPOSITORY, SiteSettings, rehomed
+from trainyard.run_api import PYTHON_REFERENCE, REPOSITORY
+from trainyard.site_api import SiteSettings, rehomed
 
 _CONTAINER = "trainyard-stacks"
 _DUMP_SECONDS = 60

@@ -18,7 +18,8 @@ import httpx2
 from trainyard.job_kinds import pod_sets
 from trainyard.kube.client import Kube, KubeError
 from trainyard.kube.kinds import LOCAL_QUEUE, SECRET, Object
-from trainyard.run_api import HOST_VARIABLE, PUSH_PORT, REPOSITORY, SYSTEM_NAMESPACE
+from trainyard.run_api import PUSH_PORT, REPOSITORY, SYSTEM_NAMESPACE
+from trainyard.site_api import HOST_VARIABLE
 from trainyard.team_api import QUEUE, REGISTRY_SECRET, TEAM_IMAGES, images_path, rules_of
 
 _SHARED, _TEAMS = REPOSITORY.partition("/")[2], TEAM_IMAGES.partition("/")[2]

@@ -15,9 +15,8 @@ def group_trouble(pods: Sequence[Pod], reports: Mapping[str, GroupReport], secon
     told = {pod.uid: reports[pod.uid] for pod in pods if pod.uid in reports}
     if joined := [each for each in told.values() if each["state"] == "joined"]:
         size, wanted = max(each["size"] for each in joined), joined[0]["wanted"]
-        if (wanted and size not in wanted) or size == 1:
-            return f"its ranks formed a group of {size}, and the run has {wanted[0] if wanted else 'several'}."
-        return ""
+        is_right = size in wanted or not wanted
+        return "" if is_right else f"its ranks formed a group of {size}, and the run has {wanted[0]}."
     if not told or (seconds is not None and seconds < JOINING_SECONDS):
         return ""
     missing = [pod for pod in pods if told.get(pod.uid, {"state": "alone"})["state"] == "alone"]

@@ -30,11 +30,11 @@ def reported(line: str, kind: Kind) -> dict[str, Any]:
         return {}
     if text.startswith("+") and " echo " in text:  # `set -x` shows the command, and then comes its line
         return {}
-    if found := list(_REPORT.finditer(text)):  # ranks that print at once may share a line
-        ends = [*(each.start() for each in found[1:]), len(text)]
+    if marks := list(_REPORT.finditer(text)):  # ranks that print at once may share a line
+        ends = [*(each.start() for each in marks[1:]), len(text)]
         own = (
             text[each.end() : end]
-            for each, end in zip(found, ends, strict=True)
+            for each, end in zip(marks, ends, strict=True)
             if (each["kind"] == "result") == (kind == "result")
         )
         return {key: value for part in own for key, value in values_in(part).items()}

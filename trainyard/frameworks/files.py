@@ -50,7 +50,7 @@ def has_supervisor(spec: RunSpec) -> bool:
     return spec.defaults or bool(spec.setup or spec.hold_on_failure)
 
 
-def volume_mounts(spec: RunSpec) -> Items:
+def _volume_mounts(spec: RunSpec) -> Items:
     found: Items = [
         without_empty(
             {"name": name, "mountPath": each.path, "subPath": each.folder, "readOnly": each.read_only or None}
@@ -66,7 +66,7 @@ def mounts(spec: RunSpec, setting: Setting, has_tools: bool) -> Items:
     folder = f"{kept_folder(setting.name)}/$(TRAINYARD_ATTEMPT)"
     kept = {"name": spec.output or KEPT_VOLUME, "mountPath": KEPT, "subPathExpr": folder}
     return [
-        *volume_mounts(spec),
+        *_volume_mounts(spec),
         *([_SHM_MOUNT, kept] if spec.defaults else []),
         *([_CODE_MOUNT] if setting.code_object else []),
         *([_SUPERVISOR_MOUNT] if has_supervisor(spec) else []),

@@ -1,6 +1,5 @@
 """PyTorch: one master pod and the rest as workers or, if it is elastic, workers alone."""
 
-import json
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -68,7 +67,7 @@ def _start(whole: RunSpec, spec: RunSpec, setting: Setting) -> Start:
 def _group(whole: RunSpec, spec: RunSpec, setting: Setting) -> Group:
     pods, sections = sum(pod_counts(whole).values()), [whole, *whole.roles.values()]
     may_rejoin = spec.elastic or any(each.restart not in (None, "Never") for each in sections)
-    has_other_command = '"command"' in json.dumps([whole.manifest, *(each.pod for each in sections)])
+    has_other_command = any(map(_replaces_command, [whole.manifest, *(each.pod for each in sections)]))
     texts = [command_text(spec), *(script for _, script in called_scripts(spec, setting.code_folder))]
     return Group(
         pods=pods,
@@ -87,3 +86,12 @@ def _may_hide_failure(spec: RunSpec, setting: Setting) -> bool:
     command = command_text(spec)
     texts = [command.text, *(script.text for _, script in called_scripts(spec, setting.code_folder))]
     return bool(command.of_kind(Kind.SCRIPT, Kind.UNKNOWN)) and not any("||" in text for text in texts)
+
+
+def _replaces_command(overlay: object) -> bool:
+    """A pod whose main container has another command has no supervisor, and the others would wait for it for ever."""
+    if isinstance(overlay, dict):
+        return (overlay.get("name") == "pytorch" and "command" in overlay) or any(
+            map(_replaces_command, overlay.values())
+        )
+    return isinstance(overlay, list) and any(map(_replaces_command, overlay))

@@ -3,7 +3,6 @@
 import graphlib
 from contextlib import suppress
 
-from trainyard.frameworks.files import volume_mounts
 from trainyard.pod_api import OWN_FOLDER, Plan
 from trainyard.spec.command_text import command_text, declared_names
 from trainyard.spec.roles import training_pods
@@ -29,7 +28,6 @@ def plan_and_env(spec: RunSpec, role: RoleName, frameworks_part: Plan) -> tuple[
         known, templates = split_env(texts, declared_names(spec))
     env = {name: known.get(name, value) for name, value in env.items() if name not in templates}
     plan |= Plan(keeps=True, leads=role == next(iter(training_pods(spec)), None), env=templates)
-    plan["volumes"] = [mount["mountPath"] for mount in volume_mounts(spec)]
     command = command_text(spec)
     if any(step.call.program == "uv" for step in command.steps) and ".venv" not in command.text + (spec.setup or ""):
         env.setdefault("UV_PROJECT_ENVIRONMENT", "/tmp/uv-environment")  # each pod's own, and on a fast disk

@@ -30,7 +30,7 @@ def files_below(
     for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in sorted(folders) if not _is_skipped(Path(parent, name), left_out)]
         for file in (Path(parent, name) for name in sorted(files) if containing in name and UNFINISHED not in name):
-            with suppress(FileNotFoundError):  # the run may remove it meanwhile
+            with suppress(FileNotFoundError, PermissionError):  # it has just been removed, or is not the run's
                 if file.is_file() and (not file.is_symlink() or file.resolve().is_relative_to(inside)):
                     yield str(file.relative_to(folder)), file.stat()
 

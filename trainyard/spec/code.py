@@ -30,6 +30,11 @@ class _Hashing(io.RawIOBase):
         return self.onward.write(data) if self.onward else len(data)
 
 
+def files_to_ship(folder: Path, named: tuple[str, ...] = ()) -> list[Path]:
+    """Returns them relative to the folder. `named` are the patterns of `ship`."""
+    return select_files(folder, named).files
+
+
 @functools.cache
 def code_digest(folder: Path, named: tuple[str, ...] = ()) -> str:
     return _archive(folder, named, None)
@@ -46,7 +51,7 @@ def snapshot(folder: Path, named: tuple[str, ...] = ()) -> Snapshot:
 def _archive(folder: Path, named: tuple[str, ...], packing: gzip.GzipFile | None) -> str:
     stream = _Hashing(packing)
     with reading(), tarfile.open(fileobj=stream, mode="w|", format=tarfile.GNU_FORMAT) as archive:
-        for file in select_files(folder, named).files:
+        for file in files_to_ship(folder, named):
             _add(archive, folder / file, folder)
     return stream.hash.hexdigest()[:12]
 

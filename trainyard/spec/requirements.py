@@ -15,7 +15,8 @@ import yaml
 
 from trainyard.errors import TrainyardError
 from trainyard.pod_api import CODE, OWN_FOLDER
-from trainyard.spec.code_files import reading, select_files
+from trainyard.spec.code import files_to_ship
+from trainyard.spec.code_files import reading
 from trainyard.spec.project import Project
 
 _HOLDS_A_PASSWORD = re.compile(r"://[^/\s@]+:[^/\s@]+@")
@@ -68,9 +69,7 @@ class Needs:
         files: dict[str, Path] = {}
         for place, name in self.places.items():
             source = (project.root / name).resolve()
-            below = (
-                select_files(source, tuple(self.named) if place == CODE else ()).files if source.is_dir() else [Path()]
-            )
+            below = files_to_ship(source, tuple(self.named) if place == CODE else ()) if source.is_dir() else [Path()]
             files |= {str(Path(place, each)): source / each for each in below}
         return files
 

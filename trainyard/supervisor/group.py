@@ -84,7 +84,7 @@ class GroupWatch:
                 self._note(json.loads(line))
         group = self._group
         wanted = [group["size"], *([group["pods"]] if group["per_node"] else [])]
-        is_free = group["elastic"] or not group["sized"]
+        is_free = group["elastic"] or not (group["sized"] or self._size % group["pods"])
         report = GroupReport(state=self._state, size=self._size, wanted=[] if is_free else wanted)
         needs_group = group["pods"] > 1 or (group["size"] > 1 and not group["per_node"])
         if not (self._state and needs_group) or report == self._report:

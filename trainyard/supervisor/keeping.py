@@ -4,6 +4,7 @@ A working folder that lies on a volume needs none of this.
 """
 
 import os
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -19,10 +20,16 @@ from trainyard.launcher.written import (
     written_files,
 )
 from trainyard.pod_api import IMAGE_NOTES, STORE_VARIABLE, Plan, kept_folder
-from trainyard.supervisor.destinations import Destination, Folder, Store
+from trainyard.supervisor.destinations import Destination, Folder, Store, UnreachableError
 
 # An image with no WORKDIR starts in `/`. There, only what lies outside these folders is the run's.
 _SYSTEM = "bin boot dev etc home lib lib32 lib64 media mnt opt proc root run sbin srv sys tmp usr var"
+
+
+def _mounts() -> list[str]:
+    """Lists where volumes and the kernel's file systems are mounted. An image's own VOLUME goes with its pod."""
+    rows = (line.split(" ")[3:5] for line in os.fsdecode(Path("/proc/self/mountinfo").read_bytes()).splitlines())
+    return [place.replace("\\040", " ") for source, place in rows if not re.search(r"/containers/\w+/volumes/", source)]
 
 
 class Keeper:
@@ -33,7 +40,8 @@ class Keeper:
         self._destination: Destination = Store(url) if url else Folder(self._kept)
         self._is_shared = self._code.is_dir() and self._code.samefile(self._kept / SHARED)
         work = self._code if work.is_relative_to(self._code) else work
-        on_volumes = [*plan.get("volumes", []), *([str(self._code)] if self._is_shared else [])]
+        mounts = [each for each in _mounts() if not (own.is_relative_to(each) or Path(each) == self._code)]
+        on_volumes = [*mounts, *([str(self._code)] if self._is_shared else [])]
         self._work = work
         self.left_out = frozenset([*on_volumes, str(own), *(f"/{name}" for name in _SYSTEM.split())])
         self._local: dict[str, Path] = {} if any(map(work.is_relative_to, on_volumes)) else {COPIED: work}
@@ -96,7 +104,7 @@ class Keeper:
                     self._saved[name] = stamp(facts)
             except OSError as error:
                 dropped |= {name.partition("/")[2]: error} if file.exists() else {}
-                if "does not answer" in str(error):
+                if isinstance(error, UnreachableError):
                     break
         if not dropped:
             return ""

@@ -32,9 +32,7 @@ def prepare(orders: Preparation) -> int:
     own = Path(orders["folder"])
     try:
         if (own / "supervisor").is_dir() and not (own / "supervisor/trainyard").exists():
-            shutil.copytree(
-                Path(__file__).parents[3], own / "supervisor", copy_function=shutil.copy, dirs_exist_ok=True
-            )
+            _copy_self(own / "supervisor")
         for volume, folder, must_exist in orders.get("folders", []):
             _provide_folder(own / "volumes" / volume, folder, must_exist)
         if orders.get("code") and (own / "code").is_dir():  # else the controller has put that folder on the volume
@@ -48,6 +46,14 @@ def prepare(orders: Preparation) -> int:
         print(error, file=sys.stderr)
         return os.EX_CANTCREAT if getattr(error, "errno", 0) in (errno.EACCES, errno.EPERM, errno.EROFS) else 1
     return 0
+
+
+def _copy_self(target: Path) -> None:
+    """The starter comes last, as the sign that all is there. The target keeps its mode, so any user may write."""
+    source = Path(__file__).parents[3]
+    for name in ("app", "bin", "lib"):
+        shutil.copytree(source / name, target / name, copy_function=shutil.copy, dirs_exist_ok=True)
+    shutil.copy(source / "trainyard", target)
 
 
 def _provide_folder(top: Path, folder: str, must_exist: bool) -> None:

@@ -90,13 +90,18 @@ class _Supervision:
 
     def _start_keeping(self, keeper: Keeper) -> None:
         def save() -> None:
-            before, self._dropped = self._dropped, keeper.save()
+            before = self._dropped
+            try:
+                self._dropped = keeper.save()
+            except OSError as error:
+                self._dropped = f"its files could not be kept: {error}"
             if self._dropped and not (before or self._is_over.is_set()):
                 say(f"trainyard: {self._dropped} If that is still so at the end, the run fails.", 2)
 
         def report_events() -> None:
-            for line in files.new_lines():
-                say(line)
+            with suppress(OSError):  # the volume is away
+                for line in files.new_lines():
+                    say(line)
 
         is_first = self._plan.get("leads", False) and os.environ.get("TRAINYARD_POD", "0") in ("", "0")
         files = EventFiles(keeper.folders(with_shared=is_first), keeper.left_out)

@@ -14,16 +14,10 @@ from trainyard.kube.client import KubeError
 from trainyard.kube.kinds import DEPLOYMENT, POD, VOLUME_CLAIM
 from trainyard.launcher import python
 from trainyard.launcher.transfer import Link, TransferError
-from trainyard.run_api import (
-    CONTROLLER_NAME,
-    HOSTS_ANNOTATION,
-    OWNER_ANNOTATION,
-    PYTHON_REFERENCE,
-    SYSTEM_NAMESPACE,
-    SiteSettings,
-)
+from trainyard.run_api import CONTROLLER_NAME, HOSTS_ANNOTATION, OWNER_ANNOTATION, PYTHON_REFERENCE, SYSTEM_NAMESPACE
 from trainyard.runs.reaching import start_kubectl
 from trainyard.runs.target import Target
+from trainyard.site_api import SiteSettings
 from trainyard.spec.problems import suggestion
 from trainyard.volumes.errand import ERRAND_LABEL, TOP, Errand
 
@@ -40,10 +34,12 @@ def split_place(place: str) -> tuple[str, str]:
 
 
 @contextmanager
-def agent(target: Target, place: str, host: str | None, **request: Any) -> Iterator[Link]:
+def agent(target: Target, place: str, host: str | None, likely_host: str = "", **request: Any) -> Iterator[Link]:
+    """`likely_host` stands in for `host` on a host path, whose folder differs from host to host."""
     volume, path = split_place(place)
     annotations = _claim_annotations(target, volume)
     hosts = list(filter(None, annotations.get(HOSTS_ANNOTATION, "").split(",")))
+    host = host or (likely_host if likely_host in hosts else None)
     if hosts and host not in hosts and (host or hosts[1:]):
         raise TrainyardError(f"Each of {', '.join(hosts)} has a folder of its own for {volume}. Name one with --host.")
     declared = target.stack and target.stack.site.volumes.get(volume)

@@ -13,7 +13,8 @@ from trainyard.frameworks.commands import literal
 from trainyard.kube.client import Kube, KubeError, patiently
 from trainyard.kube.kinds import POD, Object
 from trainyard.kube.surroundings import Surroundings
-from trainyard.run_api import DOMAIN, GPU, SiteSettings
+from trainyard.run_api import DOMAIN, GPU
+from trainyard.site_api import SiteSettings
 from trainyard.system.progress import Report
 from trainyard.system.waiting import wait_until
 

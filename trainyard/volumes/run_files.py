@@ -33,23 +33,24 @@ def get_files(
         own = run["metadata"]["name"]
         pattern = status["attemptName"] if number == status["attempt"] else f"{number}-*"
         request = {"kept": kept_folder(own), "output": output_folder(own), "attempt": pattern, "only": only}
-        host = host or _only_host(run)
         with (
-            agent(target, f"{place['volume']}:", host, verb="get-run", overwrite=overwrite, **request) as link,
+            agent(
+                target, f"{place['volume']}:", host, _only_host(run), verb="get-run", overwrite=overwrite, **request
+            ) as link,
             with_bar(link) as shown,
         ):
             said = counts_text(receive(folder, shown))
     else:
         said = _from_store(target, run, number, only, folder, overwrite)
     if to is None and is_new:  # it may lie within a run's `code`, and must not travel with that
-        (folder / ".gitignore").open("a").write("*\n")
+        with (folder / ".gitignore").open("a") as rules:
+            rules.write("*\n")
     return f"{folder}: {said}"
 
 
-def _only_host(run: Object) -> str | None:
-    """A host path differs on each host, and this is the one that has the run's files."""
+def _only_host(run: Object) -> str:
     hosts = {pod["node"] for pod in status_of(run).get("pods", [])}
-    return hosts.pop() if len(hosts) == 1 and "output" in run["spec"] else None
+    return hosts.pop() if len(hosts) == 1 else ""
 
 
 def _from_store(target: Target, run: Object, attempt: int, only: str, folder: Path, overwrite: bool) -> str:

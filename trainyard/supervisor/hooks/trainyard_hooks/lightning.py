@@ -26,13 +26,15 @@ def _fit(kind: Any) -> None:
     def begin_fitted(self: Any, *arguments: Any, **options: Any) -> None:
         devices, nodes = _count(options.get("devices")), options.get("num_nodes")
         # Lightning advises a second Trainer with one device, to test on after the training.
-        if GROUP["size"] == 1 or (_fitted and devices == 1 and nodes in (None, 1)):
-            _leave_ranks_to_lightning()
+        is_for_testing = _fitted and devices == 1 and nodes in (None, 1)
+        if is_for_testing or (GROUP["size"] == 1 and not is_rank() and devices in (None, 1) and nodes in (None, 1)):
             begin(self, *arguments, **options)
             return
         ranks = fitted_ranks(f"Lightning's {kind.__name__}", nodes, devices)
-        ranks = int(os.environ["LOCAL_WORLD_SIZE"]) if is_rank() else ranks
-        _leave_ranks_to_lightning()
+        if is_rank():
+            ranks = int(os.environ["LOCAL_WORLD_SIZE"])
+        elif ranks > 1:
+            _leave_ranks_to_lightning()
         pods = int(os.environ.get("GROUP_WORLD_SIZE", GROUP["pods"]))
         begin(self, *arguments, **dict(options, devices=ranks, num_nodes=pods))
         _fitted.append(kind)
@@ -52,9 +54,9 @@ def _count(devices: object) -> int | None:
 
 def _leave_ranks_to_lightning() -> None:
     """In a pod's only process, it starts its other ranks itself, unless it finds LOCAL_RANK set."""
-    if not is_rank() and "TORCHELASTIC_RUN_ID" not in os.environ and "TRAINYARD_LIGHTNING" not in os.environ:
+    if "TRAINYARD_LIGHTNING" not in os.environ:
         os.environ["TRAINYARD_LIGHTNING"] = "1"  # the ranks that it starts must keep theirs
-        for name in ("LOCAL_RANK", "LOCAL_WORLD_SIZE", "RANK", "WORLD_SIZE"):
+        for name in ("LOCAL_RANK", "LOCAL_WORLD_SIZE", "RANK", "TORCHELASTIC_RUN_ID", "WORLD_SIZE"):
             os.environ.pop(name, None)
 
 

@@ -1,0 +1,3 @@
+#!/bin/sh
+echo "once in this pod"
+python with_ddp.py
