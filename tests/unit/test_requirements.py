@@ -54,13 +54,14 @@ def test_a_line_that_names_no_file_goes_to_pip_as_it_is(load, root, line):
         ("code/pyproject.toml", "-e file:///trainyard/code"),
         ("code/requirements/dev.txt", "-e file:///trainyard/code"),
         ("plain/pyproject.toml", "numpy"),
+        ("v@2 [old]/pyproject.toml", "file:///trainyard/local/0/v%402%20%5Bold%5D"),
         ("environment.yml", "-e file:///trainyard/code"),
     ],
 )
 def test_local_entries_get_a_place_in_the_build(load, root, given, pip):
     files = {"code/pyproject.toml": PACKAGE, "elsewhere/setup.py": "", "my wheels/a-1-py3-none-any.whl": ""}
     files |= {"code/requirements/dev.txt": "-r base.txt", "code/requirements/base.txt": "-e .  # ours"}
-    files |= {"plain/pyproject.toml": '[project]\ndependencies = ["numpy"]'}
+    files |= {"plain/pyproject.toml": '[project]\ndependencies = ["numpy"]', "v@2 [old]/pyproject.toml": PACKAGE}
     files |= {"environment.yml": "dependencies: [python=3.11, {pip: [-e code]}]"}
     assert [" ".join(line.split()) for line in needs(load, root, given, files).pip] == [pip]
 

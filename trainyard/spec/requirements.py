@@ -110,7 +110,7 @@ class _Reader:
         elif file.suffix in (".yml", ".yaml"):
             self._add_environment(file)
         elif file.name in ("setup.py", "setup.cfg") and file.exists():
-            self.add_lines([f"-e {file.parent}"], file.parent, self.needs.pip)
+            self.add_lines([f"-e {file.parent.as_uri()}"], file.parent, self.needs.pip)
         elif file.name in ("poetry.lock", "pdm.lock", "pixi.lock", "Pipfile", "Pipfile.lock"):
             raise TrainyardError(f"{file.name} is not read. Name pyproject.toml, or export a requirements.txt from it.")
         else:
@@ -175,7 +175,7 @@ class _Reader:
                     f"{file.name} takes {name} from a source that only uv reads. Name its uv.lock instead."
                 )
         if "build-system" in settings or file.with_name("setup.py").exists():
-            self.add_lines([f"-e {file.parent}"], file.parent, self.needs.pip)
+            self.add_lines([f"-e {file.parent.as_uri()}"], file.parent, self.needs.pip)
         elif isinstance(wanted := own.get("dependencies"), list):
             self.add_lines([str(each) for each in wanted], file.parent, self.needs.pip)
         else:

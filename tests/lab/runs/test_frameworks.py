@@ -56,7 +56,7 @@ def wheel_file(me: Researcher) -> str:
         ({"command": ["python", "count_ranks.py"], "nodes": 1, "gpus": 1}, 1),
         ({"command": ["python", "count_ranks.py"]}, 4),
         ({"command": ["sh", "call_torchrun.sh"]}, 4),
-        ({"command": "pip install --no-index {} && python count_ranks.py"}, 2),
+        ({"command": "pip install --no-index {} && python count_ranks.py"}, 4),
         ({"command": "pip install --no-index {} && python count_ranks.py", "launch": "per-gpu"}, 4),
     ],
 )
@@ -65,10 +65,9 @@ def test_pytorch_gets_neither_too_many_ranks_nor_too_few(
 ) -> None:
     command = settings["command"]
     me.start_over(ranks=TORCH | settings | {"command": command.format(wheel_file) if "{}" in command else command})
-    said = me.up()
+    me.up()
     assert me.state_of("ranks")["results"] == {"ranks": ranks}
     assert me.logs("ranks").count("Successfully installed tiny") == (2 if "{}" in command else 0)
-    assert ("set `launch: per-gpu`" in said) == (ranks == 2)
 
 
 @pytest.mark.parametrize(

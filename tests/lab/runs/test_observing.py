@@ -77,7 +77,7 @@ def test_status_and_logs_follow_a_run_to_its_end(me: Researcher) -> None:
 
 def test_a_declared_port_is_forwarded_from_the_chosen_rank(me: Researcher) -> None:
     port = free_port()
-    serve = f'echo "rank $RANK" > who; echo serving; exec python -m http.server -b 127.0.0.1 {port}'
+    serve = f'cd /tmp; echo "rank $RANK" > who; echo serving; exec python -m http.server -b 127.0.0.1 {port}'
     me.start_over(notebook={"image": "mpi", "code": "code", "command": serve, "nodes": 2, "ports": [port]})
     me.up()
     eventually(lambda: me.logs("notebook").count("Serving HTTP") == 2)
