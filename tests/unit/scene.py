@@ -18,6 +18,10 @@ from trainyard.spec import RunSpec
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
 
+def stamped(*lines: str, second: int = 1) -> list[str]:
+    return [f"2026-01-01T00:00:0{second}.{index:09}Z {line}" for index, line in enumerate(lines)]
+
+
 class PromptHarvest(Harvest):
     """With no threads left running."""
 

@@ -5,7 +5,7 @@ from typing import Any
 import pytest
 
 from tests.unit.fake_cluster import Object, end, set_state
-from tests.unit.scene import START, Scene
+from tests.unit.scene import START, Scene, stamped
 from trainyard.controller.life import FAILURE_SETTLING_SECONDS, STEADY_SECONDS, Life
 from trainyard.kube.kinds import VOLUME_CLAIM
 from trainyard.runs.staleness import stale_runs
@@ -15,10 +15,6 @@ from trainyard.site_api import SITE_VARIABLE
 @pytest.fixture
 def scene(tmp_path: Path) -> Scene:
     return Scene(tmp_path)
-
-
-def stamped(*lines: str, second: int = 1) -> list[str]:
-    return [f"2026-01-01T00:00:0{second}.{index:09}Z {line}" for index, line in enumerate(lines)]
 
 
 def test_a_finished_run_keeps_its_results_and_never_gets_another_job(scene: Scene) -> None:
