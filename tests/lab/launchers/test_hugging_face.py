@@ -59,23 +59,37 @@ def model(tmp_path_factory):
     return folder
 
 
-def test_trl_fine_tunes_distilgpt2_from_six_keys(me, model):
+@pytest.fixture(scope="module")
+def entry(me, model):
     me.write(
         "texts/train.jsonl",
         "".join(f"{json.dumps({'text': f'Run {n} of the yard ended well.'})}\n" for n in range(200)),
     )
-    me.run("trainyard", "data", "put", model, "data:distilgpt2")
-    me.run("trainyard", "data", "put", "texts", "data:texts")
-    entry = {key: HUGGING_FACE[key] for key in ("image", "requirements", "nodes", "spread")}
-    me.only(sft=entry | {"volumes": {"data": "/data"}, "command": SFT})
+    me.run("trainyard", "data", "put", model, "data:distilgpt2", "--overwrite")
+    me.run("trainyard", "data", "put", "texts", "data:texts", "--overwrite")
+    kept = {key: HUGGING_FACE[key] for key in ("image", "requirements", "nodes", "spread")}
+    return kept | {"volumes": {"data": "/data"}, "command": SFT}
+
+
+def pods_in_a_group(me, name, size):
+    log = me.run("kubectl", "logs", "--tail=-1", f"--selector=trainyard.internal/run={name}", "--container=pytorch")
+    return log.count(f'"state": "joined", "size": {size}')
+
+
+def test_trl_fine_tunes_distilgpt2_from_six_keys(me, entry):
+    me.only(sft=entry)
     me.up()
     run = me.reaches("sft", "Succeeded", 900)
-    reports = me.run("kubectl", "logs", "--tail=-1", "--selector=trainyard.internal/run=sft", "--container=pytorch")
-    assert (reports.count('"state": "joined", "size": 2'), len({pod["node"] for pod in run["pods"]})) == (2, 2)
+    assert (len(entry), pods_in_a_group(me, "sft", 2), len({pod["node"] for pod in run["pods"]})) == (6, 2, 2)
     assert f"loss {run['metrics']['loss']}" in me.run("trainyard", "status")
 
     tuned = me.fetched("sft", "tuned") / "tuned"
     me.run("trainyard", "data", "put", tuned, "data:back", "--overwrite")
-    check = entry | {"nodes": 1, "volumes": {"data": "/data"}, "command": ["python", "-c", COMPARE]}
+    check = entry | {"nodes": 1, "command": ["python", "-c", COMPARE]}
     losses = me.train("loaded", check)["results"]
     assert losses["back"] < losses["distilgpt2"] / 2, losses
+
+
+def test_trl_with_several_ranks_in_a_pod(me, entry):
+    me.train("sft-4", entry | {"gpus": 2, "command": f"{SFT} --max_steps 2"})
+    assert pods_in_a_group(me, "sft-4", 4) == 2

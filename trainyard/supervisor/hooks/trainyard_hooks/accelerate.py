@@ -11,17 +11,24 @@ from typing import Any
 from .run import GROUP, fitted_ranks, is_rank
 
 
-def use_cpus_as_a_group(state: Any) -> None:
-    """With no GPU, Accelerate forms a group only if it is told to use CPUs. Each rank would else train alone."""
+def fit_state(state: Any) -> None:
+    """Accelerate joins the group when its state is made."""
     begin = state.PartialState.__init__
 
     @functools.wraps(begin)
-    def begin_on_cpus(self: Any, cpu: bool = False, **options: Any) -> None:
+    def fitted(self: Any, cpu: bool = False, **options: Any) -> None:
+        # The command `trl` makes one to check its options. The script that it then starts is the rank.
+        names = ("LOCAL_RANK", "RANK", "WORLD_SIZE") if "trl.cli" in sys.modules else ()
+        hidden = {name: os.environ.pop(name) for name in names if name in os.environ}
+        # With no GPU, it forms a group only if it is told to use CPUs. Each rank would else train alone.
         if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not cpu and not _has_accelerator():
             os.environ["ACCELERATE_USE_CPU"], cpu = "true", True
-        begin(self, cpu, **options)
+        try:
+            begin(self, cpu, **options)
+        finally:
+            os.environ.update(hidden)
 
-    state.PartialState.__init__ = begin_on_cpus
+    state.PartialState.__init__ = fitted
 
 
 def _has_accelerator() -> bool:
