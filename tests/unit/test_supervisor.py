@@ -119,6 +119,15 @@ def test_sigterm_reaches_the_training_and_not_its_helpers_and_it_is_waited_for(p
     assert (ended.status, ended.log.split("\n")[:-1]) == (143, ["ready", "saved, with its loader alive"])
 
 
+def test_what_a_trap_starts_after_sigterm_may_finish(pods):
+    script = "trap 'sleep 1 && echo saved; exit' TERM\nsleep 60 &\necho ready\nwait"
+    run = pods({"go.sh": script}, framework="batch", command=["sh", "go.sh"])
+    run.start()
+    eventually(lambda: "ready" in run.log(), seconds=20, pause=0.05)
+    run.processes[0][1].send_signal(signal.SIGTERM)
+    assert run.wait(20)[0].log == "ready\nsaved\n"
+
+
 @pytest.mark.parametrize("status", [0, 3])
 def test_only_a_failure_is_held(pods, status):
     run = pods(command=f"exit {status}", hold_on_failure="1h")

@@ -8,6 +8,7 @@ from trainyard.diagnose.gpus import gpus_text
 from trainyard.job_kinds import pod_sets
 from trainyard.kube.kinds import Object
 from trainyard.observe.status import HostFacts, gather
+from trainyard.pod_api import CODE, KEPT
 from trainyard.run_api import has_ended, status_of
 from trainyard.runs.reaching import pods_of, printed_in
 from trainyard.runs.target import Target
@@ -81,7 +82,9 @@ def _seats(name: str, run: Object, devices: dict[str, list[str]]) -> list[Seat]:
 def _volumes(pod_spec: Object) -> dict[str, str]:
     lasting = {each["name"] for each in pod_spec.get("volumes", []) if not {"emptyDir", "configMap"} & each.keys()}
     lasting.discard("trainyard-copies")
-    mounts = pod_spec["containers"][0].get("volumeMounts", [])
+    mounts = [
+        each for each in pod_spec["containers"][0].get("volumeMounts", []) if each["mountPath"] not in (CODE, KEPT)
+    ]
     return {mount["name"]: mount["mountPath"] for mount in mounts if mount["name"] in lasting}
 
 

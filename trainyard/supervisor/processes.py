@@ -46,6 +46,7 @@ class Terminator:
     """Sends one SIGTERM to each program that the command or a shell below it has started.
 
     The children of a program are left to that program, so that a rank can save while its data loaders still run.
+    What a shell starts after its signal is left alone too, since that is the work of its `trap`.
     A child whose parent has ended is adopted, and gets the signal with the next call.
     """
 
@@ -58,8 +59,8 @@ class Terminator:
             return
         found = [each for each in everyone if each.parent == os.getpid()]
         for process in found:  # it grows, so shells are told before the commands that they wait for
-            found += [each for each in everyone if each.parent == process.pid] if _is_shell(process) else []
             if process.pid not in self._signalled and not _reads_a_pipe(process):
+                found += [each for each in everyone if each.parent == process.pid] if _is_shell(process) else []
                 self._signalled.add(process.pid)
                 with suppress(OSError):
                     os.kill(process.pid, signal.SIGTERM)
