@@ -58,7 +58,7 @@ class Pods:
             node["status"]["allocatable"]["nvidia.com/gpu"] = "8"
         self.scene.submit(name, job=declared.job, **({"output": declared.output} if declared.output else {}))
         self.status = self.scene.look(name=name)
-        self.server = StoreServer(("127.0.0.1", 0), self.scene.means.store)
+        self.server = StoreServer(("127.0.0.1", 0), self.scene.means.store, lambda: True)
         threading.Thread(target=self.server.serve_forever, args=[0.01], daemon=True).start()
 
     @property

@@ -6,6 +6,7 @@ It asks for no password. Each address holds a hash or a uid that only those can 
 from trainyard.run_api import CONTROLLER_NAME, DOMAIN, SYSTEM_NAMESPACE
 
 PORT = 8080
+HEALTH_PATH = "/healthz"
 FOLDER = "/var/lib/trainyard/store"
 """On the control host, and in the controller's pod."""
 STORED_CODE_LABEL = f"{DOMAIN}/stored-code"

@@ -9,6 +9,7 @@ from trainyard.controller.harvest import Harvest
 from trainyard.controller.life import Life
 from trainyard.controller.means import Means
 from trainyard.controller.store import Store
+from trainyard.controller.turnstile import Turnstile
 from trainyard.frameworks.job import job_of
 from trainyard.frameworks.setting import Setting
 from trainyard.kube.kinds import RUN
@@ -25,6 +26,9 @@ def stamped(*lines: str, second: int = 1) -> list[str]:
 class PromptHarvest(Harvest):
     """With no threads left running."""
 
+    def now(self, journal: Any, pods: Any) -> bool:
+        return all([self._read(journal, pod) for pod in pods])  # noqa: C419 (every pod is read)
+
     def soon(self, journal: Any, pods: Any, interval: float) -> None:
         self.now(journal, pods)
 
@@ -36,7 +40,8 @@ class Scene(FakeCluster):
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self.seconds = 0
-        self.means = Means(self.kube, Surroundings(self.kube, 0), Store(self.kube, folder), PromptHarvest(self.kube))
+        store, logs = Store(self.kube, folder), PromptHarvest(self.kube)
+        self.means = Means(self.kube, Surroundings(self.kube, 0), store, logs, Turnstile(self.kube))
         for index in range(3):
             self.add_node(f"node{index}")
 

@@ -1,12 +1,14 @@
 """Which hosts a change concerns, which changes are refused, and what is said when Ansible fails."""
 
+import shutil
 import tomllib
 
 import pytest
 
 from tests.unit.conftest import HOSTS, Load
+from tests.workspace import CHECKOUT
 from trainyard.fleet.refusals import refusals
-from trainyard.hosts.digests import fleet_digests
+from trainyard.hosts.digests import fleet_digests, may_restart_services
 from trainyard.hosts.events import EventReader
 from trainyard.hosts.runtimes import runtime_settings
 
@@ -26,6 +28,55 @@ from trainyard.hosts.runtimes import runtime_settings
 def test_a_change_concerns_only_its_hosts(load: Load, config: str, changed: list[str]) -> None:
     before, after = (fleet_digests(stack.site, stack.project)["hosts"] for stack in (load(HOSTS), load(config)))
     assert sorted(name for name in after if before.get(name) != after[name]) == changed
+
+
+def digests_after(load, root, file, addition):
+    """Returns a project's digests before and after an edit to its own copy of the roles."""
+    shutil.copytree(CHECKOUT / "playbooks", root / "playbooks")
+    stack = load(HOSTS)
+    before = fleet_digests(stack.site, stack.project)
+    with (root / "playbooks/roles" / file).open("a") as stream:
+        stream.write(addition)
+    return before, fleet_digests(stack.site, stack.project)
+
+
+@pytest.mark.parametrize(
+    ("file", "comment"),
+    [
+        ("yarn/tasks/main.yml", "# a note\n"),
+        ("kubelet/tasks/main.yml", "\n    #a note\n"),
+        ("kubelet/templates/kubelet.service.j2", "# a note\n{# another #}\n"),
+        ("control_plane/files/kubeadm-init", "\n  # a note"),
+        ("mounts/files/hdfs_mount.py", "# a note\r\n"),
+    ],
+)
+def test_a_comment_in_a_role_changes_no_host(load, root, file, comment):
+    before, after = digests_after(load, root, file, comment)
+    assert before == after
+
+
+@pytest.mark.parametrize(
+    ("file", "addition", "restarts"),
+    [
+        ("yarn/tasks/main.yml", "- ansible.builtin.ping:\n", False),
+        ("users/templates/sudoers.j2", "#includedir /etc/more\n", False),
+        ("kubelet/templates/kubelet.service.j2", "Nice=1\n", True),
+        ("containerd/templates/containerd.service.j2", "# {{ registry_name | hash('sha256') }}\n", True),
+    ],
+)
+def test_an_edit_to_a_role_prepares_the_hosts_and_few_restart_services(load, root, file, addition, restarts):
+    before, after = digests_after(load, root, file, addition)
+    site = load(HOSTS).site
+    assert before["hosts"]["gpu1"] != after["hosts"]["gpu1"]
+    assert may_restart_services(site, before["service_software"], site, after["service_software"]) == restarts
+
+
+@pytest.mark.parametrize("version", ["1.33", "1.34"])
+def test_the_upgrade_from_276991b_restarts_no_service_unless_its_settings_change(load, version):
+    stack = load(f"{HOSTS}trainyard:cluster: {{kubernetes: {version}}}")
+    software = fleet_digests(stack.site, stack.project)["service_software"]
+    proxied = load(f"{HOSTS}trainyard:cluster: {{kubernetes: {version}, proxy: {{url: 'http://proxy:3128'}}}}").site
+    assert [may_restart_services(stack.site, None, new, software) for new in (stack.site, proxied)] == [False, True]
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def cluster() -> FakeCluster:
 
 @pytest.fixture
 def client(cluster: FakeCluster, tmp_path: Path) -> Iterator[httpx2.Client]:
-    with StoreServer(("127.0.0.1", 0), Store(cluster.kube, tmp_path)) as server:
+    with StoreServer(("127.0.0.1", 0), Store(cluster.kube, tmp_path), lambda: True) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         with httpx2.Client(base_url=f"http://127.0.0.1:{server.socket.getsockname()[1]}", trust_env=False) as http:
             yield http

@@ -23,7 +23,7 @@ from trainyard.kube.kinds import Object
 from trainyard.run_api import CONTROLLER_NAME, DOMAIN, SYSTEM_NAMESPACE
 from trainyard.site_api import HOST_VARIABLE, SITE_VARIABLE
 from trainyard.spec.cluster import Addons, Site
-from trainyard.store_api import FOLDER, PORT
+from trainyard.store_api import FOLDER, HEALTH_PATH, PORT
 from trainyard.team_api import REGISTRY_SECRET
 
 _NAME, _NAMESPACE = CONTROLLER_NAME, SYSTEM_NAMESPACE
@@ -52,6 +52,8 @@ def run_controller(site: Site) -> Addon:
         "securityContext": UNPRIVILEGED,
         "resources": {"requests": {"cpu": "20m", "memory": "64Mi"}},
         **probes({"tcpSocket": {"port": PORT}}),
+        # It must fail for two minutes, since a host that is busy with training answers late.
+        "livenessProbe": {"httpGet": {"path": HEALTH_PATH, "port": PORT}, "timeoutSeconds": 10, "failureThreshold": 12},
     }
     settings = proxy_settings(site) | {"supervisor": reference(SUPERVISOR), "sharedVolumes": shared_volumes(site)}
     if site.cluster.repository:

@@ -30,6 +30,9 @@ class CondaEnvironment(Recipe):
 
     lock: Path
 
+    def key_inputs(self) -> dict[str, object]:
+        return {"lock": self.lock}
+
     def sources(self) -> list[Path]:
         return [self.lock]
 
@@ -48,6 +51,9 @@ class SolvedEnvironment(Recipe):
     specs: tuple[str, ...]
     channels: tuple[str, ...]
     has_gpus: bool
+
+    def key_inputs(self) -> dict[str, object]:
+        return {"specs": self.specs, "channels": self.channels, "has_gpus": self.has_gpus}
 
     def build(self, out: Path, mirrors: Sources) -> None:
         forge = mirrors.conda or CHANNEL

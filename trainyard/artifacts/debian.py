@@ -33,6 +33,9 @@ class DebianRoot(Recipe):
     packages: tuple[str, ...]
     suite: ClassVar[str] = SUITE
 
+    def key_inputs(self) -> dict[str, object]:
+        return {"packages": self.packages}
+
     def build(self, out: Path, mirrors: Sources) -> None:
         require_root("Making a Debian file system")
         main, security = archives(mirrors)

@@ -23,6 +23,9 @@ class GoModule(Recipe):
     bootstrap: Recipe
     """Any recent Go. It fetches the toolchain that go.mod names, as a module."""
 
+    def key_inputs(self) -> dict[str, object]:
+        return {"module": self.module, "bootstrap": self.bootstrap}
+
     def needs(self) -> list[Recipe]:
         return [self.bootstrap]
 
@@ -59,6 +62,14 @@ class GoProgram(GoModule):
     link_flags: str = ""
     cgo: bool = False
 
+    def key_inputs(self) -> dict[str, object]:
+        return super().key_inputs() | {
+            "programs": self.programs,
+            "tags": self.tags,
+            "link_flags": self.link_flags,
+            "cgo": self.cgo,
+        }
+
     @property
     def is_official(self) -> bool:
         """Whether the cache holds its makers' build."""
@@ -94,6 +105,9 @@ class OperatorManifests(GoModule):
     """An operator's CRDs, role and webhooks, generated from its source as its makers do."""
 
     packages: str
+
+    def key_inputs(self) -> dict[str, object]:
+        return super().key_inputs() | {"packages": self.packages}
 
     def build(self, out: Path, mirrors: Sources) -> None:
         generators = ["crd:generateEmbeddedObjectMeta=true,maxDescLen=0", f"rbac:roleName={self.name}", "webhook"]

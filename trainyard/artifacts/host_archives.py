@@ -20,6 +20,9 @@ class ProgramArchive(Recipe):
     bin_folder: str
     programs: tuple[str, ...]
 
+    def key_inputs(self) -> dict[str, object]:
+        return {"origin": self.origin, "bin_folder": self.bin_folder, "programs": self.programs}
+
     def needs(self) -> list[Recipe]:
         return [self.origin]
 
@@ -43,6 +46,9 @@ class ImageArchive(Recipe):
 
     images: dict[str, Image]
     """By the reference that each gets on the host."""
+
+    def key_inputs(self) -> dict[str, object]:
+        return {"images": self.images}
 
     def needs(self) -> list[Recipe]:
         return list(self.images.values())
@@ -73,6 +79,9 @@ class TopLayer(Recipe):
     """What an image adds to its base, for programs that hosts need as pods have them."""
 
     image: Image
+
+    def key_inputs(self) -> dict[str, object]:
+        return {"image": self.image}
 
     def needs(self) -> list[Recipe]:
         return [self.image]

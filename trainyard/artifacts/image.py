@@ -64,6 +64,9 @@ class Image(Recipe):
     """Other artifacts, by the name that `COPY --from=` uses."""
     arguments: dict[str, str] = field(default_factory=dict)
 
+    def key_inputs(self) -> dict[str, object]:
+        return {"context": self.context, "base": self.base, "inputs": self.inputs, "arguments": self.arguments}
+
     def needs(self) -> list[Recipe]:
         return [*([self.base] if self.base else []), *self.inputs.values()]
 

@@ -27,6 +27,9 @@ class JarArchive(Recipe):
     maven: Recipe
     """Maven's own package, which knows the repository that it uses by default."""
 
+    def key_inputs(self) -> dict[str, object]:
+        return {"lock": self.lock, "maven": self.maven}
+
     def needs(self) -> list[Recipe]:
         return [self.maven]
 

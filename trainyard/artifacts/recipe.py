@@ -8,8 +8,9 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from trainyard.artifacts.proxy import use_proxy
 from trainyard.errors import TrainyardError
@@ -30,6 +31,15 @@ def cache_folder() -> Path:
 @dataclass(frozen=True)
 class Recipe(ABC):
     name: str
+    revision: ClassVar[int] = 0
+    """Raise it when `build` makes something else of the same inputs. Every cache then builds the artifact again."""
+
+    @abstractmethod
+    def key_inputs(self) -> dict[str, object]:
+        """Returns every field but `name`, under labels that never change.
+
+        Keys are the tags of images in users' clusters, and a host restarts the programs whose key has changed.
+        """
 
     @abstractmethod
     def build(self, out: Path, mirrors: Sources) -> None:
@@ -49,8 +59,9 @@ class Recipe(ABC):
     @functools.cached_property
     def key(self) -> str:
         """Known without building, and the same on every machine and with every mirror."""
-        settings = {field.name: _portable(getattr(self, field.name)) for field in fields(self)}
-        return digest_of([settings, digest_of_files(self.sources()), [need.key for need in self.needs()]])[:16]
+        inputs = {"name": self.name} | self.key_inputs() | ({"revision": self.revision} if self.revision else {})
+        needs = [need.key for need in self.needs()]
+        return digest_of([_portable(inputs), digest_of_files(self.sources()), needs])[:16]
 
     @property
     def folder(self) -> Path:

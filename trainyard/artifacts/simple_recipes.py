@@ -16,6 +16,9 @@ class PythonPackages(Recipe):
 
     requirements: Path
 
+    def key_inputs(self) -> dict[str, object]:
+        return {"requirements": self.requirements}
+
     def sources(self) -> list[Path]:
         return [self.requirements]
 
@@ -33,6 +36,9 @@ class SharedLibrary(Recipe):
     source: Path
     soname: str
 
+    def key_inputs(self) -> dict[str, object]:
+        return {"source": self.source, "soname": self.soname}
+
     def sources(self) -> list[Path]:
         return [self.source]
 
@@ -45,6 +51,9 @@ class SharedLibrary(Recipe):
 class StaticProgram(Recipe):
     source: Path
     file: str
+
+    def key_inputs(self) -> dict[str, object]:
+        return {"source": self.source, "file": self.file}
 
     def sources(self) -> list[Path]:
         return [self.source]
@@ -60,6 +69,9 @@ class StrippedProgram(Recipe):
     origin: Recipe
     path: str
 
+    def key_inputs(self) -> dict[str, object]:
+        return {"origin": self.origin, "path": self.path}
+
     def needs(self) -> list[Recipe]:
         return [self.origin]
 
@@ -73,6 +85,9 @@ class SourceFiles(Recipe):
 
     base: Path
     entries: tuple[str, ...]
+
+    def key_inputs(self) -> dict[str, object]:
+        return {"base": self.base, "entries": self.entries}
 
     def sources(self) -> list[Path]:
         return [self.base / entry for entry in self.entries]

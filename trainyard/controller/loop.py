@@ -11,12 +11,14 @@ from http import HTTPStatus
 from pathlib import Path
 
 from trainyard.controller.gpu_health import keep_marking
-from trainyard.controller.harvest import Harvest
+from trainyard.controller.harvest import Harvest, LogsPendingError
 from trainyard.controller.life import Life
 from trainyard.controller.means import Means
 from trainyard.controller.site import own_settings
 from trainyard.controller.store import Store
 from trainyard.controller.store_server import StoreServer
+from trainyard.controller.turnstile import Turnstile
+from trainyard.controller.work_queue import WorkQueue
 from trainyard.controller.yarn import keep_sweeping
 from trainyard.kube.client import Kube, KubeError
 from trainyard.kube.kinds import JOBS, POD, RUN, TICKET, Kind
@@ -24,21 +26,30 @@ from trainyard.kube.surroundings import Surroundings
 from trainyard.run_api import RUN_LABEL, status_of
 from trainyard.store_api import FOLDER, PORT
 
-_TICK_SECONDS = 1
+_WORKERS = 4
+_HUNG_SECONDS = 600
+"""Longer than all the requests for one run can take together before they time out."""
+_RETRY_SECONDS = 1
 _ABSENT_SECONDS = 10
 """For a kind that the cluster does not have, such as Kueue's."""
 _TIDY_SECONDS = 300
 _log = logging.getLogger("trainyard")
 
-Key = tuple[str, str]
-"""A run's namespace and name."""
-
 
 class Loop:
     def __init__(self, means: Means) -> None:
         self.means, self.kube = means, means.kube
-        self.changed: set[Key] = set()
-        self.news = threading.Condition()
+        self._queue = WorkQueue()
+        watchers = [partial(self.follow, kind) for kind in (RUN, POD, TICKET, *JOBS)]
+        self._threads = [threading.Thread(target=each, daemon=True) for each in (*watchers, *[self._work] * _WORKERS)]
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def is_alive(self) -> bool:
+        """Returns whether every thread runs, and no worker hangs. The kubelet restarts the controller if not."""
+        return all(each.is_alive() for each in self._threads) and self._queue.longest_work_seconds() < _HUNG_SECONDS
 
     def follow(self, kind: Kind) -> None:
         while True:
@@ -46,30 +57,18 @@ class Loop:
                 for value in self.kube.watch(kind, "" if kind == RUN else RUN_LABEL):
                     metadata = value["metadata"]
                     name = metadata["name"] if kind == RUN else metadata["labels"][RUN_LABEL]
-                    with self.news:
-                        self.changed.add((metadata["namespace"], name))
-                        self.news.notify()
+                    self._queue.add((metadata["namespace"], name))
             except Exception as error:  # a watcher that died would go unnoticed
                 if isinstance(error, KubeError) and error.code == HTTPStatus.NOT_FOUND:
                     time.sleep(_ABSENT_SECONDS)
                 else:
                     _log.warning("watching %s: %s", kind.name, error)
-            time.sleep(_TICK_SECONDS)
+            time.sleep(_RETRY_SECONDS)
 
-    def run(self) -> None:
-        for kind in (RUN, POD, TICKET, *JOBS):
-            threading.Thread(target=self.follow, args=[kind], daemon=True).start()
-        next_looks: dict[Key, float] = {}
+    def _work(self) -> None:
         while True:
-            with self.news:
-                self.news.wait_for(lambda: self.changed, _TICK_SECONDS)
-                due, self.changed = self.changed, set()
-            due |= {key for key, moment in next_looks.items() if moment <= time.monotonic()}
-            for key in sorted(due):
-                next_looks.pop(key, None)
-                if (rest := self.look(*key)) is not None:
-                    # Each look is a few requests, so many runs are looked at less often.
-                    next_looks[key] = time.monotonic() + max(rest, _TICK_SECONDS / 2, len(next_looks) / 10)
+            key = self._queue.take()
+            self._queue.done(key, self.look(*key))
 
     def look(self, namespace: str, name: str) -> float | None:
         """Returns the seconds to the next look, if one is needed. One run's trouble never holds up the others."""
@@ -82,6 +81,8 @@ class Loop:
             if life.status["state"] != status_of(run)["state"]:
                 _log.info("%s/%s: %s", namespace, name, life.status["state"])
             return None if is_settled else life.rest_seconds
+        except LogsPendingError as pending:
+            pending.reads[0].add_done_callback(lambda _: self._queue.add((namespace, name)))
         except KubeError as error:
             if error.code != HTTPStatus.CONFLICT:
                 _log.warning("%s/%s: %s", namespace, name, error)
@@ -109,12 +110,12 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # a first process has no default handler
     kube = Kube.in_cluster()
     store = Store(kube, Path(FOLDER))
-    means = Means(kube, Surroundings(kube), store, Harvest(kube))
+    loop = Loop(Means(kube, Surroundings(kube), store, Harvest(kube), Turnstile(kube)))
+    loop.start()
     if own_settings({}).get("ownsNodes"):
         threading.Thread(target=keep_marking, args=[kube], daemon=True).start()
-    threading.Thread(target=StoreServer(("", PORT), store).serve_forever, daemon=True).start()
     threading.Thread(target=_keep_tidy, args=[store], daemon=True).start()
     for claim, volume in own_settings({}).get("volumes", {}).items():
         if "yarn" in volume:
             threading.Thread(target=keep_sweeping, args=[kube, partial(_yarn_of, kube, claim)], daemon=True).start()
-    Loop(means).run()
+    StoreServer(("", PORT), store, loop.is_alive).serve_forever()

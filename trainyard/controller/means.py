@@ -17,10 +17,7 @@ class Means:
     surroundings: Surroundings
     store: Store
     harvest: Harvest
-
-    @cached_property
-    def turnstile(self) -> Turnstile:
-        return Turnstile(self.kube)
+    turnstile: Turnstile
 
     @cached_property
     def team_images(self) -> TeamImages:

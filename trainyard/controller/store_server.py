@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -18,6 +18,7 @@ from trainyard.errors import TrainyardError
 from trainyard.kube.client import Kube
 from trainyard.kube.kinds import LOCAL_QUEUE, POD, TICKET, UNFINISHED
 from trainyard.run_api import PROTOCOL
+from trainyard.store_api import HEALTH_PATH
 from trainyard.team_api import USAGE_PATH
 
 _IMAGES = "/images/"
@@ -29,9 +30,9 @@ _FILES = re.compile(r"(/files/[-0-9a-z]+/\d+)\?name=(.*)")
 class StoreServer(ThreadingHTTPServer):
     request_queue_size = 512  # all pods of a run ask at once
 
-    def __init__(self, address: tuple[str, int], store: Store) -> None:
+    def __init__(self, address: tuple[str, int], store: Store, is_alive: Callable[[], bool]) -> None:
         super().__init__(address, _Handler, bind_and_activate=False)
-        self.store, self.team_images = store, TeamImages(store.kube)
+        self.store, self.is_alive, self.team_images = store, is_alive, TeamImages(store.kube)
         self.files = StoredFiles(store.file("files"))
         self.socket.bind(address)  # `server_bind` would also look the address up in DNS
         self.server_activate()
@@ -50,6 +51,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         if self.path == "/":
             return self._answer(HTTPStatus.OK, str(PROTOCOL))
+        if self.path == HEALTH_PATH:
+            return self._answer(HTTPStatus.OK if self.server.is_alive() else HTTPStatus.SERVICE_UNAVAILABLE, "")
         if kept := self._kept_file():
             listing = None if kept[1] else json.dumps(self.server.files.listing(kept[0]))
             return self._answer(HTTPStatus.OK, listing) if listing else self._send_file(kept[0] / kept[1])

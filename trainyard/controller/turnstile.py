@@ -3,6 +3,7 @@
 A quota is a sum. It does not say that the free GPUs lie where a run's pods can have them.
 """
 
+import threading
 import time
 
 from trainyard.diagnose.causes import Cause, Trouble
@@ -20,14 +21,16 @@ class Turnstile:
     def __init__(self, kube: Kube) -> None:
         self._kube = kube
         self._passing, self._since = "", 0.0
+        self._lock = threading.Lock()
 
     def obstacle(self, run_uid: str, job: Object, nodes: Nodes) -> Trouble | None:
-        if self._passing not in ("", run_uid) and time.monotonic() - self._since < PLACING_SECONDS:
-            return Trouble(Cause.STARTING, "another run's pods are being placed")
-        found = lacks_room(job, self._with_its_volumes(job, nodes), self._kube.find(POD, fields=UNFINISHED))
-        if found is None and self._passing != run_uid:
-            self._passing, self._since = run_uid, time.monotonic()
-        return found
+        with self._lock:
+            if self._passing not in ("", run_uid) and time.monotonic() - self._since < PLACING_SECONDS:
+                return Trouble(Cause.STARTING, "another run's pods are being placed")
+            found = lacks_room(job, self._with_its_volumes(job, nodes), self._kube.find(POD, fields=UNFINISHED))
+            if found is None and self._passing != run_uid:
+                self._passing, self._since = run_uid, time.monotonic()
+            return found
 
     def leave(self, run_uid: str) -> None:
         if self._passing == run_uid:

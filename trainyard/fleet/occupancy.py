@@ -8,9 +8,9 @@ from trainyard.diagnose.nodes import is_lost
 from trainyard.diagnose.pods import Pod
 from trainyard.errors import TrainyardError
 from trainyard.kube.client import Kube
-from trainyard.kube.kinds import JOBS, POD, UNFINISHED, Object
+from trainyard.kube.kinds import JOBS, POD, RUN, UNFINISHED, Object
 from trainyard.kube.surroundings import Surroundings
-from trainyard.run_api import RUN_LABEL, YARN_LABEL
+from trainyard.run_api import RUN_LABEL, YARN_LABEL, has_ended
 
 _JOB_OWNERS = {kind.name for kind in JOBS}
 
@@ -52,6 +52,17 @@ class Occupancy:
                 f"{work}. {change} Wait for it, with `maintenance: true` to keep new work away, or stop it; "
                 f"or consent with `interrupt: [{', '.join(busy)}]` under `trainyard:cluster`."
             )
+
+
+def require_no_training(kube: Kube) -> None:
+    """Raises while any stack has a run that has not ended, or any other pod trains."""
+    names = {run["metadata"]["name"] for run in kube.find(RUN) if not has_ended(run)}
+    names |= {_title(pod) for pod in Occupancy.of(kube).pods if not pod.is_being_removed}
+    if names:
+        raise TrainyardError(
+            f"The hosts are not reset, since these have not ended: {', '.join(sorted(names))}. "
+            "Let them finish, or end them: a run with `trainyard stop`, and any other job with `kubectl delete`."
+        )
 
 
 def _is_work(pod: Pod) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import httpx2
 from lightkube import ConfigError, KubeConfig
-from lightkube.config.client_adapter import Client, ConnectionParams
+from lightkube.config.client_adapter import ConnectionParams
 
 from trainyard.errors import TrainyardError
 from trainyard.kube.kinds import POD, SERVICE, Kind, Object, path_of
@@ -52,7 +52,9 @@ class Kube:
         parameters = ConnectionParams(timeout=httpx2.Timeout(60, connect=5), trust_env=use_proxy)
         if (context := config.get()) is None:
             raise ConfigError("it has no current context")
-        return cls(Client(context, parameters), context.context.namespace)
+        # With a limit, requests for the logs of a silent host would use up the connections.
+        http = httpx2.Client(**parameters.httpx_params(context), limits=httpx2.Limits(max_keepalive_connections=20))
+        return cls(http, context.context.namespace)
 
     def obstacle(self) -> str | None:
         """Why the server cannot take requests yet."""

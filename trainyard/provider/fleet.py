@@ -4,13 +4,14 @@ from contextlib import suppress
 
 from trainyard.errors import TrainyardError
 from trainyard.fleet.drift import drifted
-from trainyard.fleet.occupancy import Occupancy
+from trainyard.fleet.occupancy import Occupancy, require_no_training
 from trainyard.fleet.refusals import refusals
 from trainyard.fleet.removal import ENDS_TRAINING
 from trainyard.fleet.rolling import needing_idleness
 from trainyard.fleet.update import Update
 from trainyard.fleet.volumes import VolumeChanges
 from trainyard.hosts.connection import Connection
+from trainyard.hosts.digests import may_restart_services
 from trainyard.hosts.marks import apply_marks
 from trainyard.hosts.runner import Ansible
 from trainyard.hosts.variables import declared_marks, keepers_of_allow_list
@@ -93,7 +94,8 @@ class FleetHandler(Handler):
             now.require_consent(now.nodes, consented, "A restore ends whatever began after the snapshot.")
         if gated := needing_idleness(new, now.nodes):
             self.note(f"Hosts that change one at a time, each when nothing trains on it: {', '.join(gated)}")
-        if saved.inputs.get("services") != inputs["services"] and old.cluster.kubernetes == new.cluster.kubernetes:
+        restarts = may_restart_services(old, saved.inputs.get("service_software"), new, inputs["service_software"])
+        if restarts and old.cluster.kubernetes == new.cluster.kubernetes:  # an upgrade waits for idle hosts
             change = "This change may restart kubelets or the API server, which can end a run with `launch: once`."
             now.require_consent(now.hosts_with_mpi, consented, change)
 
@@ -142,9 +144,14 @@ class FleetHandler(Handler):
     def delete(self, saved: Saved) -> None:
         if went_with_its_lab(saved.inputs):
             return
-        ansible = self._ansible(saved.inputs)
-        ansible.run(SHIPPED / "playbooks/reset.yml", control_host=ansible.site.in_service("control")[0])
-        connection_of(saved.inputs).access.forget()
+        ansible, connection = self._ansible(saved.inputs), connection_of(saved.inputs)
+        # Training goes on while the API server is down, so the hosts are then asked themselves.
+        ask_hosts = bool(connection.obstacle() or connection.kube().obstacle())
+        if not ask_hosts:
+            require_no_training(connection.kube())
+        variables = {"control_host": ansible.site.in_service("control")[0], "refuse_if_training": ask_hosts}
+        ansible.run(SHIPPED / "playbooks/reset.yml", **variables)
+        connection.access.forget()
         if resting := sorted(ansible.site.hosts.keys() - ansible.site.in_service()):
             self.warn(f"Not reset, since they are in maintenance: {', '.join(resting)}. Run `kubeadm reset` there.")
 

@@ -6,6 +6,7 @@ round trip, where each `template` takes five.
 """
 
 import json
+import re
 import tempfile
 from pathlib import Path
 
@@ -61,6 +62,8 @@ options:
 PENDING = Path("/var/lib/trainyard/pending")
 OPTIONS = Path("/var/lib/trainyard/options")
 PLACEHOLDER = "@SECRET@"
+# A comment that ends in a SHA-256 counts: it stands for another file, which the service reads when it starts.
+COMMENT = re.compile(r"(?m)^[ \t]*(#( (?!.*[0-9a-f]{64}$).*)?)?(\n|\Z)")
 File = dict[str, str]
 FILE_OPTIONS = {
     "path": {"type": "path", "required": True},
@@ -80,6 +83,12 @@ def wanted_text(module: AnsibleModule, file: File) -> str:
 def current_text(file: File) -> str | None:
     path = Path(file["path"])
     return path.read_text(errors="replace") if path.exists() else None
+
+
+def changes_meaning(module: AnsibleModule, file: File) -> bool:
+    """A new comment is written to the host, and restarts nothing."""
+    current = current_text(file)
+    return current is None or COMMENT.sub("", current) != COMMENT.sub("", wanted_text(module, file))
 
 
 def difference(module: AnsibleModule, file: File) -> dict[str, str]:
@@ -166,12 +175,13 @@ def main() -> None:
     files, mark = module.params["files"], PENDING / module.params["name"]
     stale = [file for file in files if current_text(file) != wanted_text(module, file)]
     corrected = [file for file in files if file not in stale and correct_permissions(module, file, file["path"])]
-    commands = commands_due(module, is_pending=bool(stale) or mark.exists())
+    is_pending = any(changes_meaning(module, file) for file in stale)
+    commands = commands_due(module, is_pending or mark.exists())
     result = {"changed": bool(stale or corrected or commands), "diff": [difference(module, file) for file in stale]}
     if module.check_mode:
         module.exit_json(**result)
 
-    if stale:
+    if is_pending:
         PENDING.mkdir(parents=True, exist_ok=True)
         mark.touch()
     if module.params["optional"]:

@@ -1,0 +1,49 @@
+"""Decides which run a worker takes next. No two workers ever have the same run."""
+
+import threading
+import time
+
+Key = tuple[str, str]
+"""A run's namespace and name."""
+
+_LEAST_SECONDS = 0.5
+
+
+class WorkQueue:
+    def __init__(self) -> None:
+        self._due: dict[Key, float] = {}
+        self._taken: dict[Key, float] = {}
+        self._news = threading.Condition()
+
+    def add(self, key: Key) -> None:
+        """Makes the run due now. If a worker has it, it is taken again afterwards."""
+        with self._news:
+            self._due[key] = min(self._due.get(key, float("inf")), time.monotonic())
+            self._news.notify()
+
+    def take(self) -> Key:
+        """Waits until a run is due, and returns the one that has waited longest."""
+        with self._news:
+            while True:
+                free = ((moment, key) for key, moment in self._due.items() if key not in self._taken)
+                now, first = time.monotonic(), min(free, default=None)
+                if first and first[0] <= now:
+                    del self._due[first[1]]
+                    self._taken[first[1]] = now
+                    self._news.notify()  # another worker takes over the wait for the next run
+                    return first[1]
+                self._news.wait(first[0] - now if first else None)
+
+    def done(self, key: Key, again_in: float | None) -> None:
+        """Hands the run back. With `again_in`, it is due after those seconds even if nothing changes."""
+        with self._news:
+            del self._taken[key]
+            if again_in is not None:
+                # Each turn is a few requests, so many runs get theirs less often.
+                self._due.setdefault(key, time.monotonic() + max(again_in, _LEAST_SECONDS, len(self._due) / 10))
+            self._news.notify()
+
+    def longest_work_seconds(self) -> float:
+        """Returns how long the slowest worker has had its run."""
+        with self._news:
+            return time.monotonic() - min(self._taken.values(), default=time.monotonic())
