@@ -127,8 +127,8 @@ class Placement(TypedDict):
     node: str
     gpus: int
     simulated: bool
-    role: NotRequired[str]
-    rank: NotRequired[int]
+    role: str
+    rank: int
     succeeded: NotRequired[bool]
 
 
@@ -218,7 +218,7 @@ def awaiting_name(host: str) -> list[str]:
 
 def lead_of(pods: list[Placement]) -> Placement:
     """The pod that runs the command first, or alone."""
-    return next((pod for pod in pods if pod.get("role") == "launcher"), pods[0])
+    return next((pod for pod in pods if pod["role"] == "launcher"), pods[0])
 
 
 def stem(run_name: str) -> str:

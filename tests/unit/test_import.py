@@ -17,9 +17,9 @@ from trainyard.errors import TrainyardError
 from trainyard.importing.stack_file import imported
 from trainyard.job_kinds import JOB_KINDS
 from trainyard.observe.rendering import rendered
-from trainyard.observe.yaml_text import yaml_text
 from trainyard.spec.roles import ROLES
 from trainyard.spec.stack import load_stack
+from trainyard.spec.writing import yaml_text
 
 REFUSED = {"mpi-deepops-v1alpha2": "only kubeflow.org/v1", "mpi-kueue-v2beta1": "separate mpi-operator"}
 

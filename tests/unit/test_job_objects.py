@@ -16,11 +16,11 @@ from trainyard.frameworks.overlay import overlaid
 from trainyard.frameworks.setting import Setting
 from trainyard.job_kinds import JOB_KINDS, pod_sets, restarts_pods
 from trainyard.observe.rendering import objects_of, rendered
-from trainyard.observe.yaml_text import yaml_text
 from trainyard.pod_api import SUPERVISOR
 from trainyard.run_api import job_name
 from trainyard.spec import RunSpec
 from trainyard.spec.variables import as_plain_text
+from trainyard.spec.writing import yaml_text
 
 
 def job(load: Load, **run: Any) -> Any:

@@ -10,7 +10,7 @@ from tests.workspace import CHECKOUT
 from trainyard.artifacts.releases import VERSIONS
 from trainyard.observe.rendering import rendered
 from trainyard.spec.federation_rules import NO_INVITATION, NO_KEY
-from trainyard.spec.job_modules import SHIPPED_JOBS
+from trainyard.spec.frameworks import SHIPPED_JOBS
 from trainyard.spec.stack import load_stack
 
 PINS = {

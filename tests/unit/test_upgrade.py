@@ -8,12 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.unit.fake_cluster import FakeCluster
 from tests.workspace import CHECKOUT, Workspace
-from trainyard.hosts.connection import Connection
-from trainyard.kube.kinds import CONFIG_MAP, RUN
-from trainyard.observe.logs import log_lines
-from trainyard.runs.target import Target
 
 FIXTURES = sorted((CHECKOUT / "tests/fixtures").glob("*/*/state.json"))
 
@@ -51,13 +46,3 @@ def test_nothing_is_replaced_and_nothing_trains_again(state: Path, tmp_path: Pat
         assert planned[urn]["newState"]["inputs"]["fingerprint"] == stored[urn]["outputs"]["fingerprint"]
         # The fixture's lab is gone, and a new one does train anew.
         assert planned[urn]["op"] == "same" or stack == "lab"
-
-
-def test_logs_that_release_0_1_0_kept_are_still_read() -> None:
-    cluster = FakeCluster()
-    cluster.add(RUN.new("a", "trainyard", spec={"attempt": 2, "owner": "own/dev"}))
-    data = {"0": "2026-01-01T00:00:02.0Z second", "1": "2026-01-01T00:00:01.0Z first"}
-    cluster.add(CONFIG_MAP.new("a-logs-1", "trainyard", data=data))
-    target = Target(Connection("dev", "kubeconfig"), "own/dev", None)
-    vars(target)["kube"] = cluster.kube
-    assert list(log_lines(target, "a", follow=False, rank=None, attempt=1)) == ["[1] first", "[0] second"]

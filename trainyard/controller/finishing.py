@@ -26,7 +26,7 @@ def is_finished(record: Record, workload: Workload) -> bool:
     is_patient = record.age(moment) <= EVALUATOR_SECONDS
     awaited = {each.role: each.count for each in pod_sets(workload.wanted) if each.decides}
     awaited = {role: count for role, count in awaited.items() if role != "evaluator" or is_patient}
-    done = [each for each in record.status.get("pods", []) if each.get("succeeded") and each.get("role") in awaited]
+    done = [each for each in record.status.get("pods", []) if each.get("succeeded") and each["role"] in awaited]
     return len(done) >= sum(awaited.values())
 
 

@@ -45,10 +45,11 @@ def _placements(means: Means, started: list[Pod], earlier: list[Placement]) -> l
         places[pod.uid] = known.get(pod.uid) or _placement(means, pod)
         if pod.has_succeeded and not pod.is_being_removed:
             places[pod.uid]["succeeded"] = True
-    return sorted(places.values(), key=lambda each: each.get("rank", 0))
+    return sorted(places.values(), key=lambda each: each["rank"])
 
 
 def _placement(means: Means, pod: Pod) -> Placement:
     simulated = are_simulated(means.surroundings.nodes().get(pod.node, {}))
-    place: Placement = {"pod": pod.name, "uid": pod.uid, "node": pod.node, "gpus": pod.gpus, "simulated": simulated}
-    return place | {"role": pod.role, "rank": pod.rank}
+    return Placement(
+        pod=pod.name, uid=pod.uid, node=pod.node, gpus=pod.gpus, simulated=simulated, role=pod.role, rank=pod.rank
+    )

@@ -7,7 +7,7 @@ from trainyard.controller.keeping import with_kept_files
 from trainyard.controller.means import Means
 from trainyard.controller.pulling import without_needless_pulls
 from trainyard.controller.record import Record
-from trainyard.controller.site import own_settings, with_site_settings
+from trainyard.controller.site import own_settings
 from trainyard.controller.team_images import with_images
 from trainyard.controller.ticket import Ticket
 from trainyard.controller.trainer import for_trainer, objection_to
@@ -17,6 +17,7 @@ from trainyard.diagnose.room import too_large
 from trainyard.kube.client import Kube, KubeError
 from trainyard.kube.kinds import TRAIN_JOB, Kind, Object, owner_reference
 from trainyard.run_api import State
+from trainyard.site_api import with_site_settings
 
 
 def start_job(means: Means, record: Record, workload: Workload, ticket: Ticket | None) -> Trouble:

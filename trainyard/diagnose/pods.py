@@ -47,8 +47,8 @@ class Pod:
 
     @property
     def rank(self) -> int:
-        """Of the pod among the run's pods. Those of release 0.1.0 lack the annotation: a master, then workers."""
-        first = self.annotations.get(FIRST_RANK_ANNOTATION, self.role == "worker")
+        """Returns the node rank of the pod among the pods of its run."""
+        first = self.annotations.get(FIRST_RANK_ANNOTATION, 0)
         indexes = map(self.labels.get, (INDEX_LABEL, JOBSET_INDEX_LABEL, BATCH_INDEX_LABEL))
         return int(first) + int(next(filter(None, indexes), 0))
 

@@ -8,7 +8,7 @@ from trainyard.fleet.occupancy import Occupancy
 from trainyard.hosts.connection import Connection
 from trainyard.hosts.marks import apply_marks, record_of
 from trainyard.hosts.runner import Ansible
-from trainyard.hosts.variables import FIRST_RELEASE_SETTLED, declared_marks, settled_of
+from trainyard.hosts.variables import DEFAULT_SETTLED, declared_marks, settled_of
 from trainyard.kube.client import patiently
 from trainyard.kube.kinds import NODE, Object, condition
 from trainyard.spec.cluster import Site
@@ -21,7 +21,7 @@ _READY_SECONDS = 300
 
 
 def settled_on(node: Object) -> Object:
-    settled: Object = (record_of(node).get("prepared") or {}).get("settled", FIRST_RELEASE_SETTLED)
+    settled: Object = (record_of(node).get("prepared") or {}).get("settled", DEFAULT_SETTLED)
     return settled
 
 

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from trainyard.frameworks.strict_shell import strict_edits, strict_start
 from trainyard.pod_api import SUPERVISOR
 from trainyard.spec.command_text import CommandText, command_text, text_of
-from trainyard.spec.launch import launch_of
+from trainyard.spec.frameworks import FRAMEWORKS
+from trainyard.spec.launch import launch_of, uses_torchrun
 from trainyard.spec.programs import Kind, Step
-from trainyard.spec.roles import kind_of, pod_counts
+from trainyard.spec.roles import pod_counts
 from trainyard.spec.run import RunSpec
 from trainyard.spec.shell import Edit, between, edited
 from trainyard.spec.variables import PER_RANK
@@ -46,7 +47,7 @@ def command_words(spec: RunSpec, starter: Starter | None = None, steps: list[Ste
     work = command.of_kind(Kind.RANK, Kind.LAUNCHER, Kind.SCRIPT, Kind.UNKNOWN)
     before = [step for step in command.of_kind(Kind.ORDINARY) if work and step.call.start < work[-1].call.start]
     edits = [*strict_edits(command), *_turns(spec, before)]
-    if (spec.framework, kind_of(spec)) == ("pytorch", "pytorch") and command.needs_shell and launch_of(spec) != "none":
+    if uses_torchrun(spec) and command.needs_shell and launch_of(spec) != "none":
         edits += [_in_front(step, [SUPERVISOR, "launcher"]) for step in command.of_kind(Kind.LAUNCHER)]
     started = [_started(spec, command, step, starter) for step in steps] if starter else []
     # A rank's own shell sees only the variables that are exported.
@@ -86,7 +87,7 @@ def _started(spec: RunSpec, command: CommandText, step: Step, starter: Starter) 
     words = starter(step.interpreter or next(iter(own), _PYTHON))
     prefix = between(command.text, call.start, step.words[0].start)
     rest = between(command.text, step.words[0].start, call.redirections_end)
-    is_remote = spec.framework == "mpi" and bool(prefix)  # mpirun passes no variables on
+    is_remote = FRAMEWORKS[spec.framework].starter == "mpirun" and bool(prefix)  # mpirun passes no variables on
     if not command.needs_shell and is_remote:
         return call.start, call.start, f"{shlex.join(words)} env "
     if is_remote or _differs_by_rank(prefix):

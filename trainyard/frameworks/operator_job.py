@@ -10,6 +10,7 @@ from trainyard.frameworks.sharding import sharding
 from trainyard.job_kinds import JOB_KINDS
 from trainyard.launcher import python
 from trainyard.spec.command_text import command_text
+from trainyard.spec.frameworks import FRAMEWORKS
 from trainyard.spec.launch import launch_of
 from trainyard.spec.roles import for_role, kind_of, pod_counts
 from trainyard.spec.run import RoleName, RunSpec
@@ -43,11 +44,12 @@ def per_node_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
     """TensorFlow, JAX and XGBoost: one process in each pod, which finds the others by the operator's variables."""
 
     def starter(interpreter: str) -> list[str]:
-        return python("start_alone", spec.framework, interpreter=interpreter)
+        waits = FRAMEWORKS[spec.framework].waits_for_master_name
+        return python("start_alone", "wait" if waits else "start", interpreter=interpreter)
 
     def start(own: RunSpec, _: RoleName) -> Start:
         steps = command_text(own).training if launch_of(own) != "none" else []
         words = command_words(own, starter, steps) if steps else command_words(own)
-        return Start(supervised(own, words), port_name=JOB_KINDS[spec.framework].port_name)
+        return Start(supervised(own, words), port_name=JOB_KINDS[kind_of(spec)].port_name)
 
     return operator_spec(spec, setting, start)

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from trainyard.kube.client import Kube
 
 _START_SECONDS = 180
+_making_client = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,8 @@ class Connection:
 
     def kube(self) -> "Kube":
         file = self._opened()
-        return _client(file, file.stat().st_mtime_ns, self._uses_proxy())
+        with _making_client:  # or each thread would make its own
+            return _client(file, file.stat().st_mtime_ns, self._uses_proxy())
 
     def _opened(self) -> Path:
         if obstacle := self.obstacle():

@@ -25,7 +25,7 @@ from trainyard.spec.yarn import yarn_hosts
 CONTROL_TAINT = {"key": CONTROL_LABEL, "effect": "NoSchedule"}
 PORTS = {"pull": 5000, "push": PUSH_PORT, "replicas": 5002, "prometheus": 19090, "metrics": 19100}
 _NFS_PORT = 2049
-FIRST_RELEASE_SETTLED = {"kubernetes": "1.34", "nvidia": {}}
+DEFAULT_SETTLED = {"kubernetes": "1.34", "nvidia": {}}
 """What a node has that carries no record."""
 
 _NOT_FOR_EVERY_HOST: Any = {

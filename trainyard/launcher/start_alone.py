@@ -1,4 +1,4 @@
-"""start_alone FRAMEWORK COMMAND...: a pod's one process of TensorFlow, JAX or XGBoost.
+"""start_alone wait|start COMMAND...: a pod's one process of TensorFlow, JAX or XGBoost.
 
 TensorFlow's older images have Python 3.6.
 """
@@ -25,7 +25,7 @@ def await_name(host: str) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "xgboost" and os.environ.get("RANK", "0") != "0":
+    if sys.argv[1] == "wait" and os.environ.get("RANK", "0") != "0":
         await_name(os.environ["MASTER_ADDR"])
     end_promptly()
     os.execvp(sys.argv[2], sys.argv[2:])

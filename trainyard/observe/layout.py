@@ -62,17 +62,16 @@ def _devices(target: Target, runs: list[Object]) -> dict[str, list[str]]:
 def _seats(name: str, run: Object, devices: dict[str, list[str]]) -> list[Seat]:
     templates = {each.role: each.template["spec"] for each in pod_sets(run["spec"]["job"])}
     seats = []
-    for index, place in enumerate(status_of(run).get("pods", [])):
-        role = place.get("role", "worker" if index else "master")  # release 0.1.0 noted neither role nor rank
+    for place in status_of(run).get("pods", []):
         seats.append(
             Seat(
                 run=name,
-                rank=place.get("rank", index),
-                role=role,
+                rank=place["rank"],
+                role=place["role"],
                 host=place["node"],
                 gpus=gpus_text(place["gpus"], place["simulated"]) if place["gpus"] else "no GPU",
                 devices=devices.get(place["uid"], []),
-                volumes=_volumes(templates[role]),
+                volumes=_volumes(templates[place["role"]]),
                 is_over=has_ended(run) and "heldUntil" not in status_of(run),
             )
         )

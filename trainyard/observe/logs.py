@@ -10,8 +10,8 @@ from trainyard.diagnose.logs import is_internal, text_of, time_of
 from trainyard.diagnose.pods import Pod
 from trainyard.errors import TrainyardError
 from trainyard.kube.client import KubeError
-from trainyard.kube.kinds import CONFIG_MAP, Object
-from trainyard.run_api import has_ended, status_of, stem
+from trainyard.kube.kinds import Object
+from trainyard.run_api import has_ended, status_of
 from trainyard.runs.reaching import pods_of
 from trainyard.runs.store import stored_files, stored_lines
 from trainyard.runs.summary import account
@@ -42,7 +42,7 @@ def log_lines(target: Target, name: str, follow: bool, rank: int | None, attempt
         # A pod may have come and gone between two looks.
         for origin, log in _kept(target, run, run["spec"]["attempt"], rank, must_answer=False).items():
             since = time_of(logs[origin][-1]) if logs.get(origin) else ""
-            yield from _shown(((line, origin) for line in log if origin[1] and time_of(line) > since), rank)
+            yield from _shown(((line, origin) for line in log if time_of(line) > since), rank)
 
 
 def _shown(lines: Iterable[_Line], only_rank: int | None) -> Iterator[str]:
@@ -56,17 +56,11 @@ def _kept(target: Target, run: Object, attempt: int, rank: int | None, must_answ
     try:
         files = {origin_of(file): file for file in stored_files(target.kube, run, attempt) if file.endswith(".log")}
         wanted = {origin: file for origin, file in files.items() if rank in (None, origin[0])}
-        logs = {origin: stored_lines(target.kube, run, attempt, file) for origin, file in wanted.items()}
+        return {origin: stored_lines(target.kube, run, attempt, file) for origin, file in wanted.items()}
     except KubeError as error:
         if must_answer:
             raise TrainyardError(f"The controller keeps earlier attempts' logs, and does not answer: {error}") from None
         return {}
-    if files or (attempt == run["spec"]["attempt"] and pods_of(target, run)):
-        return logs
-    # Release 0.1.0 kept them in a ConfigMap.
-    saved = target.kube.get(CONFIG_MAP, f"{stem(run['metadata']['name'])}-logs-{attempt}", target.namespace) or {}
-    by_rank = {int(key): log for key, log in saved.get("data", {}).items() if log}
-    return {(each, ""): log.split("\n") for each, log in by_rank.items() if rank in (None, each)}
 
 
 def _lines_after(target: Target, pod: Pod, known: list[str], follow: bool) -> Iterator[str]:

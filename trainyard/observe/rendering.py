@@ -4,10 +4,10 @@ from typing import Any
 
 from trainyard.addons.volumes import volume_objects
 from trainyard.controller.trainer import for_trainer
-from trainyard.observe.yaml_text import yaml_text
 from trainyard.run_api import Status, job_object
 from trainyard.runs.declaration import Declaration, declarations
 from trainyard.spec.stack import Stack
+from trainyard.spec.writing import yaml_text
 
 
 def objects_of(stack: Stack) -> list[dict[str, Any]]:

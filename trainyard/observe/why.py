@@ -93,9 +93,7 @@ def _trouble(target: Target, run: Object) -> Trouble | None:
             return Trouble(Cause.NO_GROUP, group)
         stale = stale_runs(target.runs()).get(run["metadata"]["name"]) if run["spec"]["after"] else None
         return Trouble(Cause.OLD_INPUT, stale) if stale else None
-    # Release 0.1.0 wrote no cause.
-    assumed = {State.FAILED: Cause.EXIT, State.STOPPED: Cause.STOPPED}.get(State(status["state"]), Cause.STARTING)
-    cause = Cause(status["cause"]) if status.get("cause") in list(Cause) else assumed
+    cause = Cause(status["cause"]) if status.get("cause") in list(Cause) else Cause.STARTING
     message = status.get("message") or "the controller has not looked at it yet."
     return Trouble(cause, message, last_lines=status.get("lastLines", []))
 

@@ -44,7 +44,6 @@ class Outcomes:
     def __init__(self, connection: Connection, namespace: str, most_runs: int) -> None:
         self.connection, self.namespace = connection, namespace
         self.failed: list[str] = []
-        self._kube: Kube | None = None
         self._give_up = threading.Event()
         self._threads = ThreadPoolExecutor(max(1, most_runs))
 
@@ -55,14 +54,14 @@ class Outcomes:
 
     async def _await(self, name: str, resource: pulumi.Resource, goal: Goal, submitted: float) -> dict[str, Any]:
         loop = asyncio.get_running_loop()
-        if not self._kube and self.connection.obstacle():  # in a preview only
+        if self.connection.obstacle():  # in a preview only
             return {}
 
         def report(message: str) -> None:
             loop.call_soon_threadsafe(lambda: pulumi.log.info(message, resource, ephemeral=True))
 
         try:
-            kube = self._kube = self._kube or self.connection.kube()  # here, or each thread would make a client
+            kube = self.connection.kube()
             outcome = await loop.run_in_executor(self._threads, self._outcome, kube, name, goal, submitted, report)
         except TrainyardError as error:
             self._fail(name, str(error), resource)

@@ -13,7 +13,7 @@ def packed(declared: Declaration) -> dict[str, Any]:
 
 
 def unpacked(inputs: dict[str, Any]) -> dict[str, Any]:
-    """A stack file's declarations come as JSON. Earlier releases and users' programs give each field by itself."""
+    """A stack file's declarations come as JSON. Users' programs give each field by itself."""
     if "declaration" not in inputs:
         return inputs
     decoded = inputs | {"job": json.loads(inputs["job"]), **json.loads(inputs["declaration"])}

@@ -63,7 +63,7 @@ def _course(status: Status) -> Iterator[str]:
 
 
 def _places(name: str, status: Status) -> Iterator[str]:
-    if pods := [pod for pod in status.get("pods", []) if pod.get("role") != "launcher"]:
+    if pods := [pod for pod in status.get("pods", []) if pod["role"] != "launcher"]:
         yield f"hosts: {', '.join(map(_place_text, pods))}"
     if fallback := status.get("fallback"):
         yield f"network: it fell back to TCP, since {fallback}"

@@ -1,7 +1,6 @@
 """Whose runs a command is about: a stack file's, or those of somebody's own Pulumi program."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 from trainyard.errors import TrainyardError
@@ -34,7 +33,7 @@ class Target:
         name = (read_document(project.root / "Pulumi.yaml").data or {}).get("name")
         return cls(Connection(stack_name or "", "kubeconfig"), f"{name}/{stack_name or ''}", None)
 
-    @cached_property
+    @property
     def kube(self) -> Kube:
         return self.connection.kube()
 

@@ -2,8 +2,9 @@
 
 import functools
 import os
+import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -162,13 +163,15 @@ class _Walk:
 
 def _git(folder: Path, *words: str) -> str:
     """Returns nothing if git says that the folder is no repository, or that the setting is not there."""
-    from trainyard.system.commands import CommandError, find_program, run
-
-    if find_program("git") is None:
-        raise TrainyardError(f"{folder} is in a git repository. Install git, which lists its tracked files.")
-    with suppress(CommandError):  # the first option lets root read a user's repository, and the second runs no hook
-        return run("git", "-c", "safe.directory=*", "-c", "core.fsmonitor=false", *words, cwd=folder)
-    return ""
+    # The first option lets root read a user's repository, and the second runs no hook.
+    command = ["git", "-c", "safe.directory=*", "-c", "core.fsmonitor=false", *words]
+    try:
+        done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=120)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise TrainyardError(
+            f"{folder} is in a git repository. Install git, which lists its tracked files. ({error})"
+        ) from None
+    return os.fsdecode(done.stdout) if done.returncode == 0 else ""
 
 
 def _rules_of(folder: Path) -> _Rules:

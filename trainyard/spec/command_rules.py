@@ -10,20 +10,20 @@ from functools import partial
 from pathlib import Path
 
 from trainyard.spec.command_text import CommandText, command_text, declared_names, text_of
-from trainyard.spec.launch import WITH_RANKS_PER_GPU, launch_of, processes_of
+from trainyard.spec.frameworks import FRAMEWORKS, ON_YARN
+from trainyard.spec.launch import launch_of, processes_of, uses_torchrun
 from trainyard.spec.launcher_flags import asked_size
 from trainyard.spec.problems import Finding, KeyPath
 from trainyard.spec.programs import Kind, Step
 from trainyard.spec.roles import (
     for_role,
     has_several_ranks_in_a_pod,
-    kind_of,
     pod_counts,
     rank_count,
     states_its_ranks,
     training_pods,
 )
-from trainyard.spec.run import ON_YARN, RunSpec
+from trainyard.spec.run import RunSpec
 from trainyard.spec.scripts import called_scripts, hidden_program, hidden_training, shipped_text
 from trainyard.spec.shell import assignments_in, nodes_below, tree_of
 from trainyard.spec.variables import PER_RANK, SHELL_ONLY, names_in, split_env
@@ -94,9 +94,9 @@ def _stray_options(command: CommandText) -> Iterator[str]:
 
 def _ambiguity(whole: RunSpec, spec: RunSpec, code: Path | None) -> Iterator[str]:
     """With one rank in each pod, every choice comes to the same."""
-    is_mpi, command = spec.framework == "mpi", command_text(spec)
+    is_mpi, command = FRAMEWORKS[spec.framework].starter == "mpirun", command_text(spec)
     has_choice = has_several_ranks_in_a_pod(whole) or (is_mpi and rank_count(whole) > 1)
-    if spec.launch or spec.framework not in WITH_RANKS_PER_GPU or not has_choice:
+    if spec.launch or not FRAMEWORKS[spec.framework].has_rank_per_gpu or not has_choice:
         return
     hidden = hidden_training(spec, code)
     if not command.is_understood:
@@ -105,7 +105,7 @@ def _ambiguity(whole: RunSpec, spec: RunSpec, code: Path | None) -> Iterator[str
         yield f"trainyard cannot tell which command trains: {_listed(command.candidates)}. {_CHOICES}"
     elif command.training and any(script.of_kind(Kind.LAUNCHER) for _, script in called_scripts(spec, code)):
         yield f"calls a script that has a launcher, and then {_listed(command.training)}. {_CHOICES}"
-    elif hidden and not (spec.framework == "pytorch" and hidden_program(spec, code)):
+    elif hidden and not (uses_torchrun(spec) and hidden_program(spec, code)):
         yield (
             f"calls a script with no launcher, and it is not clear which command there trains: {_listed(hidden)}. "
             "Set `launch`: `per-gpu` runs the script once for each rank, and `per-node` once in each pod."
@@ -117,7 +117,7 @@ def _listed(steps: list[Step]) -> str:
 
 
 def _sizes(whole: RunSpec, spec: RunSpec, code: Path | None) -> Iterator[str]:
-    if (spec.framework, kind_of(whole)) != ("pytorch", "pytorch"):
+    if not uses_torchrun(whole):
         return
     pods, ranks, size = sum(training_pods(whole).values()), processes_of(spec), rank_count(whole)
     for folder, command in [(".", command_text(spec)), *called_scripts(spec, code)]:
@@ -135,7 +135,7 @@ def _sizes(whole: RunSpec, spec: RunSpec, code: Path | None) -> Iterator[str]:
 def _hidden_gpus(spec: RunSpec) -> Iterator[str]:
     """A pod's GPUs are numbered from 0, whichever of the host's they are."""
     name, command = "CUDA_VISIBLE_DEVICES", command_text(spec)
-    if spec.launch or spec.processes or spec.framework != "pytorch":
+    if spec.launch or spec.processes or not uses_torchrun(spec):
         return
     texts = (text for text in (command.text, spec.setup or "") if name in text)
     values = [value for text in texts for key, value in assignments_in(nodes_below(tree_of(text))) if key == name]

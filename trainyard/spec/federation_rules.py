@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from trainyard.spec.federation import COORDINATOR, Coordinate, Join, Rearranged
+from trainyard.spec.frameworks import ON_YARN
 from trainyard.spec.problems import Finding
-from trainyard.spec.run import ON_YARN, RunSpec
+from trainyard.spec.run import RunSpec
 from trainyard.spec.values import NODE_PORTS
 
 NO_KEY = "is not set yet. `trainyard invite` or `trainyard federate` sets it."

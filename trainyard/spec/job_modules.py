@@ -11,16 +11,11 @@ from typing import Any
 from pydantic import ValidationError, validate_call
 
 from trainyard.spec.code_files import Selection, select_files
+from trainyard.spec.frameworks import SHIPPED_JOBS
 from trainyard.spec.problems import Finding, FindingsError, findings_of, key_text, suggestion
 from trainyard.spec.project import SHIPPED, Project
 from trainyard.spec.requirements import Needs, needs_of
 from trainyard.spec.run import RunSpec
-
-SHIPPED_JOBS = (
-    *("all_reduce", "jax", "libai", "oneflow", "pangu", "pipeline", "pytorch_ddp", "tensorflow", "xgboost"),
-    *("paddle", "paddle_scaling", "paddle_servers", "paddle_single", "angel_deepfm", "angel_torch", "federated_lm"),
-)
-"""Named, since in a checkout the user's own modules lie in the same folder."""
 
 
 @dataclass(frozen=True)

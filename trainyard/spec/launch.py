@@ -1,21 +1,25 @@
 """How many times a run's command is started in each pod."""
 
 from trainyard.spec.command_text import command_text
+from trainyard.spec.frameworks import FRAMEWORKS
 from trainyard.spec.programs import Kind
 from trainyard.spec.run import Launch, RunSpec
 
-WITH_RANKS_PER_GPU = ("pytorch", "oneflow", "paddle", "mindspore", "mpi")
-"""In the other frameworks one process drives all of a pod's GPUs."""
-
 
 def launch_of(spec: RunSpec) -> Launch:
-    if spec.launch == "per-gpu" and spec.framework == "pytorch" and command_text(spec).of_kind(Kind.LAUNCHER):
+    framework = FRAMEWORKS[spec.framework]
+    if spec.launch == "per-gpu" and framework.starter == "torchrun" and command_text(spec).of_kind(Kind.LAUNCHER):
         return "per-node"  # the launcher starts a rank for each GPU
     if spec.launch or not spec.defaults:
         return spec.launch or "none"
-    if spec.framework in WITH_RANKS_PER_GPU and command_text(spec).training:
+    if framework.has_rank_per_gpu and command_text(spec).training:
         return "per-gpu"
-    return "once" if spec.framework == "mpi" else "per-node"
+    return "once" if framework.starter == "mpirun" else "per-node"
+
+
+def uses_torchrun(spec: RunSpec) -> bool:
+    """Returns whether the run's ranks form their group as torchrun's do."""
+    return FRAMEWORKS[spec.framework].starter == "torchrun" and spec.launch != "once"
 
 
 def processes_of(spec: RunSpec) -> int:
@@ -23,7 +27,7 @@ def processes_of(spec: RunSpec) -> int:
 
 
 def pods_meet(spec: RunSpec) -> bool:
-    """Whether trainyard starts the ranks itself. Any other command of Paddle's may hide Paddle's own launcher."""
-    if spec.framework == "paddle":
-        return launch_of(spec) == "per-gpu"
-    return spec.framework in ("oneflow", "mindspore") and launch_of(spec) in ("per-gpu", "per-node")
+    """Returns whether the pods meet at a rendezvous, after which trainyard starts the ranks itself."""
+    framework = FRAMEWORKS[spec.framework]
+    launches = ("per-gpu",) if framework.has_own_launcher else ("per-gpu", "per-node")
+    return framework.starter == "rendezvous" and launch_of(spec) in launches

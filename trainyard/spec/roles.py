@@ -1,10 +1,11 @@
 """Which pods a run has."""
 
+from trainyard.spec.frameworks import FRAMEWORKS
 from trainyard.spec.launch import launch_of, processes_of
-from trainyard.spec.run import ON_YARN, Framework, PodSettings, Role, RoleName, RunSpec
+from trainyard.spec.run import PodSettings, Role, RoleName, RunSpec
 
 # In the order of their node ranks.
-ROLES: dict[Framework, tuple[RoleName, ...]] = {
+ROLES: dict[str, tuple[RoleName, ...]] = {
     "batch": ("worker",),
     "pytorch": ("master", "worker"),
     "paddle": ("worker", "master"),
@@ -16,13 +17,9 @@ ROLES: dict[Framework, tuple[RoleName, ...]] = {
 _OVERRIDDEN = (*(key for key in PodSettings.model_fields if key not in ("env", "pod")), "gpus", "npus")
 
 
-def kind_of(spec: RunSpec) -> Framework:
+def kind_of(spec: RunSpec) -> str:
     """Whose kind of job the run gets. Only MPI's has a launcher with a way into the other pods."""
-    if spec.launch == "once":
-        return "mpi"
-    if spec.framework in ON_YARN:  # one pod submits it
-        return "batch"
-    return "pytorch" if spec.framework in ("oneflow", "mindspore") else spec.framework
+    return "mpi" if spec.launch == "once" else FRAMEWORKS[spec.framework].job_kind
 
 
 def pod_counts(spec: RunSpec) -> dict[RoleName, int]:
@@ -37,7 +34,7 @@ def pod_counts(spec: RunSpec) -> dict[RoleName, int]:
     return {role: count for role, count in (counts | given).items() if count > 0}
 
 
-def only_serves(kind: Framework, role: RoleName) -> bool:
+def only_serves(kind: str, role: RoleName) -> bool:
     """Launchers and parameter servers take none of the run's GPUs. Paddle calls its servers masters."""
     return role in ("launcher", "ps") or (kind, role) == ("paddle", "master")
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Discriminator, Field, JsonValue, Tag, model_validator
 
 from trainyard.spec.federation import COORDINATOR, Federation
+from trainyard.spec.frameworks import ON_YARN, FrameworkName
 from trainyard.spec.run_options import Containers, Elastic, Mount, Nccl, Parallel, Rdma, Shard
 from trainyard.spec.secret import Secret, Variable
 from trainyard.spec.team import Priority
@@ -29,10 +30,6 @@ from trainyard.spec.values import (
     VariableName,
 )
 
-Framework = Literal[
-    "batch", "pytorch", "oneflow", "paddle", "mindspore", "tensorflow", "jax", "xgboost", "mpi", "spark", "angel"
-]
-ON_YARN = ("spark", "angel")
 RoleName = Literal["chief", "master", "worker", "ps", "evaluator", "launcher"]
 Launch = Literal["per-gpu", "per-node", "once", "none"]
 
@@ -115,7 +112,7 @@ class RunSpec(PodSettings, SparkSettings):
     """Overrides for single steps of a job module that declares several."""
     matrix: dict[VariableName, list[Text]] = Field(default_factory=dict)
     """One run for each combination. A value stands in for `${matrix.KEY}`, and is the variable KEY."""
-    framework: Framework = "pytorch"
+    framework: FrameworkName = "pytorch"
     """What the script uses."""
     requirements: Requirements | None = None
     """Packages for the image: a list for pip, requirements.txt, pyproject.toml, uv.lock or environment.yml."""

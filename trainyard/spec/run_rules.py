@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from trainyard.errors import TrainyardError
 from trainyard.pod_api import OWN_FOLDER
 from trainyard.spec.federation_rules import federation_findings
+from trainyard.spec.frameworks import FRAMEWORKS, ON_YARN
 from trainyard.spec.job_modules import ResolvedRun
-from trainyard.spec.launch import WITH_RANKS_PER_GPU, launch_of, pods_meet, processes_of
+from trainyard.spec.launch import launch_of, pods_meet, processes_of, uses_torchrun
 from trainyard.spec.problems import NOT_A_SECRET, Finding, KeyPath, suggestion
 from trainyard.spec.project import Project
 from trainyard.spec.roles import ROLES, for_role, kind_of, pod_counts, rank_count
-from trainyard.spec.run import ON_YARN, PodSettings, RunSpec, is_built
+from trainyard.spec.run import PodSettings, RunSpec, is_built
 from trainyard.spec.secret import secrets_in
 from trainyard.spec.spark import spark_findings
 from trainyard.spec.values import seconds_of
@@ -54,7 +55,7 @@ def run_findings(run: ResolvedRun, project: Project) -> Iterator[Finding]:
 
 def run_advice(spec: RunSpec) -> Iterator[Finding]:
     """What works, but is seldom meant."""
-    may_want_ranks = spec.defaults and spec.framework in WITH_RANKS_PER_GPU and processes_of(spec) > 1
+    may_want_ranks = spec.defaults and FRAMEWORKS[spec.framework].has_rank_per_gpu and processes_of(spec) > 1
     if spec.shard and may_want_ranks and launch_of(spec) != "per-gpu":
         message = (
             f"gives each pod one part, since `launch` is not `per-gpu`. If the command starts {processes_of(spec)} "
@@ -101,7 +102,7 @@ def _roles(spec: RunSpec) -> Iterator[Finding]:
             yield ("roles", name, "nodes"), f"a job has one {name}. Lower it."
     if "chief" in counts and "master" in counts:
         yield ("roles", "master"), "is an older name for `chief`. Keep one of the two."
-    if spec.elastic and ({kind, spec.framework} != {"pytorch"} or "master" in counts):
+    if spec.elastic and (not uses_torchrun(spec) or "master" in counts):
         yield ("elastic",), "is for PyTorch runs with no `master` role, and not with `launch: once`. Remove it."
     elif spec.elastic and spec.elastic.min_nodes > counts.get("worker", 0):
         yield ("elastic", "min_nodes"), "is more than the run has. Lower it, or raise `nodes`."
@@ -129,7 +130,7 @@ def _pods(spec: RunSpec) -> Iterator[Finding]:
 
 
 def _launch(spec: RunSpec) -> Iterator[Finding]:
-    if spec.framework not in WITH_RANKS_PER_GPU and spec.launch != "once":
+    if not FRAMEWORKS[spec.framework].has_rank_per_gpu and spec.launch != "once":
         reason = f"in {spec.framework} one process drives all of a pod's GPUs. Remove this."
         if spec.launch == "per-gpu":
             yield ("launch",), reason
@@ -168,11 +169,11 @@ def _ranks(spec: RunSpec) -> Iterator[Finding]:
         if ranks % model or ranks // model != (sizes.data or ranks // model):
             needed = f"{sizes.data * model} ranks" if sizes.data else f"a multiple of {model} ranks"
             yield ("parallel",), f"needs {needed}, and the run has {ranks}. Change it, or `nodes` or `gpus`."
-    if spec.rank_table and not (spec.framework == "mindspore" and spec.npus and pods_meet(spec)):
+    if spec.rank_table and not (FRAMEWORKS[spec.framework].has_rank_table and spec.npus and pods_meet(spec)):
         yield ("rank_table",), "is for MindSpore runs with `npus`, and not with `launch: once` or `none`. Remove it."
     if not pods_meet(spec):
         return
-    if spec.framework != "paddle" and "master" not in pod_counts(spec) and not spec.elastic:
+    if kind_of(spec) == "pytorch" and "master" not in pod_counts(spec) and not spec.elastic:
         yield ("roles", "master"), f"is where the pods of {spec.framework} meet. Leave it its pod."
     for path, section in _sections(spec).items():
         if section.restart not in (None, "Never"):

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from trainyard.launcher.yarn_room import shortage
 from trainyard.spec.cluster import Site
+from trainyard.spec.frameworks import ON_YARN
 from trainyard.spec.problems import Finding
-from trainyard.spec.run import ON_YARN, RunSpec, SparkSettings
+from trainyard.spec.run import RunSpec, SparkSettings
 from trainyard.spec.run_options import Containers
 from trainyard.spec.secret import Secret
 from trainyard.spec.values import mebibytes_of

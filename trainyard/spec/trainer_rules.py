@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from trainyard.spec.frameworks import FRAMEWORKS
 from trainyard.spec.problems import Finding
 from trainyard.spec.roles import kind_of
 from trainyard.spec.run import RunSpec
@@ -12,7 +13,7 @@ _ADVICE = "or remove `operator: trainer` from `trainyard:cluster`."
 def trainer_findings(spec: RunSpec) -> Iterator[Finding]:
     if (kind := kind_of(spec)) == "batch":  # a plain Job needs no operator
         return
-    if kind == "mpi" and spec.framework != "mpi":
+    if kind == "mpi" and FRAMEWORKS[spec.framework].job_kind != "mpi":
         yield ("launch",), f"`once` does not run on Trainer v2. Choose another, {_ADVICE}"
     elif kind != "pytorch":
         yield ("framework",), f"{spec.framework} does not run on Trainer v2. Remove the run, {_ADVICE}"

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from trainyard.controller.site import with_site_settings
 from trainyard.diagnose.logs import text_of
 from trainyard.diagnose.nodes import Nodes
 from trainyard.diagnose.obstacles import worst_obstacle
@@ -14,7 +13,7 @@ from trainyard.kube.client import Kube, KubeError, patiently
 from trainyard.kube.kinds import POD, Object
 from trainyard.kube.surroundings import Surroundings
 from trainyard.run_api import DOMAIN, GPU
-from trainyard.site_api import SiteSettings
+from trainyard.site_api import SiteSettings, with_site_settings
 from trainyard.system.progress import Report
 from trainyard.system.waiting import wait_until
 

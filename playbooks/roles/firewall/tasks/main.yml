@@ -6,17 +6,16 @@
       ansible.builtin.import_tasks: allow_list.yml
 
     - name: Run the firewall
-      trainyard_settings:
-        name: firewall
-        files:
-          - path: /etc/trainyard/firewall.nft
-            content: "{{ lookup('template', 'firewall.nft.j2') }}"
-          - path: /etc/systemd/system/trainyard-firewall.service
-            content: "{{ lookup('file', 'firewall.service', rstrip=false) }}"
-        services: [trainyard-firewall]
-        restart: false  # it would be open for a moment
-        command: [nft, --file, /etc/trainyard/firewall.nft]
-        optional: true
+      ansible.builtin.import_role:
+        name: nft_table
+      vars:
+        nft_table:
+          name: firewall
+          description: firewall
+          unit: trainyard-firewall
+          table: trainyard
+          file: /etc/trainyard/firewall.nft
+          rules: "{{ lookup('template', 'firewall.nft.j2') }}"
 
 - name: Remove a firewall that is no longer declared
   trainyard_settings:

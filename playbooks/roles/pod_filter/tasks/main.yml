@@ -1,17 +1,17 @@
 ---
 # An NFS server goes by the caller's address, and a pod calls with its host's.
 - name: Keep pods away from NFS servers, since teams share the cluster
-  trainyard_settings:
-    name: pod-filter
-    files:
-      - path: /etc/trainyard/pods.nft
-        content: "{{ lookup('template', 'pods.nft.j2') }}"
-      - path: /etc/systemd/system/trainyard-pod-filter.service
-        content: "{{ lookup('file', 'filter.service', rstrip=false) }}"
-    services: [trainyard-pod-filter]
-    restart: false  # the way would be open for a moment
-    command: [nft, --file, /etc/trainyard/pods.nft]
-    optional: true
+  ansible.builtin.import_role:
+    name: nft_table
+  vars:
+    nft_table:
+      name: pod-filter
+      description: filter of what pods reach
+      unit: trainyard-pod-filter
+      table: trainyard_pods
+      file: /etc/trainyard/pods.nft
+      rules: "{{ lookup('template', 'pods.nft.j2') }}"
+      before: kubelet.service
   when: ports_closed_to_pods | length > 0
 
 - name: Remove that filter when it is no longer needed
