@@ -7,7 +7,7 @@ import yaml
 from benchmarks.measuring import Goal, Sample, comparison, new_project, sample
 from tests.lab import machine
 from tests.workspace import CHECKOUT, UP
-from trainyard.spec.stack import load_stack
+from trainyard.spec.loading.stack import load_stack
 
 _SPARK = "/usr/local/lib/trainyard/spark"
 _PREPARE = f"""cd /mnt/trainyard/lake/files && mkdir by-hand && cp {_SPARK}/angel/jars/*.jar by-hand/ &&

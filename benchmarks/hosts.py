@@ -12,9 +12,9 @@ from typing import Any
 from benchmarks.measuring import Goal, Sample, comparison, new_project, sample
 from tests.lab.metal import Metal
 from tests.workspace import UP
-from trainyard.hosts.digests import fleet_digests
-from trainyard.kube.kinds import NODE
-from trainyard.spec.stack import load_stack
+from trainyard.client.hosts.digests import fleet_digests
+from trainyard.common.kube.kinds import NODE
+from trainyard.spec.loading.stack import load_stack
 
 _HOSTS, _SHORT_ROUNDS = 200, 7
 # The lab's subnet, less its real hosts, its gateway and its link to this machine.

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from tests.workspace import Workspace, build_wheel
-from trainyard.lab.record import require_root
+from trainyard.client.lab.record import require_root
 
 _SAMPLE_SECONDS = 0.5
 _LONGEST_SECONDS = 1800

@@ -4,10 +4,10 @@ import shutil
 from pathlib import Path
 
 from tests.workspace import Workspace
-from trainyard.artifacts.catalog import GO
-from trainyard.artifacts.golang import GoProgram
-from trainyard.artifacts.recipe import ensure_built
-from trainyard.spec.cluster import Sources
+from trainyard.client.build.catalog import GO
+from trainyard.client.build.golang import GoProgram
+from trainyard.client.build.recipe import ensure_built
+from trainyard.spec.platform.cluster import Sources
 
 _HERE = Path(__file__).parent
 _PROVIDER = GoProgram("kubernetes-provider", _HERE / "kubernetes-provider", GO, {"pulumi-resource-kubernetes": "."})

@@ -8,12 +8,12 @@ from benchmarks import many_runs, throughput
 from benchmarks.measuring import Goal, Sample, duration, median, new_project, sample, side_by_side
 from tests.lab import machine
 from tests.workspace import UP, Workspace
-from trainyard.frameworks.files import CODE_FILE
-from trainyard.kube.kinds import CONFIG_MAP
-from trainyard.observe.rendering import objects_of
-from trainyard.runs.declaration import code_object
-from trainyard.spec.code import snapshot
-from trainyard.spec.stack import load_stack
+from trainyard.client.observe.render import objects_of
+from trainyard.client.runs.declaration import code_object
+from trainyard.client.runs.render.files import CODE_FILE
+from trainyard.common.kube.kinds import CONFIG_MAP
+from trainyard.spec.derive.code import snapshot
+from trainyard.spec.loading.stack import load_stack
 
 _BY_HAND = "kubectl apply -f code.json -f job.json && kubectl wait --for=condition=Succeeded -f job.json --timeout=300s"
 _SHORT_ROUNDS = 9

@@ -9,20 +9,20 @@ import shutil
 from pathlib import Path
 
 from tests.workspace import Workspace
-from trainyard.addons.selection import addons_of
-from trainyard.addons.training_operator import generated_objects
-from trainyard.artifacts import catalog
-from trainyard.artifacts.host_archives import ImageArchive
-from trainyard.artifacts.recipe import ensure_built
-from trainyard.artifacts.run_images import run_image
-from trainyard.frameworks.files import CODE_FILE
-from trainyard.kube.kinds import CONFIG_MAP, NAMESPACE
-from trainyard.observe.rendering import objects_of
-from trainyard.run_api import HELPER_REFERENCE, SUPERVISOR_REFERENCE
-from trainyard.runs.declaration import code_object, sources_of
-from trainyard.spec.cluster import Sources
-from trainyard.spec.code import snapshot
-from trainyard.spec.stack import load_stack
+from trainyard.client.addons.selection import addons_of
+from trainyard.client.addons.training_operator import generated_objects
+from trainyard.client.build import catalog
+from trainyard.client.build.host_archives import ImageArchive
+from trainyard.client.build.recipe import ensure_built
+from trainyard.client.build.run_images import run_image
+from trainyard.client.observe.render import objects_of
+from trainyard.client.runs.declaration import code_object, sources_of
+from trainyard.client.runs.render.files import CODE_FILE
+from trainyard.common.api.run import HELPER_REFERENCE, SUPERVISOR_REFERENCE
+from trainyard.common.kube.kinds import CONFIG_MAP, NAMESPACE
+from trainyard.spec.derive.code import snapshot
+from trainyard.spec.loading.stack import load_stack
+from trainyard.spec.platform.cluster import Sources
 
 
 def prepare(workspace: Workspace) -> list[str | Path]:

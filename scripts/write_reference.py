@@ -9,14 +9,15 @@ from typing import Literal, get_args, get_origin
 import yaml
 from pydantic.fields import FieldInfo
 
-from trainyard.spec import run, volumes
-from trainyard.spec.cluster import Cluster
+from trainyard.spec import run
 from trainyard.spec.federation import Federation
-from trainyard.spec.host import Host
-from trainyard.spec.registries import Login
+from trainyard.spec.platform import volumes
+from trainyard.spec.platform.cluster import Cluster
+from trainyard.spec.platform.host import Host
+from trainyard.spec.platform.registries import Login
+from trainyard.spec.platform.team import Team
 from trainyard.spec.run_options import Nccl, Rdma
 from trainyard.spec.secret import Secret
-from trainyard.spec.team import Team
 from trainyard.spec.values import Section
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/stack-file.md"

@@ -13,13 +13,13 @@ from typing import Any
 import psutil
 
 from tests.workspace import CHECKOUT, eventually
-from trainyard.artifacts.folder_images import COORDINATOR_WHEELS
-from trainyard.artifacts.recipe import ensure_built
+from trainyard.client.build.folder_images import COORDINATOR_WHEELS
+from trainyard.client.build.recipe import ensure_built
+from trainyard.client.federation.render import coordinator_variables
+from trainyard.common.diagnose.reports import latest
 from trainyard.coordinator.keys import invitation_for
-from trainyard.diagnose.reports import latest
-from trainyard.frameworks.federation import coordinator_variables
-from trainyard.spec.cluster import Sources
 from trainyard.spec.federation import Coordinate
+from trainyard.spec.platform.cluster import Sources
 
 KEY = "a key for tests"
 SITE_SCRIPT = CHECKOUT / "tests/lab/scripts/shift_site.py"

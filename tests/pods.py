@@ -14,21 +14,21 @@ from pathlib import Path
 
 from tests.unit.scene import Scene
 from tests.workspace import CHECKOUT
-from trainyard.controller.store_server import StoreServer
-from trainyard.job_kinds import pod_sets
-from trainyard.kube.kinds import VOLUME_CLAIM
-from trainyard.launcher.meeting import free_ports
-from trainyard.run_api import claims_of
-from trainyard.runs.declaration import declarations
-from trainyard.site_api import SITE_VARIABLE
-from trainyard.spec.code import snapshot
-from trainyard.store_api import pods_url
-from trainyard.system.orphans import kill_descendants
+from trainyard.client.runs.declaration import declarations
+from trainyard.client.system.orphans import kill_descendants
+from trainyard.common.api.job_kinds import pod_sets
+from trainyard.common.api.run import claims_of
+from trainyard.common.api.settings import SITE_VARIABLE
+from trainyard.common.api.store import pods_url
+from trainyard.common.kube.kinds import VOLUME_CLAIM
+from trainyard.controller.store.server import StoreServer
+from trainyard.pod.ranks.rendezvous import free_ports
+from trainyard.spec.derive.code import snapshot
 
 _STARTER = f"""#!{sys.executable} -IS
 import runpy, sys
 sys.path.append({str(CHECKOUT)!r})
-runpy.run_module("trainyard.supervisor", run_name="__main__")
+runpy.run_module("trainyard.pod.supervisor", run_name="__main__")
 """
 
 

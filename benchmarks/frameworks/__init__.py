@@ -15,7 +15,7 @@ from benchmarks.frameworks import by_hand
 from benchmarks.measuring import Goal, new_project
 from tests.lab import machine
 from tests.workspace import CHECKOUT, UP, Workspace
-from trainyard.artifacts.folder_images import folder_image
+from trainyard.client.build.folder_images import folder_image
 from trainyard.spec.project import Project
 
 _SCRIPTS = {  # by image

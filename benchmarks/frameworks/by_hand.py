@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from trainyard.artifacts.image import Image
+from trainyard.client.build.image import Image
 
 _MASTER = "MASTER_ADDR=127.0.0.1 MASTER_PORT=2000 WORLD_SIZE=2 RANK=@ LOCAL_RANK=@"
 _HEARTBEAT = "MS_RETRY_INTERVAL_LOWER=1 MS_RETRY_INTERVAL_UPPER=1"  # as the launcher sets it

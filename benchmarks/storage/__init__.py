@@ -9,8 +9,8 @@ from benchmarks.storage import sharding
 from tests.lab import machine
 from tests.lab.metal import on
 from tests.workspace import Workspace
-from trainyard.lab.host import LabHost
-from trainyard.system.commands import run
+from trainyard.client.lab.host import LabHost
+from trainyard.client.system.commands import run
 
 _VOLUMES = {
     "hostpath": {"kind": "hostpath", "hosts": ["node2"], "path": "/srv/local"},

@@ -15,7 +15,7 @@ from benchmarks.measuring import Goal
 _RANKS = 4
 _PROGRAM = """
 import json, sys, time
-from trainyard.launcher.shard import lay_out
+from trainyard.pod.volumes.shard import lay_out
 started = time.perf_counter()
 lay_out(json.loads(sys.argv[1]), 1, "")
 peak = next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith("VmHWM"))

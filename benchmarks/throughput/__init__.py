@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.measuring import Goal
 from tests.workspace import Workspace
-from trainyard.artifacts.folder_images import folder_image
+from trainyard.client.build.folder_images import folder_image
 from trainyard.spec.project import Project
 
 _SCRIPT = Path(__file__).with_name("train.py")

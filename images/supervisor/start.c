@@ -29,7 +29,7 @@ int main(int count, char **words) {
 
     char *own[] = {
         joined(folder, "/lib/ld-linux-x86-64.so.2"), "--library-path", joined(folder, "/lib"),
-        joined(folder, "/bin/python"), "-IB", "-Xutf8", "-m", "trainyard.supervisor",
+        joined(folder, "/bin/python"), "-IB", "-Xutf8", "-m", "trainyard.pod.supervisor",
     };
     char **all = calloc(1, sizeof own + count * sizeof *words);
     memcpy(all, own, sizeof own);

@@ -5,9 +5,9 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from trainyard.artifacts.debian import DebianRoot
-from trainyard.artifacts.recipe import ensure_built
-from trainyard.spec.cluster import Sources
+from trainyard.client.build.debian import DebianRoot
+from trainyard.client.build.recipe import ensure_built
+from trainyard.spec.platform.cluster import Sources
 
 # In a mount namespace of its own: the guest's root, with the given folders where this machine has them.
 _MAKE_DISK = """

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from tests.workspace import Workspace
-from trainyard.lab.record import Lab
+from trainyard.client.lab.record import Lab
 from trainyard.spec.project import Project
 
 # These move by themselves.

@@ -13,8 +13,8 @@ import pytest
 from tests.lab import machine
 from tests.lab.kept import kept_or_new
 from tests.workspace import CHECKOUT, Workspace, eventually
-from trainyard.lab.host import LabHost
-from trainyard.lab.record import MIRROR_PORT, Lab
+from trainyard.client.lab.host import LabHost
+from trainyard.client.lab.record import MIRROR_PORT, Lab
 
 SUDO_PASSWORD = "trainyard:cluster.ssh.sudo_password"
 QUICK = {"framework": "batch", "image": "debian", "command": "echo done", "wait": "finished"}

@@ -16,9 +16,9 @@ from pathlib import Path
 import rattler
 
 from tests.workspace import CHECKOUT
-from trainyard.artifacts.catalog import GO
-from trainyard.artifacts.conda import CHANNEL
-from trainyard.lab.mirror import enter_network
+from trainyard.client.build.catalog import GO
+from trainyard.client.build.conda import CHANNEL
+from trainyard.client.lab.mirror import enter_network
 
 MIRRORS = {"conda": "http://127.0.0.1:8099/conda", "go": "http://127.0.0.1:8099/go", "pip": "http://127.0.0.1:8099/pip"}
 

@@ -13,9 +13,9 @@ import pytest
 from tests.lab import package_mirror
 from tests.lab.metal import QUICK, SUDO_PASSWORD, Metal
 from tests.workspace import UP
-from trainyard.artifacts.catalog import TOOLS
-from trainyard.artifacts.recipe import cache_folder
-from trainyard.lab.host import LabHost
+from trainyard.client.build.catalog import TOOLS
+from trainyard.client.build.recipe import cache_folder
+from trainyard.client.lab.host import LabHost
 
 NOBODY = 65534
 PROGRAMS = "basename bash cat cksum dirname env grep python3 scp sed sftp sh ssh tar uname"

@@ -8,11 +8,11 @@ from pathlib import Path
 from tests.lab import machine
 from tests.lab.guest import run_guest
 from tests.workspace import Workspace
-from trainyard.artifacts import catalog
-from trainyard.artifacts.debian import DebianRoot
-from trainyard.artifacts.recipe import cache_folder
-from trainyard.lab.record import labs_folder
-from trainyard.lab.teardown import stop
+from trainyard.client.build import catalog
+from trainyard.client.build.debian import DebianRoot
+from trainyard.client.build.recipe import cache_folder
+from trainyard.client.lab.record import labs_folder
+from trainyard.client.lab.teardown import stop
 
 GUEST = DebianRoot(
     "guest-root",

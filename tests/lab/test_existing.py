@@ -13,9 +13,9 @@ import pytest
 from tests.lab import machine
 from tests.lab.metal import QUICK, Metal
 from tests.workspace import CHECKOUT, UP, Workspace, eventually
-from trainyard.artifacts.conda import CondaEnvironment
-from trainyard.artifacts.recipe import ensure_built
-from trainyard.spec.cluster import Sources
+from trainyard.client.build.conda import CondaEnvironment
+from trainyard.client.build.recipe import ensure_built
+from trainyard.spec.platform.cluster import Sources
 
 RCLONE = CondaEnvironment("storage-packages", CHECKOUT / "tests/lab/images/storage/conda.lock")
 THEIRS = ("deployment/training-operator -n kubeflow", "daemonset/nvidia-device-plugin -n kube-system")

@@ -16,7 +16,7 @@ import pytest
 from tests.lab import machine
 from tests.lab.shared_cluster import Person
 from tests.workspace import UP, eventually
-from trainyard.lab.host import LabHost
+from trainyard.client.lab.host import LabHost
 
 SEED = int(os.environ.get("TRAINYARD_TEST_SEED", "1"))
 _APART = {

@@ -14,8 +14,8 @@ from tests.lab import machine
 from tests.lab.training import Trainer, ranks_of
 from tests.loopback import SITE_SCRIPT, with_flower
 from tests.workspace import CHECKOUT, UP, eventually
-from trainyard.lab.crossing import let_through, link_to
-from trainyard.lab.host import LabHost
+from trainyard.client.lab.host import LabHost
+from trainyard.client.lab.link import let_through, link_to
 
 SITES = ("north", "south", "east")
 ROUNDS = 16

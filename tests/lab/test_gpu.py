@@ -4,7 +4,7 @@ import json
 
 from tests.lab.metal import QUICK, Metal, on
 from tests.workspace import UP, eventually
-from trainyard.lab.host import LabHost
+from trainyard.client.lab.host import LabHost
 
 HOLDER = {"framework": "batch", "image": "debian", "command": ["sleep", "3000"], "gpus": 1, "grace": "1s"}
 # Behind a simulated device is no driver. One that the pod may not use fails earlier, as "not permitted".

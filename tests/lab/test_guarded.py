@@ -7,8 +7,8 @@ import pytest
 
 from tests.lab.metal import QUICK, SUDO_PASSWORD, Metal
 from tests.workspace import UP, eventually
-from trainyard.artifacts.catalog import LAB_ROOT
-from trainyard.lab.host import LabHost
+from trainyard.client.build.catalog import LAB_ROOT
+from trainyard.client.lab.host import LabHost
 
 PASSWORD = "it's {{ a }} $ecret"
 # Only the gate knows these names.

@@ -8,8 +8,8 @@ import pytest
 
 from tests.lab import machine
 from tests.workspace import UP, Workspace
-from trainyard.lab.record import MIRROR_PORT, Lab
-from trainyard.spec.stack import load_stack
+from trainyard.client.lab.record import MIRROR_PORT, Lab
+from trainyard.spec.loading.stack import load_stack
 
 
 @pytest.fixture(scope="module")

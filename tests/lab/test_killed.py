@@ -6,7 +6,7 @@ import pytest
 
 from tests.lab import machine
 from tests.workspace import Workspace, eventually
-from trainyard.lab.teardown import stop
+from trainyard.client.lab.teardown import stop
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.lab.metal import Metal
-from trainyard.lab.host import LabHost
-from trainyard.lab.mirror_process import find_mirror
+from trainyard.client.lab.host import LabHost
+from trainyard.client.lab.mirror_process import find_mirror
 
 INSTALL = "trainyard-bundle/install site"
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from tests.lab.metal import Metal
 from tests.workspace import UP
-from trainyard.lab.host import LabHost
+from trainyard.client.lab.host import LabHost
 
 TRAINING = {"image": "pytorch", "code": "code", "nodes": 2, "gpus": 1, "wait": "finished"}
 LOOK = (

@@ -15,14 +15,14 @@ import pytest
 
 from tests.loopback import free_port
 from tests.workspace import eventually
-from trainyard.artifacts import catalog
-from trainyard.artifacts.golang import GoProgram
-from trainyard.artifacts.recipe import Recipe, ensure_built
-from trainyard.artifacts.releases import VERSIONS
-from trainyard.bundle.packages import Package, in_artifact
-from trainyard.spec.cluster import Sources
-from trainyard.system.commands import run
-from trainyard.system.files import sha256_of
+from trainyard.client.build import catalog
+from trainyard.client.build.golang import GoProgram
+from trainyard.client.build.recipe import Recipe, ensure_built
+from trainyard.client.build.releases import VERSIONS
+from trainyard.client.bundle.packages import Package, in_artifact
+from trainyard.client.system.commands import run
+from trainyard.client.system.files import sha256_of
+from trainyard.spec.platform.cluster import Sources
 
 VERSION = VERSIONS["pulumi"]
 ARCHIVE, CHECKSUMS = f"pulumi-v{VERSION}-linux-x64.tar.gz", f"pulumi-{VERSION}-checksums.txt"

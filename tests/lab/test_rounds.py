@@ -11,10 +11,10 @@ import pytest
 
 from tests.loopback import KEY, Loopback
 from tests.workspace import CHECKOUT
-from trainyard.artifacts.conda import CondaEnvironment
-from trainyard.artifacts.recipe import ensure_built
+from trainyard.client.build.conda import CondaEnvironment
+from trainyard.client.build.recipe import ensure_built
 from trainyard.coordinator.keys import invitation_for
-from trainyard.spec.cluster import Sources
+from trainyard.spec.platform.cluster import Sources
 
 SITES = ("north", "south", "east")
 

@@ -7,10 +7,10 @@ import pytest
 
 from tests.pods import Pods
 from tests.workspace import CHECKOUT
-from trainyard.spec.code import code_digest, snapshot
-from trainyard.spec.code_files import select_files
-from trainyard.spec.requirements import needs_of
-from trainyard.spec.stack import Stack, load_stack
+from trainyard.spec.derive.code import code_digest, snapshot
+from trainyard.spec.derive.code_files import select_files
+from trainyard.spec.derive.requirements import needs_of
+from trainyard.spec.loading.stack import Stack, load_stack
 
 MANIFESTS = sorted((CHECKOUT.parent / "shared/manifests").glob("*.yaml"))
 """Public job files, which lie beside the checkout."""

@@ -6,9 +6,9 @@ from typing import Any
 
 import httpx2
 
-from trainyard.job_kinds import pod_sets
-from trainyard.kube.client import Kube
-from trainyard.kube.kinds import NODE, POD, Kind, owner_reference, path_of
+from trainyard.common.api.job_kinds import pod_sets
+from trainyard.common.kube.client import Kube
+from trainyard.common.kube.kinds import NODE, POD, Kind, owner_reference, path_of
 
 Object = dict[str, Any]
 

@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from tests.unit.fake_cluster import FakeCluster, Object
-from trainyard.controller.harvest import Harvest
-from trainyard.controller.life import Life
-from trainyard.controller.means import Means
-from trainyard.controller.store import Store
-from trainyard.controller.turnstile import Turnstile
-from trainyard.frameworks.job import job_of
-from trainyard.frameworks.setting import Setting
-from trainyard.kube.kinds import RUN
-from trainyard.kube.surroundings import Surroundings
+from trainyard.client.runs.frameworks.job import job_of
+from trainyard.client.runs.render.context import Setting
+from trainyard.common.kube.cache import Surroundings
+from trainyard.common.kube.kinds import RUN
+from trainyard.controller.context import Means
+from trainyard.controller.queue.placement import Turnstile
+from trainyard.controller.reconcile.reconciler import Life
+from trainyard.controller.store.folder import Store
+from trainyard.controller.store.log_collector import Harvest
 from trainyard.spec import RunSpec
 
 START = datetime(2026, 1, 1, tzinfo=UTC)

@@ -8,13 +8,13 @@ import pytest
 
 from tests.unit.scene import Scene
 from tests.workspace import CHECKOUT
-from trainyard.controller.life import Life
-from trainyard.run_api import job_object, status_of
-from trainyard.runs.declaration import declarations
-from trainyard.runs.plan import Action, plan
-from trainyard.runs.summary import account
-from trainyard.spec.federation_rules import NO_INVITATION, NO_KEY
-from trainyard.spec.stack import load_stack
+from trainyard.client.runs.declaration import declarations
+from trainyard.client.runs.plan import Action, plan
+from trainyard.client.runs.summary import account
+from trainyard.common.api.run import job_object, status_of
+from trainyard.controller.reconcile.reconciler import Life
+from trainyard.spec.loading.stack import load_stack
+from trainyard.spec.rules.federation import NO_INVITATION, NO_KEY
 
 RELEASE = CHECKOUT / "tests/fixtures/276991b"
 FINGERPRINTS = json.loads((RELEASE / "fingerprints.json").read_text())

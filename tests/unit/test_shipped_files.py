@@ -7,11 +7,11 @@ import pytest
 import yaml
 
 from tests.workspace import CHECKOUT
-from trainyard.artifacts.releases import VERSIONS
-from trainyard.observe.rendering import rendered
-from trainyard.spec.federation_rules import NO_INVITATION, NO_KEY
+from trainyard.client.build.releases import VERSIONS
+from trainyard.client.observe.render import rendered
 from trainyard.spec.frameworks import SHIPPED_JOBS
-from trainyard.spec.stack import load_stack
+from trainyard.spec.loading.stack import load_stack
+from trainyard.spec.rules.federation import NO_INVITATION, NO_KEY
 
 PINS = {
     "kueue": "sigs.k8s.io/kueue v",

@@ -18,7 +18,7 @@ def grant(
     to: Annotated[Path | None, typer.Option(help="The file to write. Default: PERSON.access in .trainyard.")] = None,
 ) -> None:
     """Write the file from which `trainyard init --access` makes that person's project."""
-    from trainyard.access import granting
+    from trainyard.client.teams import access as granting
 
     loaded = chosen_stack(stack)
     file = to or loaded.project.private / f"{person}.access"
@@ -33,7 +33,7 @@ def revoke(
     stack: StackName = None,
 ) -> None:
     """End all of a person's files, within ten seconds. Their runs go on."""
-    from trainyard.access import granting
+    from trainyard.client.teams import access as granting
 
     print(f"{person} no longer has access to {', '.join(granting.revoke(chosen_stack(stack), person, team))}.")
 
@@ -41,7 +41,7 @@ def revoke(
 @app.command("list")
 def list_members(stack: StackName = None) -> None:
     """Show who has access to which team, and until when."""
-    from trainyard.access.granting import members
+    from trainyard.client.teams.access import members
 
     lines = [
         f"{team}: {person} until {until}"

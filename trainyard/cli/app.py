@@ -30,8 +30,8 @@ from trainyard.cli.status import status
 from trainyard.cli.stop import stop
 from trainyard.cli.tensorboard import tensorboard
 from trainyard.cli.why import why
-from trainyard.errors import TrainyardError
-from trainyard.spec.problems import StackError
+from trainyard.common.errors import TrainyardError
+from trainyard.spec.loading.problems import StackError
 
 app = typer.Typer(
     help="From bare Linux hosts to finished training runs. `pulumi up` builds; these commands help.",

@@ -13,9 +13,9 @@ def build(
     ] = None,
 ) -> None:
     """Build now the programs and images that `pulumi up` would build on its way."""
-    from trainyard.artifacts.conda import write_lock
-    from trainyard.artifacts.maven import write_jar_lock
-    from trainyard.workspace.building import build_all
+    from trainyard.client.build.conda import write_lock
+    from trainyard.client.build.maven import write_jar_lock
+    from trainyard.client.project.prebuild import build_all
 
     loaded = chosen_stack(stack)
     if lock and (lock / "pom.xml").exists():

@@ -20,7 +20,7 @@ def bundle(
     ),
 ) -> None:
     """Write one archive with all that a stack needs, for a site that reaches no mirror."""
-    from trainyard.bundle.packing import Order, pack
+    from trainyard.client.bundle.pack import Order, pack
 
     loaded = chosen_stack(stack)
     order = Order(to or Path(f"{loaded.name}.bundle.tar"), since, system or ["debian-12"], package or [], python)

@@ -1,6 +1,6 @@
 from trainyard.cli.common import StackFile, report
-from trainyard.spec.problems import StackError
-from trainyard.spec.stack import load_stack
+from trainyard.spec.loading.problems import StackError
+from trainyard.spec.loading.stack import load_stack
 
 
 def check(file: StackFile) -> None:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from trainyard.cli.completion import run_names, stack_names
+from trainyard.spec.loading.stack import Stack, load_uninvited
 from trainyard.spec.project import Project
-from trainyard.spec.stack import Stack, load_uninvited
 
 if TYPE_CHECKING:
-    from trainyard.runs.target import Target
+    from trainyard.client.runs.target import Target
 
 StackFile = Annotated[Path, typer.Argument(help="A stack file, such as stacks/Pulumi.lab.yaml.")]
 StackName = Annotated[
@@ -28,7 +28,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def chosen_target(stack: str | None) -> "Target":
-    from trainyard.runs.target import Target  # brings in the Kubernetes client, which `check` does without
+    from trainyard.client.runs.target import Target  # brings in the Kubernetes client, which `check` does without
 
     return Target.chosen(stack)
 

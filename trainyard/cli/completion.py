@@ -4,9 +4,9 @@ from contextlib import suppress
 
 import typer
 
-from trainyard.errors import TrainyardError
+from trainyard.common.errors import TrainyardError
+from trainyard.spec.loading.stack import load_stack
 from trainyard.spec.project import Project
-from trainyard.spec.stack import load_stack
 
 
 def stack_names() -> list[str]:

@@ -22,7 +22,7 @@ def put(
     overwrite: Overwrite = False,
 ) -> None:
     """Copy into a folder of a volume. After an interruption, the same command goes on from there."""
-    from trainyard.volumes import moving
+    from trainyard.client.volumes import copy as moving
 
     print(moving.put(chosen_target(stack), local, place, host, overwrite))
 
@@ -36,7 +36,7 @@ def get(
     overwrite: Overwrite = False,
 ) -> None:
     """Copy a file, or a folder's contents, from a volume. After an interruption, the same command goes on."""
-    from trainyard.volumes import moving
+    from trainyard.client.volumes import copy as moving
 
     print(moving.get(chosen_target(stack), place, local, host, overwrite))
 
@@ -51,7 +51,7 @@ def list_files(
     as_json: AsJson = False,
 ) -> None:
     """List a folder of a volume."""
-    from trainyard.volumes.data import agent
+    from trainyard.client.volumes.data import agent
 
     with agent(chosen_target(stack), place, host, verb="ls", recursive=recursive, checksums=checksums) as link:
         entries = list(iter(link.hear, {}))
@@ -72,7 +72,7 @@ def remove(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
 ) -> None:
     """Delete a file or a folder of a volume, for good. VOLUME:/ is all that it holds."""
-    from trainyard.volumes.data import agent
+    from trainyard.client.volumes.data import agent
 
     if not place.partition(":")[2]:  # as a script's empty variable would leave it
         raise typer.BadParameter("Name what to delete, as VOLUME:PATH, or VOLUME:/ for everything.")

@@ -16,8 +16,8 @@ def doctor(
     image: Annotated[str, typer.Option(help="For --all-reduce. With CUDA and NCCL in it, they are used.")] = "pytorch",
 ) -> None:
     """Examine the hosts before a build, and the cluster after it. Exits with 1 if anything is wrong."""
-    from trainyard.doctor.examination import examine
-    from trainyard.doctor.findings import Level, text
+    from trainyard.client.doctor.checks import examine
+    from trainyard.client.doctor.findings import Level, text
 
     findings = examine(chosen_stack(stack), image if all_reduce else None, report)
     print(json.dumps([asdict(each) for each in findings], indent=2) if as_json else text(findings))

@@ -12,6 +12,6 @@ def forward(
     rank: Rank = None,
 ) -> None:
     """Bring ports of a run's pod to this machine, for a notebook or a debugger."""
-    from trainyard.runs.reaching import forward_ports
+    from trainyard.client.runs.exec import forward_ports
 
     raise typer.Exit(forward_ports(chosen_target(stack), run, rank, ports or []))

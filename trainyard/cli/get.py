@@ -17,6 +17,6 @@ def get(
     overwrite: Overwrite = False,
 ) -> None:
     """Copy what a run wrote in its working folder and in $TRAINYARD_OUTPUT to this machine."""
-    from trainyard.volumes.run_files import get_files
+    from trainyard.client.volumes.run_files import get_files
 
     print(get_files(chosen_target(stack), run, path, to, attempt, host, overwrite))

@@ -12,7 +12,7 @@ def import_manifest(
     ],
 ) -> None:
     """Print a stack file that holds existing jobs as runs."""
-    from trainyard.importing.stack_file import imported
+    from trainyard.client.runs.importing.stack_file import imported
 
     text, notes = imported(Path("/dev/stdin") if str(manifest) == "-" else manifest)
     for note in notes:

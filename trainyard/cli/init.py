@@ -26,10 +26,10 @@ def init(
     probe: Annotated[bool, typer.Option(help="Ask each host for its name, GPUs and network.")] = True,
 ) -> None:
     """Make a project with a stack file: for your hosts, or with none for the lab. In a terminal, it asks for them."""
-    from trainyard.workspace.drafting.draft import from_addresses
-    from trainyard.workspace.drafting.inventory import from_inventory
-    from trainyard.workspace.drafting.project import make_project
-    from trainyard.workspace.scaffold import require_room, scaffold
+    from trainyard.client.project.init.draft import from_addresses
+    from trainyard.client.project.init.inventory import from_inventory
+    from trainyard.client.project.init.project import make_project
+    from trainyard.client.project.scaffold import require_room, scaffold
 
     if sum(map(bool, (hosts, inventory, access))) > 1:
         raise typer.BadParameter("Give only one of --host, --from-inventory and --access.")
@@ -54,7 +54,7 @@ def init(
 
 
 def _for_member(folder: Path, access: Path) -> None:
-    from trainyard.workspace.member_project import make_member_project
+    from trainyard.client.project.member_project import make_member_project
 
     stack, is_new = make_member_project(folder, access)
     steps = (f"cd {shlex.quote(str(folder))} && scripts/setup && . .venv/bin/activate", f"pulumi stack init {stack}")

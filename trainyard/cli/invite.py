@@ -13,8 +13,8 @@ def invite(
     to: Annotated[Path | None, typer.Option(help="The file to write. Default: SITE.invitation in .trainyard.")] = None,
 ) -> None:
     """Write a site's invitation to a federation that this stack coordinates."""
-    from trainyard.federation.inviting import issue
-    from trainyard.system.files import write_private
+    from trainyard.client.federation.invite import issue
+    from trainyard.client.system.files import write_private
 
     invitation = issue(loaded := chosen_stack(stack), run, site)
     file = to or loaded.project.private / f"{site}.invitation"

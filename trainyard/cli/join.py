@@ -15,8 +15,8 @@ def join(
     patience: Annotated[str, typer.Option(help="How long the coordinator may be away.")] = "1h",
 ) -> None:
     """Take part in a federation from this machine, with no cluster and no project."""
-    from trainyard.federation.inviting import read_invitation
-    from trainyard.federation.joining import join_settings, take_part
+    from trainyard.client.federation.invite import read_invitation
+    from trainyard.client.federation.join import join_settings, take_part
 
     allowed = None if metrics is None else metrics.replace(",", " ").split()
     settings = join_settings(mapping, {"metrics": allowed, "address": address, "patience": patience})

@@ -11,8 +11,8 @@ app = typer.Typer(help="Hosts on this machine, with simulated GPUs. Needs root."
 @app.command()
 def up(stack: StackName = None) -> None:
     """Start the stack's hosts, blank the first time. `pulumi up` does this too."""
-    from trainyard.lab.record import require_root
-    from trainyard.workspace.labs import start_lab
+    from trainyard.client.lab.commands import start_lab
+    from trainyard.client.lab.record import require_root
 
     require_root()
     print(start_lab(chosen_stack(stack), report))
@@ -24,8 +24,8 @@ def down(
     every: Annotated[bool, typer.Option("--all", help="Every lab on this machine, of any project.")] = False,
 ) -> None:
     """Remove the lab with its disks, and so with all that its volumes hold."""
-    from trainyard.lab.record import Lab, require_root
-    from trainyard.workspace.labs import remove_labs
+    from trainyard.client.lab.commands import remove_labs
+    from trainyard.client.lab.record import Lab, require_root
 
     require_root()
     print(remove_labs(Lab.all() if every else [Lab.of(project := Project.current(), project.choose_stack(stack))]))

@@ -13,7 +13,7 @@ def logs(
     attempt: Annotated[int | None, typer.Option(help="An earlier attempt.")] = None,
 ) -> None:
     """Print a run's log, with all pods merged and labelled."""
-    from trainyard.observe.logs import log_lines
+    from trainyard.client.observe.logs import log_lines
 
     for line in log_lines(chosen_target(stack), run, follow, rank, attempt):
         print(line, flush=follow)

@@ -12,8 +12,8 @@ def map_runs(
     html: Annotated[Path | None, typer.Option(help="Write this page, with the metrics' curves.")] = None,
 ) -> None:
     """Show which rank is on which host, with which GPUs and volumes."""
-    from trainyard.observe.layout import layout_of, layout_text
-    from trainyard.observe.page import write_page
+    from trainyard.client.observe.layout import layout_of, layout_text
+    from trainyard.client.observe.page import write_page
 
     target = chosen_target(stack)
     layout = layout_of(target, runs or [])

@@ -3,6 +3,6 @@ from trainyard.cli.common import RunName, StackName, chosen_target, report
 
 def rerun(run: RunName, stack: StackName = None) -> None:
     """Start a new attempt of a run that has ended, with its code as it is now."""
-    from trainyard.runs.actions import rerun_run
+    from trainyard.client.runs.actions import rerun_run
 
     print(rerun_run(chosen_target(stack), run, report))

@@ -1,5 +1,5 @@
 def schema() -> None:
     """Print the JSON Schema of stack files, for an editor."""
-    from trainyard.spec.schema import schema_text
+    from trainyard.spec.loading.schema import schema_text
 
     print(schema_text(), end="")

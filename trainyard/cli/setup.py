@@ -4,6 +4,6 @@ from trainyard.spec.project import Project
 
 def setup() -> None:
     """The last step of scripts/setup: tools, local state and the shell's settings."""
-    from trainyard.workspace.setup import set_up
+    from trainyard.client.project.setup import set_up
 
     set_up(Project.current(), report)

@@ -12,6 +12,6 @@ def shell(
     rank: Rank = None,
 ) -> None:
     """Open a shell in one of a run's pods."""
-    from trainyard.runs.reaching import open_shell
+    from trainyard.client.runs.exec import open_shell
 
     raise typer.Exit(open_shell(chosen_target(stack), run, rank, command or []))

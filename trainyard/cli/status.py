@@ -15,7 +15,7 @@ def status(
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Show it again whenever it changes.")] = False,
 ) -> None:
     """Show the hosts, their free GPUs, and the runs."""
-    from trainyard.observe.status import Facts, gather, text, watched
+    from trainyard.client.observe.status import Facts, gather, text, watched
 
     def describe(facts: Facts) -> str:
         return json.dumps(facts.as_data(), indent=None if watch else 2) if as_json else text(facts)

@@ -12,6 +12,6 @@ def tensorboard(
     image: Annotated[str | None, typer.Option(help="A reference. Default: the first run's image.")] = None,
 ) -> None:
     """Show TensorBoard on the runs' output folders, while they train or afterwards."""
-    from trainyard.observe.tensorboard import serve_tensorboard
+    from trainyard.client.observe.tensorboard import serve_tensorboard
 
     raise typer.Exit(serve_tensorboard(chosen_target(stack), runs, port, image, report))

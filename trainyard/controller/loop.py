@@ -10,21 +10,21 @@ from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 
-from trainyard.controller.gpu_health import keep_marking
-from trainyard.controller.harvest import Harvest, LogsPendingError
-from trainyard.controller.life import Life
-from trainyard.controller.means import Means
-from trainyard.controller.site import own_settings
-from trainyard.controller.store import Store
-from trainyard.controller.store_server import StoreServer
-from trainyard.controller.turnstile import Turnstile
+from trainyard.common.api.run import RUN_LABEL, status_of
+from trainyard.common.api.store import FOLDER, PORT
+from trainyard.common.kube.cache import Surroundings
+from trainyard.common.kube.client import Kube, KubeError
+from trainyard.common.kube.kinds import JOBS, POD, RUN, TICKET, Kind
+from trainyard.controller.context import Means
+from trainyard.controller.queue.placement import Turnstile
+from trainyard.controller.reconcile.reconciler import Life
+from trainyard.controller.settings import own_settings
+from trainyard.controller.store.folder import Store
+from trainyard.controller.store.log_collector import Harvest, LogsPendingError
+from trainyard.controller.store.server import StoreServer
+from trainyard.controller.tasks.gpu_health import keep_marking
+from trainyard.controller.tasks.yarn import keep_sweeping
 from trainyard.controller.work_queue import WorkQueue
-from trainyard.controller.yarn import keep_sweeping
-from trainyard.kube.client import Kube, KubeError
-from trainyard.kube.kinds import JOBS, POD, RUN, TICKET, Kind
-from trainyard.kube.surroundings import Surroundings
-from trainyard.run_api import RUN_LABEL, status_of
-from trainyard.store_api import FOLDER, PORT
 
 _WORKERS = 4
 _HUNG_SECONDS = 600
@@ -40,8 +40,10 @@ class Loop:
     def __init__(self, means: Means) -> None:
         self.means, self.kube = means, means.kube
         self._queue = WorkQueue()
-        watchers = [partial(self.follow, kind) for kind in (RUN, POD, TICKET, *JOBS)]
-        self._threads = [threading.Thread(target=each, daemon=True) for each in (*watchers, *[self._work] * _WORKERS)]
+        watchers = [
+            threading.Thread(target=self.follow, args=[kind], daemon=True) for kind in (RUN, POD, TICKET, *JOBS)
+        ]
+        self._threads = [*watchers, *(threading.Thread(target=self._work, daemon=True) for _ in range(_WORKERS))]
 
     def start(self) -> None:
         for thread in self._threads:

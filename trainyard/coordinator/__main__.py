@@ -11,7 +11,7 @@ import uvicorn
 import uvloop
 
 from trainyard.coordinator.archive import Archive
-from trainyard.coordinator.guests import GuestList
+from trainyard.coordinator.authentication import GuestList
 from trainyard.coordinator.keys import server_identity
 from trainyard.coordinator.rounds import Federation, Plan
 from trainyard.coordinator.server import Door

@@ -11,7 +11,7 @@ from flwr.app import Array, ArrayRecord, Message, Metadata, MetricRecord, Record
 from flwr.serverapp.strategy import FedAdam, FedAvg, FedMedian
 
 from trainyard.coordinator.archive import Archive, replacing
-from trainyard.launcher.tensor_file import Layout, bytes_in, header_of
+from trainyard.pod.federation.tensor_file import Layout, bytes_in, header_of
 
 _SLICE_BYTES = 2**21
 logging.getLogger("flwr").setLevel(logging.ERROR)

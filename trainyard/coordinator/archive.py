@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from trainyard.launcher.tensor_file import Layout, read_layout
+from trainyard.pod.federation.tensor_file import Layout, read_layout
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from trainyard.launcher.invitation import Invitation
+from trainyard.pod.federation.invitation import Invitation
 
 _AUTHORITY = x509.Name.from_rfc4514_string("CN=trainyard federation")
 _PEM = serialization.Encoding.PEM

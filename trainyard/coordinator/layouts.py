@@ -1,6 +1,6 @@
 """Whether two sites have one model."""
 
-from trainyard.launcher.tensor_file import Layout
+from trainyard.pod.federation.tensor_file import Layout
 
 _NAMED = 8
 

@@ -12,10 +12,10 @@ from typing import Any
 
 from trainyard.coordinator.aggregation import aggregate, is_finite
 from trainyard.coordinator.archive import Archive, replacing
-from trainyard.coordinator.guests import GuestList, RefusalError
+from trainyard.coordinator.authentication import GuestList, RefusalError
 from trainyard.coordinator.layouts import commonest, difference
 from trainyard.coordinator.sites import Report, SiteFacts
-from trainyard.launcher.tensor_file import Layout
+from trainyard.pod.federation.tensor_file import Layout
 
 TICK_SECONDS = 0.02
 _MOST_SPOILT_UPDATES = 3

@@ -14,10 +14,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from trainyard.coordinator.guests import RefusalError
+from trainyard.coordinator.authentication import RefusalError
 from trainyard.coordinator.rounds import TICK_SECONDS, Federation
 from trainyard.coordinator.sites import Report
-from trainyard.launcher.tensor_file import TENSOR_TYPES, Tensor, file_size, header_of
+from trainyard.pod.federation.tensor_file import TENSOR_TYPES, Tensor, file_size, header_of
 
 _POLL_SECONDS = 5
 _MOST_HELLO_BYTES = 2**23

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, FiniteFloat
 
-from trainyard.launcher.tensor_file import Layout
+from trainyard.pod.federation.tensor_file import Layout
 
 # A site is heard from every 3 s, unless its framework holds Python's lock.
 _ABSENT_AFTER_SECONDS = 30

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from trainyard.system.startup import collect_seldom
+from trainyard.client.system.startup import collect_seldom
 
 collect_seldom()
 
-from trainyard.resources.program import deploy  # noqa: E402
+from trainyard.resources._private.program import deploy  # noqa: E402
 
 if TYPE_CHECKING:
-    from trainyard.resources.own_run import Run
+    from trainyard.resources.run import Run
 
 __all__ = ["Run", "deploy"]
 
@@ -18,6 +18,6 @@ def __getattr__(name: str) -> Any:
     """`Run` brings in most of trainyard, which `deploy` imports only once it has started the provider."""
     if name != "Run":
         raise AttributeError(name)
-    from trainyard.resources.own_run import Run
+    from trainyard.resources.run import Run
 
     return Run

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from trainyard.errors import TrainyardError
+from trainyard.common.errors import TrainyardError
 
 PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds the shipped folders inside the package; a checkout has them beside it.

@@ -6,9 +6,9 @@ from pydantic import ConfigDict, Discriminator, Field, JsonValue, Tag, model_val
 
 from trainyard.spec.federation import COORDINATOR, Federation
 from trainyard.spec.frameworks import ON_YARN, FrameworkName
+from trainyard.spec.platform.team import Priority
 from trainyard.spec.run_options import Containers, Elastic, Mount, Nccl, Parallel, Rdma, Shard
 from trainyard.spec.secret import Secret, Variable
-from trainyard.spec.team import Priority
 from trainyard.spec.values import (
     AbsolutePath,
     AnyPort,

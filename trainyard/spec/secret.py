@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Discriminator, Tag
 
-from trainyard.spec.problems import KeyPath
+from trainyard.spec.loading.problems import KeyPath
 from trainyard.spec.values import Section, Text
 
 

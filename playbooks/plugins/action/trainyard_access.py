@@ -5,8 +5,8 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from trainyard.hosts.access import Access
-from trainyard.hosts.tunnel import Tunnel
+from trainyard.client.connection.credentials import Access
+from trainyard.client.hosts.ssh.tunnel import Tunnel
 
 
 class ActionModule(ActionBase):

@@ -4,11 +4,11 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from trainyard.artifacts.catalog import HADOOP, host_archives, yarn_archives
-from trainyard.errors import TrainyardError
-from trainyard.hosts.builder import build_for, builds_here
-from trainyard.hosts.events import PROGRESS_PREFIX
-from trainyard.spec.cluster import Sources
+from trainyard.client.build.builder import build_for, builds_here
+from trainyard.client.build.catalog import HADOOP, host_archives, yarn_archives
+from trainyard.client.hosts.events import PROGRESS_PREFIX
+from trainyard.common.errors import TrainyardError
+from trainyard.spec.platform.cluster import Sources
 
 
 class ActionModule(ActionBase):

@@ -5,8 +5,8 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
-from trainyard.hosts.first_contact import explain_failure
-from trainyard.hosts.runtimes import runtime_settings
+from trainyard.client.hosts.runtimes import runtime_settings
+from trainyard.client.hosts.ssh.errors import explain_failure
 
 
 class ActionModule(ActionBase):

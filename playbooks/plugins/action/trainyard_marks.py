@@ -5,11 +5,11 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from trainyard.errors import TrainyardError
-from trainyard.hosts.access import Access
-from trainyard.hosts.connection import Connection
-from trainyard.hosts.marks import Prepared, apply_marks
-from trainyard.run_api import SIMULATED_GPUS_LABEL
+from trainyard.client.connection.cluster import Connection
+from trainyard.client.connection.credentials import Access
+from trainyard.client.hosts.node_metadata import Prepared, apply_marks
+from trainyard.common.api.run import SIMULATED_GPUS_LABEL
+from trainyard.common.errors import TrainyardError
 
 
 def _prepared(host: Any) -> Prepared:

@@ -4,11 +4,11 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from trainyard.errors import TrainyardError
-from trainyard.hosts.revealing import reveal
-from trainyard.hosts.storage import secret_of
+from trainyard.client.hosts.secrets import reveal
+from trainyard.client.hosts.storage import secret_of
+from trainyard.common.errors import TrainyardError
+from trainyard.spec.loading.stack import load_stack
 from trainyard.spec.project import Project
-from trainyard.spec.stack import load_stack
 
 
 class ActionModule(ActionBase):

@@ -6,8 +6,8 @@ from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin
 from ansible.utils.vars import load_extra_vars
 
-from trainyard.errors import TrainyardError
-from trainyard.hosts.inventory import inventory_for_ansible
+from trainyard.client.hosts.inventory import inventory_for_ansible
+from trainyard.common.errors import TrainyardError
 
 DOCUMENTATION = """
 name: trainyard

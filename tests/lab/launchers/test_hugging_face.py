@@ -8,7 +8,7 @@ import pytest
 
 from tests.lab.launchers.conftest import HUGGING_FACE, names_below, weights_of_one_group
 from tests.workspace import eventually
-from trainyard.artifacts.recipe import cache_folder
+from trainyard.client.build.recipe import cache_folder
 
 MODEL = "distilbert/distilgpt2"
 FETCH = f"""import sys, huggingface_hub

@@ -6,7 +6,7 @@ from pathlib import Path
 from tests.lab.guest import run_guest
 from tests.lab.storage.store import HOSTS, OUTSIDER, VOLUMES, Store, checksums, shell
 from tests.workspace import CHECKOUT
-from trainyard.artifacts.debian import DebianRoot
+from trainyard.client.build.debian import DebianRoot
 
 CLIENT = DebianRoot(
     "client-root", ("linux-image-cloud-amd64", "ceph-common", "iproute2", "kmod", "mount", "nfs-common")

@@ -10,10 +10,10 @@ import psutil
 
 from tests.lab.storage.store import HOSTS, OUTSIDER, VOLUMES, Store, checksums, shell
 from tests.workspace import CHECKOUT, UP, eventually
-from trainyard.artifacts.conda import CondaEnvironment
-from trainyard.artifacts.recipe import ensure_built
-from trainyard.lab.host import LabHost
-from trainyard.spec.cluster import Sources
+from trainyard.client.build.conda import CondaEnvironment
+from trainyard.client.build.recipe import ensure_built
+from trainyard.client.lab.host import LabHost
+from trainyard.spec.platform.cluster import Sources
 
 SECRET = "a-$ecret-key"
 

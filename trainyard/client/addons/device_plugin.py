@@ -1,0 +1,87 @@
+"""NVIDIA's device plugin, which offers each host's GPUs to the kubelet."""
+
+import json
+from typing import Any
+
+from trainyard.client.addons.parts import Addon, daemon_set, host_path
+from trainyard.client.build.catalog import DEVICE_PLUGIN, reference
+from trainyard.common.api.run import DOMAIN, GPU
+from trainyard.common.kube import kinds
+from trainyard.common.kube.kinds import Object
+from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.host import Host, Nvidia
+
+SHARING_LABEL = f"{DOMAIN}/gpu-sharing"
+_NAME, _NAMESPACE = "nvidia-device-plugin", "kube-system"
+_SOCKETS = "/var/lib/kubelet/device-plugins"
+
+
+def sharing_of(host: Host) -> str:
+    """Hosts that share their GPUs in the same way have a plugin in common. Empty for whole GPUs."""
+    nvidia = host.nvidia
+    parts = [f"mig-{_mig_strategy(nvidia)}"] if nvidia.mig else []
+    parts += [f"slices-{nvidia.time_slices}"] if nvidia.time_slices > 1 else []
+    return "-".join(parts) if host.gpus else ""
+
+
+def _mig_strategy(nvidia: Nvidia) -> str:
+    return "mixed" if nvidia.has_mixed_mig else "single" if nvidia.mig else "none"
+
+
+def device_plugin(site: Site) -> Addon:
+    ways = {"": Nvidia()} | {sharing_of(host): host.nvidia for host in site.hosts.values() if sharing_of(host)}
+    objects = [kinds.RUNTIME_CLASS.new("nvidia", handler="nvidia")]
+    objects += [value for sharing, nvidia in sorted(ways.items()) for value in _plugin(sharing, nvidia)]
+    gpus = {name: count for name in site.in_service() if (count := site.hosts[name].offered_gpus)}
+    return Addon(_NAME, [DEVICE_PLUGIN], objects, gpus=gpus)
+
+
+def _plugin(sharing: str, nvidia: Nvidia) -> list[Object]:
+    name = f"{_NAME}-{sharing}" if sharing else _NAME
+    settings = {
+        "DEVICE_DISCOVERY_STRATEGY": "nvml",
+        # For NVIDIA's runtime, which gives the plugin the device files by these.
+        "NVIDIA_VISIBLE_DEVICES": "all",
+        "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
+        **({"CONFIG_FILE": "/etc/plugin/config.json"} if sharing else {}),
+        **({"NVIDIA_MIG_MONITOR_DEVICES": "all"} if nvidia.mig else {}),
+    }
+    # Only with SYS_ADMIN is it given the devices by which it watches MIG instances.
+    rights = {"add": ["SYS_ADMIN"]} if nvidia.mig else {"drop": ["ALL"]}
+    container: dict[str, Any] = {
+        "name": _NAME,
+        "image": reference(DEVICE_PLUGIN),
+        "env": [{"name": key, "value": value} for key, value in settings.items()],
+        "securityContext": {"allowPrivilegeEscalation": bool(nvidia.mig), "capabilities": rights},
+        "volumeMounts": [
+            {"name": "sockets", "mountPath": _SOCKETS},
+            {"name": "driver", "mountPath": "/driver-root", "readOnly": True},
+        ],
+    }
+    chosen = {"key": SHARING_LABEL} | (
+        {"operator": "In", "values": [sharing]} if sharing else {"operator": "DoesNotExist"}
+    )
+    terms = {"nodeSelectorTerms": [{"matchExpressions": [chosen]}]}
+    pod: dict[str, Any] = {
+        "automountServiceAccountToken": False,
+        "hostNetwork": True,  # it uses no network, and so need not wait for one
+        "nodeSelector": {"nvidia.com/gpu.present": "true"},
+        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}},
+        "priorityClassName": "system-node-critical",
+        "tolerations": [{"operator": "Exists"}],
+        "containers": [container],
+        "volumes": [host_path("sockets", _SOCKETS, "Directory"), host_path("driver", "/", "Directory")],
+    }
+    if not sharing:
+        return [daemon_set(name, _NAMESPACE, pod)]
+    container["volumeMounts"].append({"name": "settings", "mountPath": "/etc/plugin"})
+    pod["volumes"].append({"name": "settings", "configMap": {"name": name}})
+    config = kinds.CONFIG_MAP.new(name, _NAMESPACE, data={"config.json": json.dumps(_config(nvidia))})
+    return [config, daemon_set(name, _NAMESPACE, pod)]
+
+
+def _config(nvidia: Nvidia) -> Object:
+    # Two slices of one GPU are not two GPUs, and would hang NCCL.
+    slicing = {"failRequestsGreaterThanOne": True, "resources": [{"name": GPU, "replicas": nvidia.time_slices}]}
+    sharing = {"sharing": {"timeSlicing": slicing}} if nvidia.time_slices > 1 else {}
+    return {"version": "v1", "flags": {"migStrategy": _mig_strategy(nvidia)}} | sharing

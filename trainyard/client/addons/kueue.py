@@ -1,0 +1,28 @@
+"""Kueue, which decides whose turn it is. It sees only the Workloads that trainyard's controller makes."""
+
+from trainyard.client.addons.managers import Manager
+from trainyard.client.addons.parts import Addon
+from trainyard.client.build.catalog import KUEUE, KUEUE_MANIFESTS
+from trainyard.spec.platform.cluster import Site
+
+KUEUE_MANAGER = Manager(
+    name="kueue",
+    namespace="kueue-system",
+    image=KUEUE,
+    manifests=KUEUE_MANIFESTS,
+    group="kueue.x-k8s.io",
+    settings={
+        "apiVersion": "config.kueue.x-k8s.io/v1beta2",
+        # It would evict every run after half an hour, since nobody tells it that the pods are ready.
+        "featureGates": {"DisableWaitForPodsReady": True, "VisibilityOnDemand": False},
+    },
+    service="kueue-webhook-service",
+    secret="kueue-webhook-server-cert",
+    validating="kueue-validating-webhook-configuration",
+    mutating="kueue-mutating-webhook-configuration",
+    converted=("clusterqueues", "cohorts", "localqueues", "multikueueclusters", "workloads"),
+)
+
+
+def kueue(site: Site) -> Addon:
+    return Addon("kueue", [KUEUE], KUEUE_MANAGER.objects(site), generated=KUEUE_MANIFESTS.key)

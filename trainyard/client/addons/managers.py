@@ -1,0 +1,90 @@
+"""Kueue, Trainer and JobSet are all built in one way: a manager with webhooks, which makes its own certificate."""
+
+import json
+from dataclasses import dataclass
+
+from trainyard.client.addons.parts import NAME_LABEL, UNPRIVILEGED, account, on_control_host, probes, rule, workload
+from trainyard.client.build.catalog import reference
+from trainyard.client.build.golang import OperatorManifests
+from trainyard.client.build.image import Image
+from trainyard.common.kube import kinds
+from trainyard.common.kube.kinds import Kind, Object
+from trainyard.spec.platform.cluster import Site
+
+_SETTINGS = "/etc/manager"
+
+
+@dataclass(frozen=True)
+class Manager:
+    name: str
+    """Also its program's."""
+    namespace: str
+    image: Image
+    manifests: OperatorManifests
+    group: str
+    """Only webhooks for this API group are installed. Those for pods and Jobs would put it in everybody's way."""
+    settings: Object
+    # The program has these names built in.
+    service: str
+    secret: str
+    validating: str
+    mutating: str
+    converted: tuple[str, ...] = ()
+    """The CRDs, by their plurals, in which it waits to put its certificate."""
+
+    def objects(self, site: Site) -> list[Object]:
+        name, namespace = self.name, self.namespace
+        # With one replica there is nobody to elect, and a lost lease would end it whenever the API server is away.
+        text = json.dumps(
+            {"kind": "Configuration", "leaderElection": {"leaderElect": False}, "metrics": {"bindAddress": "0"}}
+            | self.settings
+        )
+        container = {
+            "name": name,
+            "image": reference(self.image),
+            "command": [name, f"--config={_SETTINGS}/settings.json"],
+            **probes({"httpGet": {"path": "/readyz", "port": 8081}}),
+            "securityContext": UNPRIVILEGED,
+            "volumeMounts": [
+                {"name": "certificates", "mountPath": "/tmp/k8s-webhook-server/serving-certs", "readOnly": True},
+                {"name": "settings", "mountPath": _SETTINGS},
+            ],
+        }
+        pod = on_control_host(site) | {
+            "serviceAccountName": name,
+            "containers": [container],
+            "volumes": [
+                {"name": "certificates", "secret": {"secretName": self.secret}},
+                {"name": "settings", "configMap": {"name": name}},
+            ],
+        }
+        ports = [{"name": "webhook", "port": 443, "targetPort": 9443}]
+        return [
+            kinds.NAMESPACE.new(namespace),
+            *account(
+                name, namespace, kinds.ROLE.new(name, namespace, rules=[rule("", "secrets", "get list watch update")])
+            ),
+            kinds.SECRET.new(self.secret, namespace),  # it fills that
+            kinds.CONFIG_MAP.new(name, namespace, data={"settings.json": text}),
+            kinds.SERVICE.new(self.service, namespace, spec={"selector": {NAME_LABEL: name}, "ports": ports}),
+            workload(kinds.DEPLOYMENT, name, namespace, pod, replicas=1, strategy={"type": "Recreate"}),
+        ]
+
+    def generated_objects(self) -> list[Object]:
+        """`manifests` must have been built."""
+        objects: list[Object] = json.loads((self.manifests.folder / "manifests.json").read_text())
+        names = {kinds.CLUSTER_ROLE: self.name, kinds.WEBHOOKS: self.validating, kinds.MUTATING_WEBHOOKS: self.mutating}
+        service = {"name": self.service, "namespace": self.namespace}
+        for value in objects:
+            value["metadata"]["name"] = names.get(Kind.of(value), value["metadata"]["name"])
+            for each in value.get("rules", []):
+                if "resourceNames" in each and each["apiGroups"] == ["admissionregistration.k8s.io"]:
+                    each["resourceNames"] = [self.validating, self.mutating]
+            if "webhooks" in value:
+                value["webhooks"] = [hook for hook in value["webhooks"] if self.group in hook["rules"][0]["apiGroups"]]
+                for hook in value["webhooks"]:
+                    hook["clientConfig"]["service"] |= service
+            if Kind.of(value) == kinds.DEFINITION and value["spec"]["names"]["plural"] in self.converted:
+                hook = {"clientConfig": {"service": service | {"path": "/convert"}}, "conversionReviewVersions": ["v1"]}
+                value["spec"]["conversion"] = {"strategy": "Webhook", "webhook": hook}
+        return [value for value in objects if Kind.of(value) != kinds.ROLE]

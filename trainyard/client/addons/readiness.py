@@ -1,0 +1,77 @@
+"""What keeps an applied object from being of use."""
+
+from collections.abc import Mapping
+
+from trainyard.common.api.run import GPU
+from trainyard.common.diagnose.gpus import are_simulated, gpus_text, offered_gpus
+from trainyard.common.diagnose.nodes import is_lost
+from trainyard.common.diagnose.pending import worst_obstacle
+from trainyard.common.diagnose.pods import Pod
+from trainyard.common.kube import kinds
+from trainyard.common.kube.cache import Surroundings
+from trainyard.common.kube.client import Kube
+from trainyard.common.kube.kinds import Kind, Object, condition, title_of
+
+AWAITED_KINDS = (kinds.DEFINITION, kinds.VOLUME_CLAIM, kinds.DEPLOYMENT, kinds.DAEMON_SET)
+_TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
+
+
+def is_ready(live: Object) -> bool:
+    status, kind = live.get("status", {}), Kind.of(live)
+    if kind == kinds.DEFINITION:
+        return condition(live, "Established") is not None
+    if kind in (kinds.VOLUME, kinds.VOLUME_CLAIM):
+        return status.get("phase") in ("Available", "Bound")
+    if status.get("observedGeneration") != live["metadata"]["generation"]:
+        return False
+    if kind == kinds.DEPLOYMENT:
+        wanted, counts = live["spec"]["replicas"], ["replicas", "updatedReplicas", "availableReplicas"]
+    else:
+        wanted, counts = status["desiredNumberScheduled"], ["updatedNumberScheduled", "numberAvailable"]
+    return all(status.get(count, 0) == wanted for count in counts)
+
+
+def _is_ready_in_service(daemons: Object, pods: list[Pod], away: set[str]) -> bool:
+    """A lost host, or one in maintenance, is not waited for."""
+    status, generation = daemons.get("status", {}), daemons["metadata"]["annotations"][_TEMPLATE_GENERATION]
+    if status.get("observedGeneration") != daemons["metadata"]["generation"]:
+        return False
+    excused = {pod.node or _meant_for(pod) for pod in pods} & away
+    current = (pod for pod in pods if pod.labels.get("pod-template-generation") == generation)
+    ready = {pod.node for pod in current if condition(pod.data, "Ready")}
+    return bool(len(ready | excused) >= status["desiredNumberScheduled"])
+
+
+def _meant_for(daemon: Pod) -> str:
+    required = daemon.data["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+    return str(required["nodeSelectorTerms"][0]["matchFields"][0]["values"][0])
+
+
+def _is_away(node: Object) -> bool:
+    return is_lost(node) or bool(node["spec"].get("unschedulable"))
+
+
+def object_obstacle(kube: Kube, value: Object) -> str | None:
+    live = kube.current(value)
+    if live and is_ready(live):
+        return None
+    labels = value["spec"].get("selector", {}).get("matchLabels")
+    pods = [Pod(each) for each in kube.find(kinds.POD, value["metadata"]["namespace"], labels)] if labels else []
+    if live and Kind.of(live) == kinds.DAEMON_SET:
+        away = {node["metadata"]["name"] for node in kube.find(kinds.NODE) if _is_away(node)}
+        if away and _is_ready_in_service(live, pods, away):
+            return None
+    for pod in pods:
+        if any(container["restartCount"] for container in pod.containers):
+            return f"{pod.name} keeps failing. See `kubectl logs -p -n {value['metadata']['namespace']} {pod.name}`"
+    obstacle = worst_obstacle(pods, {}, [])
+    return obstacle.message if obstacle and obstacle.lasting else f"waiting for {title_of(value)}"
+
+
+def device_obstacle(kube: Kube, declared: Mapping[str, int], resource: str) -> str | None:
+    nodes = Surroundings(kube).nodes() if declared else {}
+    for name, count in declared.items():
+        if (offered := offered_gpus(node := nodes.get(name, {}), resource)) < count and not (node and is_lost(node)):
+            devices = gpus_text(count, are_simulated(node)) if resource == GPU else f"{count} {resource}"
+            return f"{name} offers {offered} of its {devices}"
+    return None

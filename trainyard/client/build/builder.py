@@ -1,0 +1,105 @@
+"""Where a stack's artifacts are built: on this machine if it can, else on one of the stack's hosts."""
+
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from trainyard.client.build import remote_build as parcel
+from trainyard.client.build.proxy import proxy_variables
+from trainyard.client.build.recipe import BUILD_SECONDS, Build, Recipe, cached, ensure_built
+from trainyard.client.hosts.bundled import is_bundled
+from trainyard.client.hosts.secrets import as_root
+from trainyard.client.hosts.ssh.route import SSH_FAILED, Route
+from trainyard.client.system.commands import find_program, run
+from trainyard.client.system.orphans import cancelled
+from trainyard.client.system.progress import Report
+from trainyard.common.errors import TrainyardError
+from trainyard.spec.loading.stack import Stack, load_stack
+from trainyard.spec.platform.cluster import Sources
+from trainyard.spec.project import Project
+
+_LINES_SHOWN = 25
+
+
+def builds_here(sources: Sources) -> bool:
+    is_able = (platform.system(), platform.machine(), os.geteuid()) == ("Linux", "x86_64", 0)
+    return not sources.builder and is_able and all(map(find_program, ["buildah", "gcc", "mmdebstrap"]))
+
+
+def build_for(stack_name: str, sources: Sources, report: Report) -> Build:
+    def build(recipe: Recipe) -> Path:
+        if not (recipe.folder.is_dir() or sources.apt or sources.proxy) and is_bundled():
+            raise TrainyardError(
+                f"The bundle lacks this build of {recipe.name}. Make a new one from the project as it is now, "
+                "or set `mirrors` to build here."
+            )
+        if recipe.folder.is_dir() or not (builder := _builder_of(stack_name, sources, report)):
+            return ensure_built(recipe, sources, report)
+        return cached(recipe, lambda out: builder.fetch(recipe, out), report, f" on {builder.host}")
+
+    return build
+
+
+@dataclass(frozen=True)
+class _Builder:
+    stack: Stack
+    host: str
+    report: Report
+
+    def fetch(self, recipe: Recipe, out: Path) -> None:
+        site, sources = self.stack.site, self.stack.site.cluster.sources
+        (route := Route(site, self.stack.project)).open()
+        cache = f"{site.hosts[self.host].data_root or '/var/cache/trainyard'}/builds"
+        script = Path(__file__).with_name("build.sh").read_text()
+        command, password = as_root(self.stack, "sh", "-c", script, "build", cache)
+        with tempfile.TemporaryFile() as sent, tempfile.NamedTemporaryFile(dir=out.parent) as built:
+            parcel.pack(recipe, sources, {"settings": _settings(sources)}, sent)
+            sent.seek(0)
+            status, said = self._converse([*route.login(self.host), command], f"{password}parcel\n", sent, built)
+            if status == SSH_FAILED:
+                raise TrainyardError(route.explain(self.host, f"Failed to connect to the host: {said}"))
+            if status != 0:
+                raise TrainyardError(route.explain(self.host, said) if said.startswith(("sudo", "Sorry")) else said)
+            run("tar", "-x", "-o", "-f", built.name, "-C", out, timeout=BUILD_SECONDS)
+
+    def _converse(self, words: list[str], first: str, sent: IO[bytes], built: IO[bytes]) -> tuple[int, str]:
+        """The password goes through a pipe, and never to a disk."""
+        said = []
+        with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=built, stderr=subprocess.PIPE) as ssh:
+            assert ssh.stdin
+            with suppress(BrokenPipeError), ssh.stdin:  # it then says why
+                ssh.stdin.write(first.encode())
+                shutil.copyfileobj(sent, ssh.stdin)
+            # A build reports every 20 s, and ssh itself notices a host that has gone.
+            for line in (raw.decode(errors="replace").rstrip() for raw in ssh.stderr or []):
+                if cancelled.is_set():
+                    ssh.terminate()
+                    return 1, "It was interrupted."
+                if line.startswith(parcel.PROGRESS):
+                    self.report(f"{self.host}: {line.removeprefix(parcel.PROGRESS)}")
+                else:
+                    said.append(line)
+        return ssh.returncode, "\n".join(said[-_LINES_SHOWN:])
+
+
+def _builder_of(stack_name: str, sources: Sources, report: Report) -> _Builder | None:
+    """A `Run` in somebody's own program has no stack file."""
+    if builds_here(sources) or not (file := Project.current().stack_file(stack_name)).is_file():
+        return None
+    site = (stack := load_stack(file, only_site=True)).site
+    if not site.hosts or site.cluster.lab:
+        return None
+    return _Builder(stack, site.cluster.builder or site.in_service("control")[0], report)
+
+
+def _settings(sources: Sources) -> str:
+    mirrors = {"debian": sources.apt, "security": sources.apt_security, "ubuntu": sources.ubuntu}
+    variables = mirrors | {"PIP_INDEX_URL": sources.pip} | (proxy_variables(sources.proxy, []) if sources.proxy else {})
+    return "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items() if value)

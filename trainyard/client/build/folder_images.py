@@ -1,0 +1,42 @@
+"""The image that a folder in `images/` stands for."""
+
+import re
+from pathlib import Path
+
+from trainyard.client.build.catalog import ADDON_IMAGES, DEBIAN, IMAGES, inputs_in
+from trainyard.client.build.image import Image
+from trainyard.client.build.recipe import Recipe
+from trainyard.client.build.simple_recipes import PythonPackages, SourceFiles
+from trainyard.common.errors import TrainyardError
+from trainyard.spec.project import PACKAGE, Project
+
+_BASE = re.compile(r"(?m)^ARG BASE=(\w[-\w.]*)\s*$")
+
+COORDINATOR_WHEELS = PythonPackages("coordinator-wheels", IMAGES / "coordinator/pip.lock")
+_COORDINATOR_FILES = ("__init__.py", "coordinator", "pod/federation")
+_OWN_INPUTS: dict[Path, dict[str, Recipe]] = {
+    IMAGES / "coordinator": {
+        "wheels": COORDINATOR_WHEELS,
+        "source": SourceFiles("coordinator-source", PACKAGE, _COORDINATOR_FILES),
+    }
+}
+
+
+def folder_image(project: Project, name: str, above: tuple[str, ...] = ()) -> Image:
+    """A run's image from `images/NAME`.
+
+    A `conda.lock` beside the Containerfile is its input `conda`, and a `NAME/maven.lock` its input NAME.
+    `ARG BASE=OTHER` builds it on another folder's.
+    """
+    if name in above:
+        raise TrainyardError(
+            f"These images are built on each other: {' on '.join([*above, name])}. Change an ARG BASE."
+        )
+    folder = project.find("images", name)
+    if folder is None:
+        raise TrainyardError(f"There is no folder images/{name}.")
+    if name in ADDON_IMAGES:  # one name, one image: they share a registry
+        return ADDON_IMAGES[name]
+    named = _BASE.search((folder / "Containerfile").read_text("utf-8-sig", "replace"))
+    base = folder_image(project, named[1], (*above, name)) if named and project.find("images", named[1]) else DEBIAN
+    return Image(f"{name}-image", folder, base, _OWN_INPUTS.get(folder) or inputs_in(folder))

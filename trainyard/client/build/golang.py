@@ -1,0 +1,118 @@
+"""Programs built from Go modules. Each is a module of our own whose go.sum pins the upstream one."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from trainyard.client.build.recipe import BUILD_SECONDS, Recipe, cache_folder, cached
+from trainyard.client.build.releases import OFFICIAL
+from trainyard.client.system.commands import run
+from trainyard.client.system.progress import Report
+from trainyard.common.errors import TrainyardError
+from trainyard.spec.platform.cluster import Sources
+
+_OFFICIAL_MARK = "official"
+
+
+@dataclass(frozen=True)
+class GoModule(Recipe):
+    module: Path
+    bootstrap: Recipe
+    """Any recent Go. It fetches the toolchain that go.mod names, as a module."""
+
+    def key_inputs(self) -> dict[str, object]:
+        return {"module": self.module, "bootstrap": self.bootstrap}
+
+    def needs(self) -> list[Recipe]:
+        return [self.bootstrap]
+
+    def sources(self) -> list[Path]:
+        return [self.module / "go.mod", self.module / "go.sum", *sorted(self.module.glob("*.go"))]
+
+    def environment(self, mirrors: Sources) -> dict[str, str]:
+        cache = cache_folder() / "go"
+        return {
+            "PATH": f"{self.bootstrap.folder}/env/go/bin{os.pathsep}{os.environ['PATH']}",
+            "GOROOT": "",
+            "GOTOOLCHAIN": "auto",
+            "GOWORK": "off",
+            "GOCACHE": str(cache / "build"),
+            "GOMODCACHE": str(cache / "modules"),
+            # With the same flags everywhere, modules share compiled packages. Debug data is never kept.
+            "GOFLAGS": "-buildvcs=false -trimpath -gcflags=all=-dwarf=false -modcacherw",
+            "GOGC": "400",
+            "CGO_ENABLED": "0",
+            "CC": "gcc",
+            "CXX": "g++",
+        } | ({"GOPROXY": mirrors.go} if mirrors.go else {})
+
+    def go(self, *words: str | Path, env: dict[str, str]) -> str:
+        go = self.bootstrap.folder / "env/go/bin/go"
+        return run(go, *words, cwd=self.module, env=env, timeout=BUILD_SECONDS)
+
+
+@dataclass(frozen=True)
+class GoProgram(GoModule):
+    programs: dict[str, str]
+    """File name in `bin/`: package."""
+    tags: str = ""
+    link_flags: str = ""
+    cgo: bool = False
+
+    def key_inputs(self) -> dict[str, object]:
+        return super().key_inputs() | {
+            "programs": self.programs,
+            "tags": self.tags,
+            "link_flags": self.link_flags,
+            "cgo": self.cgo,
+        }
+
+    @property
+    def is_official(self) -> bool:
+        """Whether the cache holds its makers' build."""
+        return (self.folder / _OFFICIAL_MARK).exists()
+
+    def take_ready_made(self, mirrors: Sources, report: Report) -> bool:
+        if not (official := OFFICIAL.get(self.name)):
+            return False
+        if not (server := official.server(mirrors)):
+            report(f"Compiling {self.name}. With `mirrors.{official.mirror}`, its official build is taken instead.")
+            return False
+
+        def fetch(out: Path) -> None:
+            (out / _OFFICIAL_MARK).touch()
+            (out / "bin").mkdir()
+            official.fetch(server, list(self.programs), out / "bin")
+
+        try:
+            cached(self, fetch, report, " from its official release")
+        except TrainyardError as error:
+            report(f"{error}\nCompiling {self.name} instead.")
+        return self.folder.is_dir()
+
+    def build(self, out: Path, mirrors: Sources) -> None:
+        env = self.environment(mirrors) | {"CGO_ENABLED": str(int(self.cgo))}
+        flags = [f"-tags={self.tags}", f"-ldflags=-s -w {self.link_flags}"]
+        for name, package in self.programs.items():
+            self.go("build", *flags, "-o", out / "bin" / name, package, env=env)
+
+
+@dataclass(frozen=True)
+class OperatorManifests(GoModule):
+    """An operator's CRDs, role and webhooks, generated from its source as its makers do."""
+
+    packages: str
+
+    def key_inputs(self) -> dict[str, object]:
+        return super().key_inputs() | {"packages": self.packages}
+
+    def build(self, out: Path, mirrors: Sources) -> None:
+        generators = ["crd:generateEmbeddedObjectMeta=true,maxDescLen=0", f"rbac:roleName={self.name}", "webhook"]
+        words = ["tool", "controller-gen", *generators, f"paths={self.packages}", f"output:dir={out}"]
+        self.go(*words, env=self.environment(mirrors))
+        # As JSON they load in milliseconds; as YAML the CRDs take seconds at every `up` that applies them.
+        documents = [each for file in sorted(out.glob("*.yaml")) for each in yaml.safe_load_all(file.read_text())]
+        (out / "manifests.json").write_text(json.dumps([each for each in documents if each]))

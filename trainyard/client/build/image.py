@@ -1,0 +1,117 @@
+"""Container images, built with buildah into OCI layouts."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from trainyard.client.build.oci_layout import OciLayout
+from trainyard.client.build.pip_settings import pip_mounts
+from trainyard.client.build.proxy import SYSTEM_BUNDLE, bundle_for
+from trainyard.client.build.recipe import BUILD_SECONDS, Recipe, require_root
+from trainyard.client.system.commands import CommandError, run
+from trainyard.spec.platform.cluster import Sources
+
+_login_files: ContextVar[tuple[str, ...]] = ContextVar("login_files", default=())
+
+
+@contextmanager
+def logged_in(logins: str) -> Iterator[None]:
+    """Builds in this thread pull with these logins, given as Docker's config.json. With none, with buildah's own."""
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        file.write(logins)
+        file.flush()
+        before = _login_files.set((file.name,) if logins else ())
+        try:
+            yield
+        finally:
+            _login_files.reset(before)
+
+
+def current_logins() -> str:
+    return "".join(Path(file).read_text() for file in _login_files.get())
+
+
+def login_options() -> list[str]:
+    return [f"--authfile={file}" for file in _login_files.get()]
+
+
+def own_buildah(work: Path) -> list[str]:
+    """With a store of its own, which leaves the user's images alone."""
+
+    def using(driver: str) -> list[str]:
+        return ["buildah", f"--storage-driver={driver}", f"--root={work}/{driver}", f"--runroot={work}/{driver}-run"]
+
+    # In a mount namespace, so that a killed build leaves nothing mounted.
+    overlay = ["unshare", "--mount", *using("overlay")]
+    try:
+        run(*overlay, "images")
+    except CommandError:
+        return using("vfs")  # copies every layer whole, but works on any file system
+    return overlay
+
+
+@dataclass(frozen=True)
+class Image(Recipe):
+    context: Path
+    """Holds the Containerfile."""
+    base: "Image | None" = None
+    """Given to the Containerfile as the argument BASE."""
+    inputs: dict[str, Recipe] = field(default_factory=dict)
+    """Other artifacts, by the name that `COPY --from=` uses."""
+    arguments: dict[str, str] = field(default_factory=dict)
+
+    def key_inputs(self) -> dict[str, object]:
+        return {"context": self.context, "base": self.base, "inputs": self.inputs, "arguments": self.arguments}
+
+    def needs(self) -> list[Recipe]:
+        return [*([self.base] if self.base else []), *self.inputs.values()]
+
+    def sources(self) -> list[Path]:
+        return [self.context]
+
+    @property
+    def repository(self) -> str:
+        return self.name.removesuffix("-image")
+
+    @property
+    def layout(self) -> OciLayout:
+        return OciLayout(self.folder / "oci")
+
+    def build(self, out: Path, mirrors: Sources) -> None:
+        # buildah hands the proxy's variables on by itself.
+        bundle = mirrors.proxy and bundle_for(mirrors.proxy)
+        uses_pip = "pip" in (self.context / "Containerfile").read_text("utf-8", "replace")
+        with pip_mounts(mirrors) if uses_pip else nullcontext(list[str]()) as mounts:
+            self.build_with(out, [*mounts, *([f"--volume={bundle}:{SYSTEM_BUNDLE}:ro"] if bundle else [])])
+
+    def build_with(self, out: Path, options: list[str]) -> None:
+        require_root("Building an image")
+        work = out / "work"
+        work.mkdir()
+        buildah = own_buildah(work)
+        arguments = dict(self.arguments)
+        if self.base:  # through a link, since buildah wants the path to be a valid image name
+            (work / "base").symlink_to(self.base.layout.folder)
+            arguments["BASE"] = "oci:base"
+        env = {"TMPDIR": str(work)}
+        run(
+            *(*buildah, "build", "--isolation=chroot", "--identity-label=false", f"--iidfile={work}/id"),
+            *(f"--build-arg={name}={value}" for name, value in arguments.items()),
+            *(f"--build-context={name}={recipe.folder}" for name, recipe in self.inputs.items()),
+            *login_options(),
+            *options,
+            self.context,
+            cwd=work,
+            env=env,
+            timeout=BUILD_SECONDS,
+        )
+        # zstd unpacks several times faster than gzip, on every node that pulls the image.
+        image_id = (work / "id").read_text().removeprefix("sha256:")
+        push = [*buildah, "push", "--compression-format=zstd", image_id, f"oci:{out}/oci"]
+        with OciLayout(out / "oci").with_layers_of(self.base.layout) if self.base else nullcontext():
+            run(*push, env=env, timeout=BUILD_SECONDS)
+        shutil.rmtree(work)

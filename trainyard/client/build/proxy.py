@@ -1,0 +1,55 @@
+"""Sends this process's downloads, and those of the builds that it starts, through the stack's proxy."""
+
+import os
+import ssl
+from pathlib import Path
+
+from trainyard.client.system.files import digest_of, write_private
+from trainyard.common.errors import TrainyardError
+from trainyard.spec.platform.cluster import Proxy
+from trainyard.spec.project import Project
+
+BUNDLE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO")
+SYSTEM_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
+
+
+def proxy_variables(proxy: Proxy, direct: list[str]) -> dict[str, str]:
+    """Programs disagree on the letter case that they read."""
+    no_proxy = ",".join(dict.fromkeys(["localhost", "127.0.0.1", *direct, *proxy.no_proxy]))
+    lower = {"http_proxy": proxy.url, "https_proxy": proxy.url, "no_proxy": no_proxy}
+    return lower | {name.upper(): value for name, value in lower.items()}
+
+
+def authority_of(proxy: Proxy, project: Project) -> str:
+    if not proxy.ca:
+        return ""
+    file = project.root / Path(proxy.ca).expanduser()
+    try:
+        text = file.read_text("utf-8-sig")
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=text)
+    except (OSError, ValueError) as error:
+        cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError | ValueError) else error.strerror
+        raise TrainyardError(f"The proxy's authority {file} cannot be used: {cause}.") from None
+    if "PRIVATE KEY" in text:
+        raise TrainyardError(f"{file} holds a private key, and would go to every host. Leave only certificates in it.")
+    return text
+
+
+def use_proxy(proxy: Proxy) -> None:
+    os.environ.update(proxy_variables(proxy, []))
+    if bundle := bundle_for(proxy):
+        os.environ.update(dict.fromkeys(BUNDLE_VARIABLES, str(bundle)))
+
+
+def bundle_for(proxy: Proxy) -> Path | None:
+    """The authorities that this machine trusts, and the proxy's."""
+    project = Project.current()
+    if not (authority := authority_of(proxy, project)):
+        return None
+    system = Path(ssl.get_default_verify_paths().openssl_cafile)
+    known = next((file.read_text() for file in (Path(SYSTEM_BUNDLE), system) if file.is_file()), "")
+    bundle = project.private / f"authorities-{digest_of([known, authority])[:12]}.pem"
+    if not bundle.exists():
+        write_private(bundle, f"{known}\n{authority}")
+        bundle.chmod(0o644)  # apt downloads as a user of its own
+    return bundle

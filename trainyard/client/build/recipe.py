@@ -1,0 +1,130 @@
+"""What every artifact has: a name, a key made from its pinned inputs, and a way to be built."""
+
+import functools
+import os
+import shutil
+import sys
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from trainyard.client.build.proxy import use_proxy
+from trainyard.client.system.files import digest_of, digest_of_files
+from trainyard.client.system.progress import Report, reporting
+from trainyard.common.errors import TrainyardError
+from trainyard.spec.platform.cluster import Sources
+
+BUILD_SECONDS = 3600
+# One build can download while another computes. More would only compete for memory.
+_building = threading.Semaphore(2)
+
+
+def cache_folder() -> Path:
+    base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(os.environ.get("TRAINYARD_CACHE") or Path(base) / "trainyard").absolute()
+
+
+@dataclass(frozen=True)
+class Recipe(ABC):
+    name: str
+    revision: ClassVar[int] = 0
+    """Raise it when `build` makes something else of the same inputs. Every cache then builds the artifact again."""
+
+    @abstractmethod
+    def key_inputs(self) -> dict[str, object]:
+        """Returns every field but `name`, under labels that never change.
+
+        Keys are the tags of images in users' clusters, and a host restarts the programs whose key has changed.
+        """
+
+    @abstractmethod
+    def build(self, out: Path, mirrors: Sources) -> None:
+        """Fills the empty folder `out`. What `needs` lists is built already."""
+
+    def take_ready_made(self, mirrors: Sources, report: Report) -> bool:
+        """Fills `folder` without a build, if there is a way."""
+        return False
+
+    def needs(self) -> list["Recipe"]:
+        return []
+
+    def sources(self) -> list[Path]:
+        """The files and folders whose contents decide the result."""
+        return []
+
+    @functools.cached_property
+    def key(self) -> str:
+        """Known without building, and the same on every machine and with every mirror."""
+        inputs = {"name": self.name} | self.key_inputs() | ({"revision": self.revision} if self.revision else {})
+        needs = [need.key for need in self.needs()]
+        return digest_of([_portable(inputs), digest_of_files(self.sources()), needs])[:16]
+
+    @property
+    def folder(self) -> Path:
+        return cache_folder() / "artifacts" / f"{self.name}-{self.key}"
+
+
+def _portable(value: object) -> object:
+    if isinstance(value, Recipe):
+        return value.key
+    if isinstance(value, Path):
+        return value.name
+    if isinstance(value, dict):
+        return {name: _portable(item) for name, item in value.items()}
+    if isinstance(value, tuple):
+        return [_portable(item) for item in value]
+    return value
+
+
+def with_needs(recipes: Iterable[Recipe]) -> list[Recipe]:
+    """Each once, and after all that it needs."""
+    return list({each.key: each for recipe in recipes for each in (*with_needs(recipe.needs()), recipe)}.values())
+
+
+Build = Callable[[Recipe], Path]
+"""Gives the artifact's folder, built first if the cache lacks it."""
+
+
+def require_root(activity: str) -> None:
+    if os.geteuid() != 0 or sys.platform != "linux":
+        raise TrainyardError(f"{activity} needs root on Linux, or a stack with hosts, of which one then builds.")
+
+
+def ensure_built(recipe: Recipe, mirrors: Sources, report: Report) -> Path:
+    """On this machine."""
+    if recipe.folder.is_dir():
+        return recipe.folder
+    if mirrors.proxy:
+        use_proxy(mirrors.proxy)
+    if recipe.take_ready_made(mirrors, report):
+        return recipe.folder
+    for need in recipe.needs():
+        ensure_built(need, mirrors, report)
+    return cached(recipe, lambda out: recipe.build(out, mirrors), report)
+
+
+def cached(recipe: Recipe, fill: Callable[[Path], None], report: Report, where: str = "") -> Path:
+    """Safe in several processes at once."""
+    from filelock import FileLock  # slow to import, and seldom needed
+
+    # Root file systems hold set-uid programs, which other users of this machine must not reach.
+    recipe.folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    title = recipe.name + where
+    with reporting(report, f"building {title}"), FileLock(f"{recipe.folder}.lock", 2 * BUILD_SECONDS), _building:
+        if recipe.folder.is_dir():
+            return recipe.folder
+        started = time.monotonic()
+        unfinished = Path(f"{recipe.folder}.unfinished")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        unfinished.mkdir()
+        try:
+            fill(unfinished)
+        except TrainyardError as error:
+            raise TrainyardError(f"Could not build {title}.\n{error}") from None
+        unfinished.rename(recipe.folder)
+    report(f"built {title} in {time.monotonic() - started:.0f} s")
+    return recipe.folder

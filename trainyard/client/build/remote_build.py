@@ -1,0 +1,73 @@
+"""A recipe with all its sources, to be built on another machine. There this module is the program that builds it."""
+
+import io
+import pickle
+import sys
+import tarfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO
+
+from trainyard.client.build.image import current_logins, logged_in
+from trainyard.client.build.proxy import authority_of
+from trainyard.client.build.recipe import Recipe, ensure_built, with_needs
+from trainyard.client.system.files import files_in
+from trainyard.common.errors import TrainyardError
+from trainyard.spec.platform.cluster import Sources
+from trainyard.spec.project import PACKAGE, SHIPPED, Project
+
+PROGRESS = "trainyard-progress "
+AUTHORITY = "authority.pem"
+
+
+def pack(recipe: Recipe, sources: Sources, texts: Mapping[str, str], stream: IO[bytes]) -> None:
+    """As a tar file, which this very release of trainyard is in too."""
+    _ = recipe.key  # it goes along, and so cannot come out differently there
+    _Packer(pickled := io.BytesIO()).dump(recipe)
+    authority = authority_of(sources.proxy, Project.current()) if sources.proxy else ""
+    if sources.proxy and authority:
+        sources = sources.model_copy(update={"proxy": sources.proxy.model_copy(update={"ca": AUTHORITY})})
+    written = {
+        "Pulumi.yaml": "",
+        AUTHORITY: authority,
+        "sources": sources.model_dump_json(),
+        "logins": current_logins(),
+    }
+    files = {
+        f"files{file}": file for each in with_needs([recipe]) for path in each.sources() for file in files_in(path)
+    }
+    files |= {f"trainyard/{file.relative_to(PACKAGE)}": file for file in PACKAGE.rglob("*.py")}
+    files["requirements.txt"] = SHIPPED / "requirements/runtime.txt"
+    with tarfile.open(fileobj=stream, mode="w|", dereference=True) as archive:
+        for name, file in files.items():
+            archive.add(file, name)
+        contents = {name: text.encode() for name, text in (written | dict(texts)).items()}
+        for name, content in (contents | {"recipe": pickled.getvalue()}).items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+
+
+class _Packer(pickle.Pickler):
+    def persistent_id(self, value: object) -> str | None:
+        return str(value) if isinstance(value, Path) else None
+
+
+class _Unpacker(pickle.Unpickler):
+    def persistent_load(self, path: str) -> Path:
+        return Path(f"files{path}").absolute()
+
+
+def main() -> None:
+    """In the unpacked parcel. Prints the artifact's folder."""
+    recipe = _Unpacker(io.BytesIO(Path("recipe").read_bytes())).load()
+    sources = Sources.model_validate_json(Path("sources").read_text())
+    try:
+        with logged_in(Path("logins").read_text()):
+            print(ensure_built(recipe, sources, lambda news: print(PROGRESS + news, file=sys.stderr, flush=True)))
+    except TrainyardError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

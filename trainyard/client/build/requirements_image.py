@@ -1,0 +1,66 @@
+"""An image with a run's `requirements` on top of another."""
+
+import functools
+import shutil
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from trainyard.client.build.conda import SolvedEnvironment
+from trainyard.client.build.image import Image
+from trainyard.client.build.pip_settings import pip_mounts
+from trainyard.client.system.files import digest_of, digest_of_files
+from trainyard.pod.api import OWN_FOLDER
+from trainyard.spec.derive.requirements import Needs
+from trainyard.spec.platform.cluster import Sources
+from trainyard.spec.project import Project
+
+_HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class _WithRequirements(Image):
+    wanted: Needs = field(default_factory=Needs)
+    files: dict[str, Path] = field(default_factory=dict)
+    """Local ones, by their places in the build."""
+
+    def sources(self) -> list[Path]:
+        return [self.context, *self.files.values()]
+
+    @functools.cached_property
+    def key(self) -> str:
+        """Goes by the digest in `wanted`, which leaves out the Python files of an editable package."""
+        own = [self.wanted.text, self.wanted.beyond_text, self.arguments, digest_of_files([self.context])]
+        return digest_of([own, self.base and self.base.key])[:16]
+
+    def build(self, out: Path, mirrors: Sources) -> None:
+        with tempfile.TemporaryDirectory() as private, pip_mounts(mirrors) as mounts:
+            (folder := Path(private, "mounted")).joinpath("notes").mkdir(parents=True)
+            shutil.copy(self.context / "install.py", folder)
+            texts = {"requirements.txt": self.wanted.text, "uv-project": self.wanted.uv_project}
+            for name, text in (texts | {"constraints.txt": "\n".join(self.wanted.constraints)}).items():
+                (folder / name).write_text(text, encoding="utf-8")
+            for place, file in self.files.items():
+                (copy := folder / Path(place).relative_to(OWN_FOLDER)).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(file, copy, follow_symlinks=False)
+            for path in (each for each in (folder, *folder.rglob("*")) if not each.is_symlink()):
+                path.chmod(path.stat().st_mode | (0o777 if path.is_dir() else 0o666))  # the image may have any user
+            self.build_with(out, [*mounts, f"--volume={folder}:{OWN_FOLDER}", f"--build-context=notes={folder}/notes"])
+
+
+def with_requirements(base: Image | str, wanted: Needs, project: Project) -> Image:
+    """`base` is an image that is built here, or the reference of one from elsewhere."""
+
+    def on(below: Image | str) -> tuple[Image | None, dict[str, str]]:
+        return (None, {"BASE": below}) if isinstance(below, str) else (below, {})
+
+    if wanted.conda:
+        packages = SolvedEnvironment(
+            "environment-packages", tuple(wanted.conda), tuple(wanted.channels), wanted.has_gpus
+        )
+        image, arguments = on(base)
+        base = Image("environment-image", _HERE / "with_environment", image, {"conda": packages}, arguments)
+    image, arguments = on(base)
+    arguments |= {"UV_NO_PROJECT": "1"} if wanted.replaces_uv_sync else {}
+    context = _HERE / "with_requirements"
+    return _WithRequirements("requirements-image", context, image, {}, arguments, wanted, wanted.local_files(project))

@@ -1,0 +1,58 @@
+"""The images that runs have built: from a folder in `images/`, with pip requirements on top, or both."""
+
+import functools
+import json
+from dataclasses import dataclass
+
+from trainyard.client.build.folder_images import folder_image
+from trainyard.client.build.image import Image
+from trainyard.client.build.requirements_image import with_requirements
+from trainyard.client.system.files import digest_of
+from trainyard.spec.derive.requirements import Needs
+from trainyard.spec.loading.job_modules import ResolvedRun
+from trainyard.spec.platform.registries import registry_of
+from trainyard.spec.project import Project
+from trainyard.spec.run import is_built
+
+
+@dataclass(frozen=True, order=True)
+class ImageSource:
+    """Its fields are a resource's inputs."""
+
+    name: str
+    """As the run has it."""
+    requirements: str = ""
+    needs: str = ""
+    """What the requirements hold beyond a list for pip, as JSON."""
+
+    @property
+    def title(self) -> str:
+        parts = [self.name, self.requirements, *filter(None, [self.needs])]
+        return f"requirements-{digest_of(parts)[:8]}" if self.requirements else self.name
+
+
+FETCHER = ImageSource("fetch")
+"""Fills volumes from their sources."""
+
+
+def image_sources(run: ResolvedRun, project: Project) -> list[ImageSource]:
+    """`requirements` go into the run's own image, and not into one that a role names."""
+    spec, needs = run.spec, run.needs(project)
+    own = ImageSource(spec.image or "", needs.text or "\n", needs.beyond_text) if needs else None
+    sources = (own if own and name == spec.image else ImageSource(name) for name in spec.images)
+    return [source for source in sources if source.requirements or is_built(source.name)]
+
+
+@functools.cache
+def run_image(project: Project, source: ImageSource) -> Image:
+    base = folder_image(project, source.name) if is_built(source.name) else None
+    if base and not source.requirements:
+        return base
+    wanted = Needs(source.requirements.splitlines(), **json.loads(source.needs or "{}"))
+    return with_requirements(base or _qualified(source.name), wanted, project)
+
+
+def _qualified(reference: str) -> str:
+    """Unlike a node, buildah takes no registry for granted."""
+    host = registry_of(reference)
+    return reference if reference.startswith(f"{host}/") else f"{host}/{reference}"

@@ -1,0 +1,59 @@
+"""A bundle's file. Contents lie in `blobs` once, under their hashes, and bundle.json says where each belongs."""
+
+import io
+import json
+import tarfile
+from pathlib import Path
+from typing import Any
+
+from trainyard.client.system.files import sha256_of
+from trainyard.common.errors import TrainyardError
+
+TOP, MANIFEST, FORMAT = "trainyard-bundle", "bundle.json", 1
+Entries = dict[str, dict[str, Any]]
+
+
+def entries_of(files: dict[str, Path]) -> Entries:
+    def entry(place: str, file: Path) -> dict[str, Any]:
+        if file.is_symlink() and not place.startswith(".trainyard/"):  # as a run's `code` keeps it
+            return {"link": str(file.readlink())}
+        return {"sha256": sha256_of(file), "executable": bool(file.stat().st_mode & 0o100)}
+
+    return {place: entry(place, file) for place, file in sorted(files.items())}
+
+
+def hashes_in(bundle: Path) -> set[str]:
+    """All that a site has once it has installed that bundle. Its bundle.json alone will do."""
+    try:
+        if tarfile.is_tarfile(bundle):
+            with tarfile.open(bundle) as archive:
+                manifest = json.load(archive.extractfile(f"{TOP}/{MANIFEST}") or io.BytesIO())
+        else:
+            manifest = json.loads(bundle.read_bytes())
+        return {each["sha256"] for each in manifest["files"].values() if "sha256" in each}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, tarfile.TarError) as error:
+        cause = getattr(error, "strerror", None) or f"it is neither a bundle nor its {MANIFEST}"
+        raise TrainyardError(f"Cannot read {bundle}: {cause}.") from None
+
+
+def write(target: Path, documents: dict[str, Any], blobs: dict[str, Path]) -> None:
+    unfinished = target.with_name(f"{target.name}.unfinished")
+    texts = {name: json.dumps(value, indent=1).encode() for name, value in documents.items()}
+    try:
+        with tarfile.open(unfinished, "w") as archive:
+            for name, content in (texts | {"install": Path(__file__).with_name("install.py").read_bytes()}).items():
+                archive.addfile(_member(name, len(content)), io.BytesIO(content))
+            for sha256, file in blobs.items():
+                with file.open("rb") as stream:
+                    archive.addfile(_member(f"blobs/{sha256}", file.stat().st_size), stream)
+        unfinished.replace(target)
+    except OSError as error:
+        raise TrainyardError(f"Cannot write {target}: {error.strerror}.") from None
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def _member(name: str, size: int) -> tarfile.TarInfo:
+    member = tarfile.TarInfo(f"{TOP}/{name}")
+    member.size, member.mode = size, 0o755 if name == "install" else 0o644
+    return member

@@ -1,0 +1,1 @@
+"""The way to a stack's cluster, and its credentials on this machine."""

@@ -1,0 +1,92 @@
+"""Measures the network as training sees it: the job module `all_reduce`, on the idle workers."""
+
+import threading
+from collections.abc import Iterator
+
+from trainyard.client.connection.cluster import Connection
+from trainyard.client.doctor.findings import Finding, Level
+from trainyard.client.doctor.run_probe import Facts
+from trainyard.client.hosts.update.occupancy import Occupancy
+from trainyard.client.hosts.variables import CONTROL_TAINT
+from trainyard.client.runs import stop as ending
+from trainyard.client.runs.declaration import Home, declare
+from trainyard.client.runs.images import publish_images
+from trainyard.client.runs.submission import Secrets, submit
+from trainyard.client.runs.wait import follow
+from trainyard.client.system.progress import Report
+from trainyard.common.api.run import State, status_of
+from trainyard.common.diagnose.gpus import offered_gpus
+from trainyard.common.kube.kinds import Object, condition
+from trainyard.spec.loading.job_modules import resolve
+from trainyard.spec.loading.stack import Stack
+from trainyard.spec.run import RunSpec
+
+_CHECK, _NAME, _OWNER = "all-reduce", "trainyard-doctor", "trainyard-doctor/all-reduce"
+_SECONDS = 1800  # with a large image to pull
+_SLOW = 0.5
+Pairs = dict[tuple[str, str], float]
+"""Gbit/s between two hosts."""
+
+
+def all_reduce_findings(
+    stack: Stack, now: Occupancy, facts: dict[str, Facts], image: str, report: Report
+) -> Iterator[Finding]:
+    idle = sorted(name for name, node in now.nodes.items() if _takes_runs(node) and not now.work_on(name))
+    if len(idle) < 2:
+        yield Finding(_CHECK, stack.name, Level.WARNING, "it was not run, since it needs two idle workers.")
+        return
+    with_gpus = [name for name in idle if offered_gpus(now.nodes[name])]
+    hosts, gpus = (with_gpus, 1) if len(with_gpus) > 1 else (idle, 0)
+    status = status_of(_trial(stack, hosts, gpus, image, report))
+    if status["state"] != State.SUCCEEDED:
+        yield Finding(_CHECK, stack.name, Level.PROBLEM, f"it did not finish: {status.get('message', 'it hangs.')}")
+        return
+    node_of = {str(place["rank"]): place["node"] for place in status["pods"]}
+    ranks = ((key.split("-")[1:], value) for key, value in status["results"].items() if key.startswith("gbit-"))
+    pairs = {(node_of[one], node_of[other]): float(value) for (one, other), value in ranks}
+    yield from judged(pairs, status["results"]["transport"], facts)
+
+
+def judged(pairs: Pairs, transport: str, facts: dict[str, Facts]) -> Iterator[Finding]:
+    """Each host meets two others, so a slow one is the one that both its pairs have in common."""
+    fastest, uses_fabric = max(pairs.values()), "IB" in transport
+    for host in sorted({host for pair in pairs for host in pair}):
+        best = max(rate for pair, rate in pairs.items() if host in pair)
+        found = facts.get(host, {})
+        link = found.get("fabric_gbit") if uses_fabric else found.get("link", {}).get("gbit")
+        measured = f"{best:.3g} Gbit/s by {transport}" + (f", {best / link:.0%} of its {link:g} Gbit/s" if link else "")
+        if best < _SLOW * fastest:
+            yield Finding(_CHECK, host, Level.PROBLEM, f"it is slow: {measured}, where others reach {fastest:.3g}.")
+        elif found.get("fabric_gbit") and not uses_fabric:
+            yield Finding(_CHECK, host, Level.WARNING, f"it has an RDMA adapter, but fell back to TCP: {measured}.")
+        else:
+            yield Finding(_CHECK, host, Level.NOTE, f"{measured}.")
+
+
+def _takes_runs(node: Object) -> bool:
+    return bool(condition(node, "Ready")) and not (
+        node["spec"].get("unschedulable") or CONTROL_TAINT in node["spec"].get("taints", [])
+    )
+
+
+def _trial(stack: Stack, hosts: list[str], gpus: int, image: str, report: Report) -> Object:
+    connection, namespace = Connection.of(stack.name, stack.site), stack.site.cluster.namespace
+    there = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": hosts}]}
+    pod = {
+        "affinity": {
+            "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [there]}}
+        },
+        "tolerations": [{"operator": "Exists", "effect": "NoSchedule"}],
+    }
+    written = RunSpec(job="all_reduce", image=image, nodes=len(hosts), gpus=gpus, pod={"spec": pod})
+    [run] = resolve(_NAME, written, stack.project)
+    publish_images(stack, run, report)
+    kube, too_long = connection.kube(), threading.Event()
+    (timer := threading.Timer(_SECONDS, too_long.set)).start()
+    try:
+        ending.remove(kube, _NAME, namespace, _OWNER)  # what a killed `doctor` left
+        live = submit(kube, declare(run, Home(stack.project, namespace, _OWNER, {}), []), None, Secrets())
+        return follow(kube, live, "finished", lambda news: report(f"all-reduce: {news}"), too_long)
+    finally:
+        timer.cancel()
+        ending.remove(kube, _NAME, namespace, _OWNER)

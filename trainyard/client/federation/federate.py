@@ -1,0 +1,52 @@
+"""`federate`: a coordinator and its sites, for someone who owns them all."""
+
+import subprocess
+
+from trainyard.client.federation.invite import (
+    accept,
+    address_of,
+    coordinator_in,
+    issue,
+    participant_in,
+)
+from trainyard.client.lab.commands import start_lab
+from trainyard.client.lab.link import let_through
+from trainyard.client.lab.record import Lab
+from trainyard.client.system.progress import Report
+from trainyard.common.errors import TrainyardError
+from trainyard.spec.loading.stack import Stack, load_uninvited
+from trainyard.spec.project import Project
+
+
+def federate(project: Project, hub_name: str, run_name: str | None, is_confirmed: bool, report: Report) -> None:
+    """Each site that has a stack of its name in the project is brought up. The others are left to their owners."""
+    hub = load_uninvited(project, hub_name)
+    coordinator, settings = coordinator_in(hub, run_name)
+    sites = [load_uninvited(project, name) for name in settings.sites if name in project.stack_names()]
+    if not sites:
+        raise TrainyardError(
+            f"No stack is named as one of the `sites`, such as stacks/Pulumi.{settings.sites[0]}.yaml."
+        )
+    for stack, name in [(hub, coordinator), *((site, participant_in(site, None)) for site in sites)]:
+        if stack.runs[name].spec.wait == "finished":
+            raise TrainyardError(f"{name} in {stack.name} cannot finish before the others start. Remove its `wait`.")
+    stacks = {stack.name: stack for stack in (hub, *sites)}
+    for stack in (stack for stack in stacks.values() if stack.site.cluster.lab):
+        start_lab(stack, report)
+        if hub.site.cluster.lab and stack.name != hub.name:
+            let_through(_lab_of(stack), _lab_of(hub), address_of(hub, settings))
+    for site in sites:  # each is read anew, since the last turn may have set a secret in it
+        invitation = issue(load_uninvited(project, hub_name), coordinator, site.name)
+        accept(load_uninvited(project, site.name), None, invitation)
+    for name in stacks:
+        words = ["pulumi", "up", f"--stack={name}", *(["--yes"] if is_confirmed else [])]
+        if subprocess.run(words, cwd=project.root, check=False).returncode:
+            raise TrainyardError(
+                f"The stack {name} did not come up. Those before it go on. Mend it, and run this again."
+            )
+    for name in (name for name in settings.sites if name not in stacks):
+        report(f"{name} has no stack here. `trainyard invite {name} -s {hub_name}` writes its invitation.")
+
+
+def _lab_of(stack: Stack) -> Lab:
+    return Lab.of(stack.project, stack.name)

@@ -1,0 +1,74 @@
+"""What `federation` adds to a run of any framework."""
+
+import json
+from typing import Any
+
+from trainyard.client.pod_programs import program
+from trainyard.client.runs.render.context import Setting, secret_name
+from trainyard.common.api.run import DOMAIN
+from trainyard.pod.api import OWN_FOLDER
+from trainyard.spec.derive.roles import kind_of
+from trainyard.spec.derive.variables import as_plain_text
+from trainyard.spec.federation import COORDINATOR, INVITATION, KEY, SITES, Coordinate, Join
+from trainyard.spec.rules.federation import coordinated, joined
+from trainyard.spec.run import RunSpec
+from trainyard.spec.values import seconds_of
+
+ADAPTER_FILE = "trainyard_federation.py"
+_FOLDER = f"{OWN_FOLDER}/federation"
+_ADAPTER_ANNOTATION = f"{DOMAIN}/adapter"
+_OWN_PORT = 8443
+
+
+def adapter() -> str:
+    return program("site_adapter")
+
+
+def site_variables(join: Join, invitation_file: str) -> dict[str, str]:
+    settings = join.model_dump(include={"address", "metrics", "mapping"})
+    settings |= {"invitation": invitation_file, "patience": seconds_of(join.patience)}
+    return {"TRAINYARD_FEDERATION": json.dumps(settings, sort_keys=True)}
+
+
+def coordinator_variables(given: Coordinate, secrets: str, listen: str, port: int) -> dict[str, str]:
+    plan = given.model_dump(include={"rounds", "local_steps", "least_sites", "strategy", "learning_rate"})
+    plan["patience"] = seconds_of(given.patience)
+    return {"TRAINYARD_FEDERATION": json.dumps({"plan": plan, "secrets": secrets, "listen": listen, "port": port})}
+
+
+def served_port(spec: RunSpec) -> int:
+    """In a coordinator's pod."""
+    return spec.ports[0] if spec.ports else _OWN_PORT
+
+
+def federated(spec: RunSpec) -> RunSpec:
+    if (settings := coordinated(spec)) and spec.command == COORDINATOR:
+        variables = coordinator_variables(settings, _FOLDER, "0.0.0.0", served_port(spec))
+        return spec.model_copy(update={"env": spec.env | variables})
+    if (join := joined(spec)) is None:
+        return spec
+    if not join.invitation:
+        return spec.model_copy(update={"env": spec.env | {"TRAINYARD_COORDINATOR": join.address}})
+    # Only a shell can keep what the image has on that path.
+    setup = [f'export PYTHONPATH="{_FOLDER}${{PYTHONPATH:+:$PYTHONPATH}}"', *filter(None, [spec.setup])]
+    variables = {name: as_plain_text(text) for name, text in site_variables(join, f"{_FOLDER}/invitation").items()}
+    return spec.model_copy(update={"env": spec.env | variables, "setup": "\n".join(setup)})
+
+
+def federation_overlay(spec: RunSpec, setting: Setting) -> dict[str, Any]:
+    """Files, and not variables: a list of sites must change in a pod that runs."""
+    if not (spec.federation and (secrets := spec.federation.secrets())):
+        return {}
+    keys = [KEY, SITES] if KEY in secrets else [INVITATION]
+    items = [{"key": key, "path": key.partition(".")[2]} for key in keys]
+    sources: list[dict[str, Any]] = [{"secret": {"name": secret_name(setting.name), "items": items}}]
+    mount = {"name": "trainyard-federation", "mountPath": _FOLDER, "readOnly": True}
+    pod = {
+        "containers": [{"name": spec.container or kind_of(spec), "volumeMounts": [mount]}],
+        "volumes": [{"name": mount["name"], "projected": {"sources": sources}}],
+    }
+    if KEY in secrets:
+        return {"spec": pod}
+    field = {"fieldPath": f"metadata.annotations['{_ADAPTER_ANNOTATION}']"}
+    sources.append({"downwardAPI": {"items": [{"path": ADAPTER_FILE, "fieldRef": field}]}})
+    return {"metadata": {"annotations": {_ADAPTER_ANNOTATION: adapter()}}, "spec": pod}

@@ -1,0 +1,93 @@
+"""A node's labels, taints and cordon. Only what trainyard set is ever taken off again."""
+
+import json
+from collections.abc import Collection, Mapping
+from typing import Any, TypedDict
+
+from trainyard.client.hosts.variables import CONTROL_TAINT
+from trainyard.client.system.waiting import wait_until
+from trainyard.common.api.run import DOMAIN
+from trainyard.common.kube.cache import Surroundings
+from trainyard.common.kube.client import Kube, patiently
+from trainyard.common.kube.kinds import Object
+
+ANNOTATION = f"{DOMAIN}/marks"
+_SECONDS = 120
+
+
+class Declared(TypedDict):
+    labels: dict[str, str]
+    taints: list[dict[str, str]]
+    maintenance: bool
+
+
+class Prepared(TypedDict):
+    """What holds only once the roles have run on the host."""
+
+    labels: dict[str, str]
+    settled: dict[str, Any]
+
+
+def record_of(node: Object) -> dict[str, Any]:
+    record: dict[str, Any] = json.loads(node["metadata"].get("annotations", {}).get(ANNOTATION, "{}"))
+    return record
+
+
+def change_for(node: Object, declared: Declared, prepared: Prepared | None, is_held: bool) -> Object | None:
+    """A merge patch. `is_held` keeps new pods off the node while it waits for a change."""
+    before, spec, labels = record_of(node), node.get("spec", {}), node["metadata"].get("labels", {})
+    prepared = prepared or before.get("prepared")
+    wanted_labels = declared["labels"] | (prepared["labels"] if prepared else {})
+    ours = {(each["key"], each["effect"]) for each in [*before.get("taints", []), *declared["taints"], CONTROL_TAINT]}
+    taints = [each for each in spec.get("taints", []) if (each["key"], each["effect"]) not in ours] + declared["taints"]
+    by_another = bool(spec.get("unschedulable")) and not before.get("cordoned")
+    closed = declared["maintenance"] or is_held
+    record = {
+        "labels": sorted(wanted_labels),
+        "taints": declared["taints"],
+        "cordoned": closed and not by_another,
+        "prepared": prepared,
+    }
+    label_changes = dict.fromkeys(before.get("labels", [])) | wanted_labels
+    is_same = (
+        record == before
+        and all(labels.get(key) == value for key, value in label_changes.items())
+        and sorted(map(_text, taints)) == sorted(map(_text, spec.get("taints", [])))
+        and (closed or by_another) == bool(spec.get("unschedulable"))
+    )
+    if is_same:
+        return None
+    metadata = {"labels": label_changes, "annotations": {ANNOTATION: json.dumps(record)}}
+    return {
+        # The taints are replaced as one list, so the patch must fail if they have changed meanwhile.
+        "metadata": metadata | {"resourceVersion": node["metadata"].get("resourceVersion")},
+        "spec": {"taints": taints, "unschedulable": closed or by_another},
+    }
+
+
+def _text(taint: Mapping[str, str]) -> str:
+    return f"{taint['key']}={taint.get('value', '')}:{taint['effect']}"
+
+
+def apply_marks(
+    kube: Kube,
+    declared: Mapping[str, Declared],
+    prepared: Mapping[str, Prepared] | None = None,
+    held: Collection[str] = (),
+    dry_run: bool = False,
+) -> list[str]:
+    """Returns the nodes that differed. It waits for the `prepared` ones to appear."""
+    changed: set[str] = set()
+
+    def obstacle() -> str | None:
+        nodes = Surroundings(kube).nodes()
+        for name in sorted(declared.keys() & nodes.keys()):
+            if change := change_for(nodes[name], declared[name], (prepared or {}).get(name), name in held):
+                changed.add(name)
+                if not dry_run:
+                    kube.merge(nodes[name], change)
+        missing = sorted((prepared or {}).keys() - nodes.keys())
+        return f"{', '.join(missing)} did not appear in the cluster" if missing and not dry_run else None
+
+    wait_until(lambda: patiently(obstacle), _SECONDS, interval=0.5)
+    return sorted(changed)

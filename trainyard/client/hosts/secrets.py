@@ -1,0 +1,30 @@
+"""A stack's secrets in clear text, outside the Pulumi program: only Pulumi can decrypt them."""
+
+import functools
+import json
+import shlex
+
+from trainyard.client.system.commands import run
+from trainyard.spec.loading.stack import Stack
+from trainyard.spec.project import Project
+from trainyard.spec.secret import Secret
+
+_AS_ROOT = 'if [ "$(id -u)" = 0 ]; then exec "$@"; else exec sudo {} "$@"; fi'
+
+
+def reveal(stack: Stack, secret: Secret) -> str:
+    section, *keys = stack.secret_paths[secret.secure]
+    path = f"trainyard:{section}" + "".join(f"[{json.dumps(key)}]" for key in keys)
+    return _ask_pulumi(stack.project, stack.name, path)
+
+
+@functools.cache
+def _ask_pulumi(project: Project, stack: str, path: str) -> str:
+    return run("pulumi", "config", "get", f"--stack={stack}", "--path", path, cwd=project.root).removesuffix("\n")
+
+
+def as_root(stack: Stack, *words: str) -> tuple[str, str]:
+    """A command for a host, and what its input must start with: the sudo password, which sudo may leave unread."""
+    secret = stack.site.cluster.ssh.sudo_password
+    script = _AS_ROOT.format("--stdin --prompt=" if secret else "--non-interactive")
+    return shlex.join(["sh", "-c", script, "-", *words]), f"{reveal(stack, secret)}\n" if secret else ""

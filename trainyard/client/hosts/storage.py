@@ -1,0 +1,157 @@
+"""What each host does for the volumes, as the roles' variables."""
+
+import zlib
+from typing import Any
+
+from trainyard.client.system.files import digest_of
+from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.volumes import (
+    CephFsVolume,
+    HdfsVolume,
+    HostPathVolume,
+    MooseFsVolume,
+    NfsVolume,
+    Served,
+    files_folder,
+    folder_of,
+    hadoop_folder,
+    mount_point,
+)
+from trainyard.spec.platform.yarn import yarn_hosts
+from trainyard.spec.secret import Secret
+
+Settings = dict[str, Any]
+
+
+def secret_of(volume: object) -> Secret | None:
+    return volume.key if isinstance(volume, CephFsVolume) else getattr(volume, "password", None)
+
+
+def storage_hosts(site: Site) -> set[str]:
+    return {host for volume in site.deployed_volumes().values() for host in volume.ports_by_host()}
+
+
+def storage_variables(site: Site, host: str) -> Settings:
+    is_worker, deployed = "worker" in site.hosts[host].roles, site.deployed_volumes()
+    moosefs = [(each, _moosefs(site, name, each)) for name, each in deployed.items() if isinstance(each, MooseFsVolume)]
+    hdfs = [(each, _hdfs(site, name, each)) for name, each in site.volumes_of(HdfsVolume).items()]
+    folders = site.volumes_of(HostPathVolume).items()
+    found: Settings = {
+        "host_paths": [_places(name) | {"path": each.path} for name, each in folders if host in each.hosts],
+        "moosefs": {
+            "masters": [
+                own | {"has_metaloggers": bool(each.metaloggers)} for each, own in moosefs if host == each.master
+            ],
+            "metaloggers": [own for each, own in moosefs if host in each.metaloggers],
+            "chunkservers": [own for each, own in moosefs if host in each.data_hosts],
+            "mounts": [own for each, own in moosefs if is_worker or host == each.master],
+        },
+        "hdfs": {
+            "namenodes": [own | {"datanodes": each.data_hosts} for each, own in hdfs if host == each.namenode],
+            "datanodes": [own for each, own in hdfs if host in each.data_hosts],
+            "clients": [own for each, own in hdfs if is_worker or host in {*each.ports_by_host(), *yarn_hosts(site)}],
+        },
+        "nfs_exports": [
+            _export(name, each) for name, each in site.volumes_of(NfsVolume).items() if host == each.server
+        ],
+        "mounts": [mount for name in sorted(site.volumes) if is_worker and (mount := _mount(site, name))],
+        "storage_ports": [
+            {"ports": ports, "allow": each.allow}
+            for each in deployed.values()
+            if (ports := each.ports_by_host().get(host))
+        ],
+    }
+    shared = [
+        _places(name) | {"link": each.path, "is_shared": True} for name, each in folders if each.shared and is_worker
+    ]
+    own_mounts = [_places(each["name"]) | {"mount": each["mount_point"]} for each in found["moosefs"]["mounts"]]
+    found["watched_volumes"] = [
+        *shared,
+        *(_places(each["name"]) for each in found["host_paths"]),
+        *(each | {"unit": f"trainyard-moosefs-mount-{each['name']}"} for each in own_mounts),
+        *(
+            _places(each["name"])
+            | {"mount": each["mount"], "link": each["mount"], "unit": f"trainyard-mount-{each['name']}"}
+            for each in found["mounts"]
+        ),
+    ]
+    return found
+
+
+def units_of(site: Site, host: str) -> dict[str, tuple[str, object]]:
+    """Each service of a single volume: its volume, and for a mount what it would have to be made anew for."""
+    found = storage_variables(site, host)
+    units: dict[str, tuple[str, object]] = {
+        f"trainyard-{kind}-{part.removesuffix('s')}-{each['name']}": (each["name"], None)
+        for kind in ("moosefs", "hdfs")
+        for part in found[kind].keys() - {"clients", "mounts"}
+        for each in found[kind][part]
+    }
+    for each in found["moosefs"]["mounts"]:
+        units[f"trainyard-moosefs-mount-{each['name']}"] = (
+            each["name"],
+            site.volumes_of(MooseFsVolume)[each["name"]].master,
+        )
+    for each in found["mounts"]:
+        units[f"trainyard-mount-{each['name']}"] = each["name"], each | {"secret": None}
+    return units
+
+
+def _places(name: str) -> Settings:
+    return {"name": name, "mount_point": mount_point(name), "files_folder": files_folder(name)}
+
+
+def _address(site: Site, volume: Served) -> str | None:
+    return site.hosts[volume.lead].address if volume.is_deployed else volume.lead
+
+
+def _moosefs(site: Site, name: str, volume: MooseFsVolume) -> Settings:
+    own = {"master_address": _address(site, volume), "port": volume.port, "goal": volume.copies}
+    return _places(name) | own | {"folder": folder_of(name, volume)}
+
+
+def _hdfs(site: Site, name: str, volume: HdfsVolume) -> Settings:
+    return volume.model_dump(include={"port", "http_port", "user"}) | {
+        "name": name,
+        "address": _address(site, volume),
+        "replication": volume.copies,
+        "folder": folder_of(name, volume),
+        "config": hadoop_folder(name),
+        "datanode_ports": volume.datanode_ports,
+    }
+
+
+def _export(name: str, volume: NfsVolume) -> Settings:
+    folder = folder_of(name, volume)
+    # Clients' file handles hold the id, so it must not depend on the other exports.
+    return {"name": name, "folder": folder, "id": zlib.crc32(folder.encode()) % 65535 + 1, "allow": volume.allow}
+
+
+def _mount(site: Site, name: str) -> Settings | None:
+    """The words for `mount-volume`, after the kind and the place."""
+    volume, words = site.volumes[name], list[object]()
+    if isinstance(volume, NfsVolume):
+        words = [
+            _address(site, volume),
+            folder_of(name, volume),
+            ",".join(["hard", "nosuid", "nodev", *volume.options]),
+        ]
+    elif isinstance(volume, MooseFsVolume) and not volume.is_deployed:
+        words = [volume.master, volume.port + 2, folder_of(name, volume)]
+    elif isinstance(volume, HdfsVolume):
+        words = [
+            _address(site, volume),
+            volume.http_port,
+            "/" if volume.is_deployed else folder_of(name, volume),
+            volume.user,
+        ]
+    elif isinstance(volume, CephFsVolume):
+        words = [",".join(volume.monitors), volume.user, volume.path, *filter(None, [volume.filesystem])]
+    secret = secret_of(volume)
+    settings = {
+        "name": name,
+        "kind": volume.kind,
+        "mount": f"{mount_point(name)}/mount",
+        "words": list(map(str, words)),
+    }
+    return settings | {"secret": secret and digest_of(secret.secure)[:16]} if words else None

@@ -1,0 +1,100 @@
+"""What a change takes away from volumes: data is moved off hosts first, and no mount goes from under a pod."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from trainyard.client.hosts.runner import Ansible
+from trainyard.client.hosts.storage import units_of
+from trainyard.client.volumes.users import pods_using
+from trainyard.common.api.run import RUN_LABEL
+from trainyard.common.errors import TrainyardError
+from trainyard.common.kube.client import Kube
+from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.volumes import HostPathVolume, Replicated, folder_of
+from trainyard.spec.project import SHIPPED
+
+
+@dataclass(frozen=True)
+class VolumeChanges:
+    old: Site
+    new: Site
+
+    @cached_property
+    def released(self) -> dict[str, dict[str, str]]:
+        """For each host that stays, the services to stop, with their volumes. The roles start a changed one anew."""
+        found = {}
+        for host in self.old.hosts.keys() & self.new.hosts.keys() if self.old.volumes else ():
+            after = units_of(self.new, host)
+            if units := {unit: each[0] for unit, each in units_of(self.old, host).items() if after.get(unit) != each}:
+                found[host] = units
+        return found
+
+    @cached_property
+    def leaving(self) -> dict[str, list[str]]:
+        """For each volume, the hosts that are to hold none of its data."""
+        pairs = ((name, before, self.new.volumes.get(name)) for name, before in self.old.deployed_volumes().items())
+        found = {
+            name: set(before.data_hosts) - set(after.data_hosts)
+            for name, before, after in pairs
+            if isinstance(before, Replicated) and isinstance(after, Replicated)
+        }
+        return {name: sorted(hosts) for name, hosts in found.items() if hosts}
+
+    @property
+    def concerned(self) -> list[str]:
+        """The hosts that take part in moving data."""
+        return sorted(
+            {host for name, hosts in self.leaving.items() for host in (self.old.deployed_volumes()[name].lead, *hosts)}
+        )
+
+    def notes(self) -> Iterator[str]:
+        for name, hosts in self.leaving.items():
+            yield f"The data of {name} is moved off {', '.join(hosts)} first."
+        for name, volume in self.old.deployed_volumes().items():
+            if name not in self.new.volumes:
+                yield (
+                    f"The servers of {name} stop. Its data stays in {folder_of(name, volume)} on "
+                    f"{', '.join(sorted(volume.ports_by_host()))}, where a volume of any name finds it by `path`."
+                )
+        for name, folder in self.old.volumes_of(HostPathVolume).items():
+            if left := sorted(set(folder.hosts) - set(getattr(self.new.volumes.get(name), "hosts", []))):
+                yield f"What {name} holds on {', '.join(left)} stays there, in {folder.path}."
+
+    def require_unused(self, kube: Kube, ending_runs: Collection[str] = ()) -> None:
+        remounted = {
+            (name, host)
+            for host, units in self.released.items()
+            for unit, name in units.items()
+            if unit.endswith(f"-mount-{name}")
+        }
+        removed = {
+            name for name in self.old.volumes.keys() - self.new.volumes.keys() if self.old.volumes[name].kind != "claim"
+        }
+        for name in sorted({name for name, _ in remounted} | removed):
+            pods = (pod for pod in pods_using(kube, self.new.cluster.namespace, name) if not pod.is_being_removed)
+            users = {
+                pod.labels.get(RUN_LABEL, pod.name) for pod in pods if name in removed or (name, pod.node) in remounted
+            }
+            if users := users - set(ending_runs):
+                raise TrainyardError(
+                    f"This change takes the volume {name} from {', '.join(sorted(users))}. Let that finish, or stop it."
+                )
+
+    def evacuate(self, ansible: Ansible, silent: Collection[str]) -> None:
+        """`ansible` knows the hosts and volumes as they were."""
+        for name, hosts in self.leaving.items():
+            before, after = self.old.deployed_volumes()[name], self.new.deployed_volumes()[name]
+            assert isinstance(after, Replicated)
+            if before.lead != after.lead:  # a metalogger takes over, and copies what is left when it has
+                continue
+            if before.lead in silent:
+                raise TrainyardError(f"The data of {name} cannot be moved while {before.lead} is away.")
+            ansible.report(f"moving the data of {name} off {', '.join(hosts)}")
+            alive = [host for host in hosts if host not in silent]
+            evacuation = {"volume": name, "lead": before.lead, "alive": alive, "copies": after.copies, "hosts": hosts}
+            ansible.run(SHIPPED / f"playbooks/evacuate_{before.kind}.yml", [before.lead, *alive], evacuation=evacuation)
+
+    def release(self, ansible: Ansible, silent: Collection[str]) -> None:
+        if hosts := [host for host in ansible.site.in_service() if host in self.released and host not in silent]:
+            ansible.run(SHIPPED / "playbooks/release_volumes.yml", hosts, released=self.released)

@@ -1,0 +1,33 @@
+"""Simulated GPUs: a library that answers for NVML, and device files with nothing behind them."""
+
+import filecmp
+import os
+import shutil
+import stat
+from pathlib import Path
+
+from trainyard.client.build.catalog import SIMULATED_NVML
+from trainyard.client.lab.host import LabHost
+from trainyard.client.system.files import replace_link
+
+_LIBRARIES = "usr/lib/x86_64-linux-gnu"
+_VERSIONED = "libnvidia-ml.so.0.0.simulated"  # NVIDIA's toolkit reads the driver's version from this name
+_MAJOR = 120  # set aside for experiments: NVIDIA's own would lead to this machine's real GPUs
+
+
+def fit_simulated_gpus(host: LabHost, count: int) -> None:
+    libraries = host.root / _LIBRARIES
+    inventory = libraries / "simulated-gpus"
+    if not (count or inventory.exists()):
+        return
+    built, installed = SIMULATED_NVML.folder / SIMULATED_NVML.soname, libraries / _VERSIONED
+    if not (installed.exists() and filecmp.cmp(built, installed, shallow=False)):
+        installed.unlink(missing_ok=True)  # and not overwritten, since programs have it mapped
+        shutil.copy(built, installed)
+        replace_link(libraries / SIMULATED_NVML.soname, Path(_VERSIONED))
+    inventory.write_text(f"{host.name} {count}\n")
+    minors = {f"nvidia{number}": number for number in range(count)} | {"nvidia-uvm": 254, "nvidiactl": 255}
+    for name, minor in minors.items():
+        if not (device := host.first_process / "root/dev" / name).exists():
+            os.mknod(device, stat.S_IFCHR, os.makedev(_MAJOR, minor))
+            device.chmod(0o666)

@@ -1,0 +1,100 @@
+"""`logs`: what the controller has kept, and then what the pods have printed since."""
+
+import heapq
+import queue
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from trainyard.client.runs.exec import pods_of
+from trainyard.client.runs.store import stored_files, stored_lines
+from trainyard.client.runs.summary import account
+from trainyard.client.runs.target import Target
+from trainyard.common.api.run import has_ended, status_of
+from trainyard.common.api.store import origin_of
+from trainyard.common.diagnose.logs import is_internal, text_of, time_of
+from trainyard.common.diagnose.pods import Pod
+from trainyard.common.errors import TrainyardError
+from trainyard.common.kube.client import KubeError
+from trainyard.common.kube.kinds import Object
+
+_Origin = tuple[int, str]
+"""A pod's node rank and name."""
+_Line = tuple[str, _Origin]
+_POLL_SECONDS = 0.25
+
+
+def log_lines(target: Target, name: str, follow: bool, rank: int | None, attempt: int | None) -> Iterator[str]:
+    run = target.run(name)
+    is_current = attempt in (None, run["spec"]["attempt"])
+    follow = follow and is_current and not has_ended(run)
+    logs = _kept(target, run, attempt or run["spec"]["attempt"], rank, must_answer=not is_current)
+    for pod in pods_of(target, run) if is_current and not follow else []:
+        if rank in (None, pod.rank):
+            with suppress(KubeError):
+                kept = logs.get((pod.rank, pod.name), [])
+                logs[pod.rank, pod.name] = kept + list(_lines_after(target, pod, kept, follow=False))
+    if not logs and not follow:
+        raise TrainyardError(f"There is no such log.\n{account(run)}")
+    yield from _shown(heapq.merge(*([(line, origin) for line in log] for origin, log in logs.items())), rank)
+    if follow:
+        yield from _shown(_followed(target, run, rank, logs), rank)
+        # A pod may have come and gone between two looks.
+        for origin, log in _kept(target, run, run["spec"]["attempt"], rank, must_answer=False).items():
+            since = time_of(logs[origin][-1]) if logs.get(origin) else ""
+            yield from _shown(((line, origin) for line in log if time_of(line) > since), rank)
+
+
+def _shown(lines: Iterable[_Line], only_rank: int | None) -> Iterator[str]:
+    for line, (rank, pod_name) in lines:
+        label = "launcher" if pod_name.endswith("-launcher") else rank
+        if not is_internal(line):
+            yield text_of(line) if only_rank is not None else f"[{label}] {text_of(line)}"
+
+
+def _kept(target: Target, run: Object, attempt: int, rank: int | None, must_answer: bool) -> dict[_Origin, list[str]]:
+    try:
+        files = {origin_of(file): file for file in stored_files(target.kube, run, attempt) if file.endswith(".log")}
+        wanted = {origin: file for origin, file in files.items() if rank in (None, origin[0])}
+        return {origin: stored_lines(target.kube, run, attempt, file) for origin, file in wanted.items()}
+    except KubeError as error:
+        if must_answer:
+            raise TrainyardError(f"The controller keeps earlier attempts' logs, and does not answer: {error}") from None
+        return {}
+
+
+def _lines_after(target: Target, pod: Pod, known: list[str], follow: bool) -> Iterator[str]:
+    since = time_of(known[-1]) if known else ""
+    lines = target.kube.log(pod.data, pod.telling_container, since=since, follow=follow)
+    return (line for line in lines if line[:4].isdigit() and time_of(line) > since)
+
+
+def _followed(target: Target, run: Object, rank: int | None, shown: dict[_Origin, list[str]]) -> Iterator[_Line]:
+    lines: queue.Queue[_Line] = queue.Queue(10_000)
+    readers: dict[str, threading.Thread] = {}
+    read_to_the_end: set[str] = set()
+
+    def read(pod: Pod) -> None:
+        origin = pod.rank, pod.name
+        with suppress(KubeError):
+            for line in _lines_after(target, pod, shown.get(origin, []), follow=not pod.has_ended):
+                shown[origin] = [line]
+                lines.put((line, origin))
+
+    while True:
+        live = target.kube.current(run)
+        is_over = live is None or has_ended(live)
+        for pod in pods_of(target, live) if live else []:
+            # A stream also ends when its container restarts, or when the API server does.
+            is_due = pod.uid not in read_to_the_end and not (pod.uid in readers and readers[pod.uid].is_alive())
+            if is_due and (pod.has_started or pod.has_failed) and rank in (None, pod.rank):
+                read_to_the_end |= {pod.uid} if pod.has_ended or is_over else set()
+                readers[pod.uid] = threading.Thread(target=read, args=[pod], daemon=True)
+                readers[pod.uid].start()
+        is_held = live is not None and "heldUntil" in status_of(live)
+        is_over = is_over and (is_held or not any(each.is_alive() for each in readers.values()))
+        with suppress(queue.Empty):
+            for _ in range(lines.maxsize):
+                yield lines.get(timeout=1 if is_held else _POLL_SECONDS)
+        if is_over:
+            return

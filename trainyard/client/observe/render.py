@@ -1,0 +1,31 @@
+"""`render`: the objects that a stack file stands for."""
+
+from typing import Any
+
+from trainyard.client.runs.declaration import Declaration, declarations
+from trainyard.client.volumes.objects import volume_objects
+from trainyard.common.api.run import Status, job_object
+from trainyard.common.api.trainer import for_trainer
+from trainyard.spec.loading.stack import Stack
+from trainyard.spec.loading.writing import yaml_text
+
+
+def objects_of(stack: Stack) -> list[dict[str, Any]]:
+    volumes = [value for name in sorted(stack.site.volumes) for value in volume_objects(name, stack.site)]
+    declared = declarations(stack)
+    jobs = [_first_job(each, declared) for each in declared.values()]
+    if stack.site.cluster.operator == "trainer":
+        jobs = [value for job in jobs for value in ([job] if job["kind"] == "Job" else for_trainer(job))]
+    return [value for value in volumes if value["kind"] != "Namespace"] + jobs
+
+
+def _first_job(run: Declaration, declared: dict[str, Declaration]) -> dict[str, Any]:
+    """In the cluster, an attempt's name also has the time at which it began."""
+    outputs = {variable: declared[name].output for variable, name in run.options.get("inputs", {}).items()}
+    inputs = {variable: each | {"folder": f"{each['folder']}/1"} for variable, each in outputs.items() if each}
+    status: Status = {"attempt": 1, "retry": 0, "attemptName": "1", "inputs": inputs}
+    return job_object(run.job, run.name, status, run.options.get("keepsName", False))
+
+
+def rendered(stack: Stack) -> str:
+    return yaml_text(objects_of(stack))

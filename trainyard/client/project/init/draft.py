@@ -1,0 +1,90 @@
+"""A stack file in the making."""
+
+import re
+import socket
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from trainyard.common.errors import TrainyardError
+from trainyard.spec.loading.host_ranges import members_of
+from trainyard.spec.loading.problems import StackError
+from trainyard.spec.loading.stack import Stack, load_stack
+from trainyard.spec.loading.writing import OneLine, stack_text
+
+_HEADER = "# yaml-language-server: $schema=../.trainyard/shipped/stacks/schema.json\n"
+
+
+@dataclass
+class Draft:
+    cluster: dict[str, Any] = field(default_factory=dict)
+    hosts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    """What the user must still look at."""
+
+    def add(self, wanted: str, **settings: Any) -> None:
+        """Under the nearest name that Kubernetes takes and no other host has."""
+        name = re.sub(r"[^a-z0-9]+", "-", wanted.lower()).strip("-")
+        first = name = (name if name[:1].isalpha() else f"node-{name}")[:58].rstrip("-")
+        while name in self.hosts or name in ("all", "localhost", "ungrouped", "control", "workers"):
+            name = f"{first}-{int(name.removeprefix(first).lstrip('-') or 0) + 1}"
+        self.hosts[name] = settings
+
+    def settle_control(self) -> None:
+        control = [name for name, host in self.hosts.items() if "control" in host["roles"]]
+        if len(control) > 1 and "endpoint" not in self.cluster:
+            for name in control[1:]:
+                self.hosts[name]["roles"] = ["worker"]
+            self.notes.append(
+                f"Only {control[0]} is a control host: with {', '.join(control[1:])} they would need a floating "
+                "address. Set `endpoint` under `trainyard:cluster`, and give them the role `control`."
+            )
+
+    def text(self) -> str:
+        workers = [host for host in self.hosts.values() if "worker" in host["roles"] and not host.get("taints")]
+        smoke = {"job": "pytorch_ddp", "nodes": min(2, len(workers)), "spread": True, "gpus": 0, "wait": "finished"}
+        config = {
+            "trainyard:cluster": {key: _one_line(value) for key, value in self.cluster.items()},
+            "trainyard:hosts": {
+                name: OneLine({key: value for key, value in host.items() if value != ["worker"]})
+                for name, host in self.hosts.items()
+            },
+            "trainyard:runs": {"smoke": OneLine(smoke)} if workers else {},
+        }
+        notes = "".join(f"# {' '.join(note.split())}\n" for note in self.notes)
+        return _HEADER + notes + stack_text({key: value for key, value in config.items() if value})
+
+    def checked(self, folder: Path) -> Stack:
+        (file := folder / "Pulumi.draft.yaml").write_text(self.text(), encoding="utf-8")
+        try:
+            return load_stack(file)
+        except StackError as error:
+            causes = [f"  {each.key.removeprefix('trainyard:')}: {each.message}" for each in error.problems]
+            raise TrainyardError("\n".join(["Nothing was written, since these cannot be used:", *causes])) from None
+
+
+def _one_line(value: Any) -> Any:
+    return OneLine(value) if isinstance(value, dict) else value
+
+
+def address_of(host: str) -> str:
+    if re.fullmatch(r"[\d.]+", host):
+        return host  # the resolver would take 10.1 for 10.0.0.1
+    try:
+        return socket.gethostbyname(host)
+    except (OSError, UnicodeError, TypeError):
+        raise TrainyardError(f"{host!r} is no IPv4 address, and no name that this machine can look up.") from None
+
+
+def from_addresses(given: list[str]) -> Draft:
+    """The first is the control host, and trains as well."""
+    draft = Draft()
+    try:
+        places = [each for text in given for part in text.replace(",", " ").split() for each in members_of(part)]
+    except ValueError as error:
+        raise TrainyardError(str(error)) from None
+    for place in places:
+        address = address_of(place)
+        roles = ["worker"] if draft.hosts else ["control", "worker"]
+        draft.add(place if place == address else place.partition(".")[0], address=address, roles=roles)
+    return draft

@@ -1,0 +1,62 @@
+"""Fills a draft with what its hosts show over SSH."""
+
+import shlex
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from trainyard.client.hosts.ssh.route import SSH_FAILED, Route
+from trainyard.client.project.init.draft import Draft
+from trainyard.common.errors import TrainyardError
+
+_SYSTEMS = {f"{name} on x86_64" for name in ("debian 12", "debian 13", "ubuntu 22.04", "ubuntu 24.04")}
+
+
+def probe(draft: Draft, route: Route) -> None:
+    script = Path(__file__).with_name("probe.sh").read_text()
+    answers = route.for_each(draft.hosts, lambda host: route.ask(host, shlex.join(["sh", "-c", script])))
+    failures = [
+        f"  {route.explain(host, 'Failed to connect to the host: ' * (each.returncode == SSH_FAILED) + each.stderr)}"
+        for host, each in answers.items()
+        if each.returncode
+    ]
+    if failures:
+        advice = "Nothing was written. `--user`, `--key`, `--port` and `--jump` set `ssh`; `--no-probe` asks no host."
+        raise TrainyardError("\n".join(["Not every host answers:", *failures, advice]))
+    lines = {host: (line.partition("=") for line in each.stdout.splitlines()) for host, each in answers.items()}
+    fill(draft, {host: {key: value for key, _, value in parts} for host, parts in lines.items()})
+
+
+def fill(draft: Draft, facts: dict[str, dict[str, str]]) -> None:
+    given, draft.hosts, concerned = draft.hosts, {}, defaultdict[str, list[str]](list)
+    for name, host in given.items():
+        found = facts[name]
+        counts = defaultdict(int, {key: int(value) for key, value in found.items() if value.isdecimal()})
+        is_unnamed = name == f"node-{host['address'].replace('.', '-')}" and found["name"] != "localhost"
+        draft.add(found["name"].partition(".")[0] if is_unnamed else name, **host | _devices(counts))
+        for concern in _concerns(found["system"], counts):
+            concerned[concern].append(next(reversed(draft.hosts)))
+    draft.notes += [f"{', '.join(names)}: {concern}" for concern, names in concerned.items()]
+
+
+def _devices(counts: dict[str, int]) -> dict[str, Any]:
+    settings = {
+        "gpus": max(counts["gpus"], counts["gpus_on_bus"]),
+        "nvidia": counts["switches"] and {"fabric_manager": True},
+        "rdma": counts["rdma"] > 0,
+    }
+    return {key: value for key, value in settings.items() if value}
+
+
+def _concerns(system: str, counts: dict[str, int]) -> list[str]:
+    is_foreign = not counts["ours"]
+    concerns = {
+        f"{system} is not supported.": system not in _SYSTEMS,
+        "install python3.": not counts["python"],
+        "sudo wants a password, or is not allowed. Set `sudo_password` under `ssh`.": not counts["root"],
+        "no NVIDIA driver. Set `driver` under `nvidia`.": counts["gpus_on_bus"] and not counts["driver"],
+        f"set `npus: {counts['npus']}`, and the vendor's files under `ascend`.": counts["npus"],
+        "already in a cluster, which `up` refuses. `kubeadm reset` takes a host out.": counts["node"] and is_foreign,
+        "remove Docker, containerd or CRI-O, which `up` refuses.": counts["runtime"] and is_foreign,
+    }
+    return [text for text, holds in concerns.items() if holds]

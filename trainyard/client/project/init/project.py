@@ -1,0 +1,35 @@
+"""`init` with hosts."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from trainyard.client.hosts.ssh.route import Route
+from trainyard.client.project.init.draft import Draft
+from trainyard.client.project.init.probe import probe
+from trainyard.client.project.scaffold import scaffold
+from trainyard.common.errors import TrainyardError
+from trainyard.spec.values import name_problem
+
+
+def make_project(folder: Path, stack: str, draft: Draft, ssh: dict[str, Any], may_probe: bool) -> Path:
+    """Returns the stack file. Nothing is written unless it is sound."""
+    if problem := name_problem(stack):
+        raise TrainyardError(problem)
+    if given := {key: value for key, value in ssh.items() if value}:
+        draft.cluster["ssh"] = draft.cluster.get("ssh", {}) | given
+    for settings in (each.get("ssh", {}) for each in (draft.cluster, *draft.hosts.values())):
+        if (key := str(settings.get("key", "~")))[0] != "~":  # a stack file's paths start at the project
+            settings["key"] = str(Path(key).absolute())
+    draft.settle_control()
+    with tempfile.TemporaryDirectory() as scratch:
+        loaded = draft.checked(Path(scratch))
+        if may_probe:
+            probe(draft, Route(loaded.site, loaded.project))
+        else:
+            draft.notes.append("No host was asked. Give each its `gpus`.")
+        draft.checked(Path(scratch))
+        keys = {f".trainyard/{file.name}": file.read_text() for file in loaded.project.private.glob("known_hosts")}
+    file = f"stacks/Pulumi.{stack}.yaml"
+    scaffold(folder, {file: draft.text(), **keys})
+    return folder / file

@@ -1,0 +1,57 @@
+"""`build`: all that a stack needs, ahead of `pulumi up`."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from trainyard.client.addons.generated import generating
+from trainyard.client.addons.selection import addons_of
+from trainyard.client.build import catalog
+from trainyard.client.build.builder import build_for, builds_here
+from trainyard.client.build.recipe import Recipe, cache_folder
+from trainyard.client.build.run_images import run_image
+from trainyard.client.lab.settings import systems_of
+from trainyard.client.lab.startup import lab_recipes
+from trainyard.client.runs.declaration import sources_of
+from trainyard.client.system.progress import Report
+from trainyard.common.errors import TrainyardError
+from trainyard.spec.loading.stack import Stack, load_named
+from trainyard.spec.project import Project
+
+
+def recipes_of(stack: Stack) -> list[Recipe]:
+    site = stack.site
+    return [
+        *(lab_recipes(systems_of(site)) if site.cluster.lab else []),
+        *(catalog.archives_of(site).values() if site.hosts else []),
+        *_for_cluster(stack),
+    ]
+
+
+def _for_cluster(stack: Stack) -> list[Recipe]:
+    addons = addons_of(stack.site, stack.project)
+    return [
+        *(recipe for addon in addons for recipe in generating(addon.generated)),
+        *(image for addon in addons for image in addon.images),
+        *(run_image(stack.project, source) for source in sources_of(stack)),
+    ]
+
+
+def build_all(stack: Stack, report: Report) -> Path:
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(build_for(stack.name, stack.site.cluster.sources, report), recipes_of(stack)))
+    return cache_folder()
+
+
+def build_ahead(project: Project, stack_name: str) -> None:
+    """While a first `up` prepares the hosts: what it wants only once there is a cluster."""
+
+    def build() -> None:
+        with suppress(TrainyardError):  # the resource that wants it meets the error again, and tells of it
+            stack = load_named(project, stack_name)
+            sources = stack.site.cluster.sources
+            for recipe in _for_cluster(stack) if builds_here(sources) else []:
+                build_for(stack_name, sources, lambda _: None)(recipe)
+
+    threading.Thread(target=build, daemon=True).start()

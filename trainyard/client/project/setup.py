@@ -1,0 +1,79 @@
+"""Makes plain `pulumi`, `ansible-playbook` and `kubectl` work in a project's virtual environment."""
+
+import os
+import platform
+import re
+import secrets
+import shlex
+import shutil
+from pathlib import Path
+
+from trainyard.client.build import catalog
+from trainyard.client.build.recipe import ensure_built
+from trainyard.client.system.commands import find_program
+from trainyard.client.system.files import replace_link, write_private
+from trainyard.client.system.progress import Report
+from trainyard.common.errors import TrainyardError
+from trainyard.spec.loading.stack import load_named
+from trainyard.spec.platform.cluster import Sources
+from trainyard.spec.project import SHIPPED, Project
+
+_HOOK = '\n. "$VIRTUAL_ENV/bin/trainyard-settings"\n'
+_EXAMPLE_URL = re.compile(r"//([-\w.]+\.)?example\.(org|com|net)(?![-\w.])")
+
+
+def set_up(project: Project, report: Report) -> None:
+    project.private.mkdir(mode=0o700, exist_ok=True)
+    (project.private / "state").mkdir(exist_ok=True)
+    if not (project.private / "passphrase").exists():
+        write_private(project.private / "passphrase", secrets.token_urlsafe(32))
+    replace_link(project.private / "shipped", SHIPPED)
+
+    programs = project.root / ".venv/bin"
+    if (platform.system(), platform.machine()) == ("Linux", "x86_64"):
+        mirrors = sources_of_tools(project)
+        pulumi, language_host, kubernetes = (ensure_built(recipe, mirrors, report) for recipe in catalog.TOOLS)
+        _install_pulumi(programs, pulumi / "bin/pulumi", language_host)
+        replace_link(programs / "kubectl", kubernetes / "env/bin/kubectl")
+    elif lacking := [name for name in ("pulumi", "kubectl") if not find_program(name)]:
+        raise TrainyardError(
+            f"trainyard brings its own tools only to Linux on x86-64. Install {' and '.join(lacking)}, "
+            "such as with Homebrew, and run scripts/setup again."
+        )
+
+    settings = (Path(__file__).parent / "files/settings.sh").read_text()
+    (programs / "trainyard-settings").write_text(f"_own={shlex.quote(str(project.private))}\n{settings}")
+    if _HOOK not in (programs / "activate").read_text():
+        with (programs / "activate").open("a") as activate:
+            activate.write(_HOOK)
+
+
+def sources_of_tools(project: Project) -> Sources:
+    """They belong to no stack, so they come through the mirrors of the first that names any, and is no example."""
+    for name in project.stack_names():
+        try:
+            mirrors = load_named(project, name).site.cluster.sources
+        except TrainyardError:  # `check` reports it, once it is installed
+            continue
+        urls = [mirrors.go, mirrors.conda, mirrors.releases, mirrors.proxy.url if mirrors.proxy else None]
+        if any(urls) and not any(map(_EXAMPLE_URL.search, filter(None, urls))):
+            return mirrors
+    return Sources()
+
+
+def _install_pulumi(programs: Path, cli: Path, language_host: Path) -> None:
+    # Pulumi warns at every run unless its language host lies beside the CLI's real file, and off PATH.
+    folder = programs.parent / "pulumi"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    try:
+        os.link(cli, folder / "pulumi")
+    except OSError:
+        shutil.copy(cli, folder)
+    replace_link(programs / "pulumi", folder / "pulumi")
+    # By itself the language host outlives a killed CLI, and keeps the program alive with it.
+    tied = "setpriv --pdeathsig KILL " if find_program("setpriv") else ""
+    real_host = language_host / "env/bin/pulumi-language-python"
+    quiet = "PIP_DISABLE_PIP_VERSION_CHECK=1"  # it runs `pip list`, which would ask the index for a newer pip
+    (host := folder / real_host.name).write_text(f'#!/bin/sh\n{quiet} exec {tied}{shlex.quote(str(real_host))} "$@"\n')
+    host.chmod(0o755)

@@ -1,0 +1,72 @@
+"""An add-on on somebody else's cluster. What is there already is used, and never changed or deleted."""
+
+from trainyard.client.provider.addon import AddonHandler
+from trainyard.client.provider.handler import Properties, Saved, connection_of
+from trainyard.common.api.run import CONTROLLER_NAME, DOMAIN, SYSTEM_NAMESPACE
+from trainyard.common.errors import TrainyardError
+from trainyard.common.kube.client import Kube
+from trainyard.common.kube.kinds import (
+    DAEMON_SET,
+    DEFINITION,
+    DEPLOYMENT,
+    NAMESPACE,
+    VOLUME_CLAIM,
+    Kind,
+    Object,
+    title_of,
+)
+
+_OWNER = f"{DOMAIN}/owner"
+
+
+def _signs(kube: Kube, addon: str) -> list[Object]:
+    """The objects by which an installation shows, whoever made it."""
+    if addon == "nvidia-device-plugin":
+        return [each for each in kube.find(DAEMON_SET) if _is_gpu_plugin(each["metadata"]["name"])]
+    if addon == "training-operator":
+        return list(filter(None, [kube.get(DEFINITION, "pytorchjobs.kubeflow.org")]))
+    return list(filter(None, [kube.get(DEPLOYMENT, CONTROLLER_NAME, SYSTEM_NAMESPACE)]))
+
+
+def _is_gpu_plugin(name: str) -> bool:
+    return "nvidia" in name and "device-plugin" in name
+
+
+def _is_foreign(live: Object | None, inputs: Properties) -> bool:
+    return live is not None and live["metadata"].get("annotations", {}).get(_OWNER) != inputs["owner"]
+
+
+class GuestAddonHandler(AddonHandler):
+    def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
+        kube = connection_of(inputs).kube()
+        if theirs := [each for each in _signs(kube, inputs["name"]) if _is_foreign(each, inputs)]:
+            self.note(f"The cluster has its own ({title_of(theirs[0])}). That is used, and left as it is.")
+            return {"foreign": True}
+        return super().converge(saved if saved and not saved.outputs.get("foreign") else None, inputs)
+
+    def _to_apply(self, kube: Kube, inputs: Properties) -> list[Object]:
+        objects = []
+        for value in super()._to_apply(kube, inputs):
+            live = kube.current(value)
+            if live and Kind.of(value) in (NAMESPACE, VOLUME_CLAIM):
+                continue
+            if _is_foreign(live, inputs):
+                raise TrainyardError(
+                    f"The cluster has a {title_of(value)} that is not this stack's. Nothing was changed."
+                )
+            objects.append(value | {"metadata": value["metadata"] | {"annotations": {_OWNER: inputs["owner"]}}})
+        return objects
+
+    def refresh(self, saved: Saved) -> Properties:
+        if not saved.outputs.get("foreign"):
+            return super().refresh(saved)
+        connection = connection_of(saved.inputs)
+        is_gone = not connection.obstacle() and not _signs(connection.kube(), saved.inputs["name"])
+        return saved.outputs | {"missing": True} if is_gone else saved.outputs
+
+    def delete(self, saved: Saved) -> None:
+        if not saved.outputs.get("foreign"):
+            kube = connection_of(saved.inputs).kube()
+            ours = [each for each in saved.inputs["objects"] if not _is_foreign(kube.current(each), saved.inputs)]
+            kept = [each for each in ours if Kind.of(each) != VOLUME_CLAIM]  # it holds the runs' logs
+            super().delete(Saved(saved.inputs | {"objects": kept}, saved.outputs))

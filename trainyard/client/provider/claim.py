@@ -1,0 +1,21 @@
+"""A volume that is a claim. It is made if it is missing, and never changed or deleted: its data may go with it."""
+
+from trainyard.client.provider.handler import Handler, Properties, Saved, connection_of
+from trainyard.common.errors import TrainyardError
+from trainyard.common.kube.kinds import title_of
+
+
+class ClaimHandler(Handler):
+    def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
+        kube, (namespace, claim) = connection_of(inputs).kube(), inputs["objects"]
+        if kube.current(claim):
+            return {}
+        if "spec" not in claim:
+            place = claim["metadata"]["namespace"]
+            raise TrainyardError(
+                f"The namespace {place} has no {title_of(claim)}. Give the volume a `size` to make it."
+            )
+        if not kube.current(namespace):
+            kube.create(namespace)
+        kube.create(claim)
+        return {}

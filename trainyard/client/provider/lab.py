@@ -1,0 +1,52 @@
+"""The lab as a resource. Deleting it switches the hosts off, and keeps their disks."""
+
+from trainyard.client.connection.cluster import Connection
+from trainyard.client.lab.record import Lab
+from trainyard.client.lab.startup import bring_up, is_up
+from trainyard.client.lab.teardown import stop
+from trainyard.client.provider.handler import Handler, Properties, Saved, changed_keys
+from trainyard.common.errors import TrainyardError
+from trainyard.spec.platform.cluster import Sources
+from trainyard.spec.project import Project
+
+
+def _lab(inputs: Properties) -> Lab:
+    return Lab.of(Project.current(), inputs["stack"])
+
+
+class LabHandler(Handler):
+    def changes(self, saved: Saved, inputs: Properties) -> list[str]:
+        lab = _lab(inputs)
+        if lab.identity != saved.outputs["identity"]:
+            self.note("The lab was taken down. Its hosts start blank, and its runs train anew.")
+        elif not is_up(lab, saved.inputs["gpus"]):
+            self.note("Some of the lab is not running, and is started again.")
+        else:
+            return changed_keys(saved.inputs, inputs)
+        return ["identity"]
+
+    def foresee(self, saved: Saved | None, inputs: Properties) -> Properties:
+        identity = _lab(inputs).identity
+        return {"identity": identity} if identity else {}
+
+    def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
+        lab = _lab(inputs)
+        bring_up(lab, inputs["gpus"], inputs["systems"], Sources(**inputs["mirrors"]), self.progress)
+        self._wait_for_cluster(Connection(inputs["stack"], "lab"))
+        return {"identity": lab.identity}
+
+    def _wait_for_cluster(self, connection: Connection) -> None:
+        """A cluster that was built before the hosts were switched off comes back by itself, but takes a moment."""
+        if connection.obstacle():
+            return
+        self.progress("waiting for the cluster")
+        try:
+            connection.wait_for_server()
+        except TrainyardError as error:  # no reason to keep the roles from repairing it
+            self.warn(str(error))
+
+    def delete(self, saved: Saved) -> None:
+        stop(_lab(saved.inputs))
+        self.note(
+            f"The lab's disks are kept, volumes and all. `trainyard lab down -s {saved.inputs['stack']}` deletes them."
+        )

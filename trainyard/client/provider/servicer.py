@@ -1,0 +1,122 @@
+"""Pulumi's provider protocol, in terms of handlers.
+
+It does not accept secrets, so the engine hands them over bare and keeps them encrypted in the state itself.
+"""
+
+import importlib
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import grpc
+from google.protobuf import empty_pb2, json_format, struct_pb2
+from pulumi.runtime.proto import engine_pb2, plugin_pb2, provider_pb2, provider_pb2_grpc
+
+from trainyard.client.provider.handler import Handler, Properties, Saved
+from trainyard.client.system import orphans
+from trainyard.common.errors import TrainyardError
+
+# Resource type: module and class.
+_HANDLERS = {
+    "Addon": ("addon", "AddonHandler"),
+    "Claim": ("claim", "ClaimHandler"),
+    "Contents": ("contents", "ContentsHandler"),
+    "GuestAddon": ("addon_existing", "GuestAddonHandler"),
+    "Fleet": ("fleet", "FleetHandler"),
+    "Image": ("image", "ImageHandler"),
+    "Lab": ("lab", "LabHandler"),
+    "Roster": ("roster", "RosterHandler"),
+    "Run": ("run", "RunHandler"),
+    "Team": ("team", "TeamHandler"),
+    "Volume": ("volume", "VolumeHandler"),
+}
+# Threads that enter one package by different modules can deadlock.
+_importing = threading.Lock()
+
+
+def handler_of(kind: str) -> type[Handler]:
+    module, name = _HANDLERS[kind]
+    with _importing:
+        handler: type[Handler] = getattr(importlib.import_module(f"trainyard.client.provider.{module}"), name)
+    return handler
+
+
+def _whole_numbers(value: Any) -> Any:
+    """The protocol has only floats."""
+    if isinstance(value, dict):
+        return {key: _whole_numbers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_whole_numbers(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _read(struct: struct_pb2.Struct) -> Properties:
+    properties: Properties = _whole_numbers(json_format.MessageToDict(struct))
+    return properties
+
+
+def _written(properties: Properties) -> struct_pb2.Struct:
+    return json_format.ParseDict(properties, struct_pb2.Struct())
+
+
+class Servicer(provider_pb2_grpc.ResourceProviderServicer):
+    def __init__(self, engine: Any) -> None:
+        self._engine = engine
+
+    @contextmanager
+    def _handler(self, urn: str, context: Any) -> Iterator[Handler]:
+        def log(severity: Any, message: str, ephemeral: bool = False) -> None:
+            self._engine.Log(engine_pb2.LogRequest(severity=severity, message=message, urn=urn, ephemeral=ephemeral))
+
+        handler = handler_of(urn.split("::")[2].rpartition(":")[2])
+        try:
+            yield handler(
+                progress=lambda message: log(engine_pb2.INFO, message, ephemeral=True),
+                note=lambda message: log(engine_pb2.INFO, message),
+                warn=lambda message: log(engine_pb2.WARNING, message),
+            )
+        except TrainyardError as error:
+            context.abort(grpc.StatusCode.UNKNOWN, str(error))
+
+    def GetPluginInfo(self, request: Any, context: Any) -> Any:
+        return plugin_pb2.PluginInfo()
+
+    def Configure(self, request: Any, context: Any) -> Any:
+        return provider_pb2.ConfigureResponse(supportsPreview=True)
+
+    def Cancel(self, request: Any, context: Any) -> Any:
+        orphans.cancelled.set()
+        return empty_pb2.Empty()
+
+    def Check(self, request: Any, context: Any) -> Any:
+        return provider_pb2.CheckResponse(inputs=request.news)
+
+    def Diff(self, request: Any, context: Any) -> Any:
+        with self._handler(request.urn, context) as handler:
+            keys = handler.changes(Saved(_read(request.old_inputs), _read(request.olds)), _read(request.news))
+        answer = provider_pb2.DiffResponse
+        return answer(changes=answer.DIFF_SOME if keys else answer.DIFF_NONE, diffs=keys)
+
+    def Create(self, request: Any, context: Any) -> Any:
+        with self._handler(request.urn, context) as handler:
+            outputs = (handler.foresee if request.preview else handler.converge)(None, _read(request.properties))
+        return provider_pb2.CreateResponse(id=request.urn.rpartition("::")[2], properties=_written(outputs))
+
+    def Update(self, request: Any, context: Any) -> Any:
+        saved = Saved(_read(request.old_inputs), _read(request.olds))
+        with self._handler(request.urn, context) as handler:
+            outputs = (handler.foresee if request.preview else handler.converge)(saved, _read(request.news))
+        return provider_pb2.UpdateResponse(properties=_written(outputs))
+
+    def Read(self, request: Any, context: Any) -> Any:
+        with self._handler(request.urn, context) as handler:
+            if not request.inputs:
+                raise TrainyardError("Nothing needs importing: declare it, and `pulumi up` adopts what exists.")
+            outputs = handler.refresh(Saved(_read(request.inputs), _read(request.properties)))
+        return provider_pb2.ReadResponse(id=request.id, properties=_written(outputs), inputs=request.inputs)
+
+    def Delete(self, request: Any, context: Any) -> Any:
+        with self._handler(request.urn, context) as handler:
+            handler.delete(Saved(_read(request.old_inputs), _read(request.properties)))
+        return empty_pb2.Empty()

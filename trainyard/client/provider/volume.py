@@ -1,0 +1,50 @@
+"""The way from pods to a volume that hosts have: a PersistentVolume and its claim. No data goes with them."""
+
+from contextlib import suppress
+
+from trainyard.client.provider.addon import AddonHandler
+from trainyard.client.provider.handler import Properties, Saved, connection_of, went_with_its_lab
+from trainyard.client.volumes.users import pods_using
+from trainyard.common.api.job_kinds import pod_sets
+from trainyard.common.api.run import claims_of, status_of
+from trainyard.common.kube.client import Kube, KubeError
+from trainyard.common.kube.kinds import Object
+
+
+class VolumeHandler(AddonHandler):
+    def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
+        kube, (_, volume, claim) = connection_of(inputs).kube(), inputs["objects"]
+        live, live_claim = kube.current(volume), kube.current(claim)
+        if live and live["spec"].get("nodeAffinity") != volume["spec"].get("nodeAffinity"):  # it cannot be changed
+            self._require_unneeded(kube, inputs)
+            self._withdraw(kube, volume, claim)
+        elif any(each and "deletionTimestamp" in each["metadata"] for each in (live, live_claim)):
+            self._withdraw(kube, volume, claim)
+        elif live and not live_claim:  # it would wait for ever for the very claim that it had
+            kube.merge(volume, {"spec": {"claimRef": {"uid": None, "resourceVersion": None}}})
+        return super().converge(saved, inputs)
+
+    def delete(self, saved: Saved) -> None:
+        if not went_with_its_lab(saved.inputs):
+            kube, (_, volume, claim) = connection_of(saved.inputs).kube(), saved.inputs["objects"]
+            self._require_unneeded(kube, saved.inputs)
+            self._withdraw(kube, volume, claim)
+
+    def _withdraw(self, kube: Kube, volume: Object, claim: Object) -> None:
+        def obstacle() -> str | None:
+            if using := pods_using(kube, claim["metadata"]["namespace"], claim["metadata"]["name"]):
+                return f"the pod {using[0].name} still uses it"
+            for each in (claim, volume):
+                # Pods that have ended are kept, and would hold the claim for as long as they are.
+                kube.delete(each)
+                with suppress(KubeError):  # it may have gone
+                    kube.merge(each, {"metadata": {"finalizers": None}})
+            return "it is still being deleted" if kube.current(claim) or kube.current(volume) else None
+
+        self._wait(obstacle)
+
+    def _is_needed_by(self, run: Object, inputs: Properties) -> bool:
+        claim = inputs["objects"][-1]["metadata"]
+        claims = {name for each in pod_sets(run["spec"]["job"]) for name in claims_of(each.template["spec"]).values()}
+        claims |= {files["volume"]} if (files := status_of(run).get("files")) else set()
+        return claim["namespace"] == run["metadata"]["namespace"] and claim["name"] in claims

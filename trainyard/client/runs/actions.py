@@ -1,0 +1,103 @@
+"""What a person may ask of a run by name."""
+
+import json
+from http import HTTPStatus
+
+from trainyard.client.runs import stop as ending
+from trainyard.client.runs.declaration import ADJUSTABLE, Declaration, code_object, declarations, pull_logins
+from trainyard.client.runs.images import publish_images
+from trainyard.client.runs.plan import require_owner
+from trainyard.client.runs.staleness import stale_runs
+from trainyard.client.runs.submission import Secrets, submit
+from trainyard.client.runs.target import Target
+from trainyard.client.system.progress import Report
+from trainyard.common.api.run import has_ended, is_training, status_of
+from trainyard.common.errors import TrainyardError
+from trainyard.common.kube.client import Kube, KubeError
+from trainyard.common.kube.kinds import RUN, Object
+from trainyard.spec.derive.code import code_digest
+from trainyard.spec.loading.problems import suggestion
+from trainyard.spec.loading.stack import Stack, load_named
+from trainyard.spec.project import Project
+
+_OPTIONS = ("holdSeconds", "inputs", "resumeFrom", "ports", "keepsName", "door", "ship")
+
+
+def stop_run(target: Target, name: str) -> str:
+    run = target.run(name)
+    if not target.owns(run):
+        require_owner(run, target.owner)
+    if has_ended(run) and "heldUntil" not in status_of(run):
+        return f"{name} has ended already: {status_of(run)['state']}."
+    ending.stop(target.kube, run)
+    return f"{name} is stopped, and its GPUs are free. {target.command('rerun', name)} starts a new attempt."
+
+
+def rerun_run(target: Target, name: str, report: Report) -> str:
+    stack = target.stack and load_named(target.stack.project, target.stack.name)  # now with its runs checked
+    name = stack.full_names.get(name, name) if stack else name
+    if stack and name not in stack.runs:
+        raise TrainyardError(f"The stack {stack.name} declares no run {name!r}. {suggestion(name, stack.runs)}")
+    live = target.kube.get(RUN, name, target.namespace) if stack else target.run(name)
+    if live and not target.owns(live):
+        require_owner(live, target.owner)
+    if live and is_training(live):
+        raise TrainyardError(f"{name} is training. End it first with {target.command('stop', name)}.")
+    declared = _from_stack(stack, name, live, report) if stack else _with_new_code(target.run(name))
+    attempt = _submit_again(target.kube, declared, live)["spec"]["attempt"]
+    lines = [f"Started attempt {attempt} of {name}. Follow it with {target.command('logs', name, '-f')}."]
+    if later := stale_runs(target.runs()):
+        lines.append(f"These runs rest on old input, until you rerun them too: {', '.join(later)}.")
+    return "\n".join(lines)
+
+
+def _submit_again(kube: Kube, declared: Declaration, live: Object | None) -> Object:
+    """The controller may still be writing the status of an attempt that has just ended."""
+    try:
+        return submit(kube, declared, live, Secrets())
+    except KubeError as error:
+        now = kube.current(live) if live and error.code == HTTPStatus.CONFLICT else None
+        if not (live and now) or now == live or now["spec"] != live["spec"] or is_training(now):
+            raise
+    return _submit_again(kube, declared, now)
+
+
+def _from_stack(stack: Stack, name: str, live: Object | None, report: Report) -> Declaration:
+    declared, spec = declarations(stack)[name], stack.runs[name].spec
+    if live and live["spec"]["fingerprint"] != declared.fingerprint:
+        raise TrainyardError(f"The declaration of {name} has changed. `pulumi up` starts its next attempt.")
+    if not live and (spec.secrets() or pull_logins(spec, stack.registries)):
+        raise TrainyardError(
+            f"The cluster has neither {name} nor its secrets, which only Pulumi can read. "
+            "Take the run out of the stack file for one `pulumi up`, and then put it back."
+        )
+    if declared.refusal:
+        raise TrainyardError(declared.refusal)
+    if left_out := stack.runs[name].left_at_home():
+        report(left_out)
+    publish_images(stack, stack.runs[name], report)
+    return declared
+
+
+def _with_new_code(live: Object) -> Declaration:
+    """Only Pulumi can run somebody's own program, so the job is the one that the cluster has."""
+    name, spec = live["metadata"]["name"], live["spec"]
+    folder = spec.get("codeFolder", "")
+    digest = code_digest(Project.current().root / folder, tuple(spec.get("ship", ()))) if folder else ""
+    job = json.dumps(spec["job"]).replace(code_object(name, spec["codeDigest"]), code_object(name, digest))
+    return Declaration(
+        name=name,
+        namespace=live["metadata"]["namespace"],
+        owner=spec["owner"],
+        fingerprint=spec["fingerprint"],
+        job=json.loads(job),
+        after=spec["after"],
+        retries=spec["retries"],
+        deadline_seconds=spec["deadlineSeconds"],
+        code_digest=digest,
+        code_folder=folder,
+        output=spec.get("output"),
+        suspend=spec.get("suspend", False),
+        options={key: spec[key] for key in _OPTIONS if key in spec},
+        adjustable={key: spec[key] for key in ADJUSTABLE if key in spec},
+    )

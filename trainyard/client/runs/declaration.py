@@ -1,0 +1,144 @@
+"""A run as it is submitted."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from trainyard.client.build.catalog import reference
+from trainyard.client.build.run_images import FETCHER, ImageSource, image_sources, run_image
+from trainyard.client.federation.render import served_port
+from trainyard.client.runs.fingerprint import fingerprint
+from trainyard.client.runs.frameworks.job import job_of
+from trainyard.client.runs.render.context import Setting
+from trainyard.common.api.run import HELPER_REFERENCE, Output, stem
+from trainyard.pod.api import output_folder
+from trainyard.spec.derive.code import code_digest
+from trainyard.spec.loading.job_modules import ResolvedRun
+from trainyard.spec.loading.stack import Stack
+from trainyard.spec.platform.registries import Login, logins_for
+from trainyard.spec.project import Project
+from trainyard.spec.rules.federation import coordinated
+from trainyard.spec.run import RunSpec, is_built
+from trainyard.spec.values import seconds_of
+
+ADJUSTABLE = ("priority", "stallSeconds")
+"""Keys of the `Run` object's spec that may come, change and go while it trains."""
+_RETRIES_WITH_STALL = 3
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """Its fields are a resource's inputs, and so stand in users' Pulumi state."""
+
+    name: str
+    namespace: str
+    owner: str
+    fingerprint: str
+    job: dict[str, Any]
+    after: list[str]
+    retries: int
+    deadline_seconds: int
+    code_digest: str = ""
+    code_folder: str = ""
+    """Relative to the project's root."""
+    output: Output | None = None
+    suspend: bool = False
+    code_is_shipped: bool = False
+    """It then changes with trainyard, which must start no attempt."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """More keys of the `Run` object's spec."""
+    adjustable: dict[str, Any] = field(default_factory=dict)
+    """Those of `ADJUSTABLE` that it has."""
+    refusal: str = ""
+    """Why no new attempt may be submitted."""
+
+
+@dataclass(frozen=True)
+class Home:
+    """What the runs of one stack have in common."""
+
+    project: Project
+    namespace: str
+    owner: str
+    registries: Mapping[str, Login]
+
+
+def code_object(run_name: str, digest: str) -> str:
+    return f"{stem(run_name)}-code-{digest}"
+
+
+def owner_of(stack_name: str) -> str:
+    return f"trainyard/{stack_name}"
+
+
+def sources_of(stack: Stack) -> list[ImageSource]:
+    of_runs = {source for run in stack.runs.values() for source in image_sources(run, stack.project)}
+    return sorted(of_runs | {FETCHER for volume in stack.site.volumes.values() if volume.source})
+
+
+def declarations(stack: Stack) -> dict[str, Declaration]:
+    home = Home(stack.project, stack.site.cluster.namespace, owner_of(stack.name), stack.registries)
+    declared: dict[str, Declaration] = {}
+    for name, run in stack.runs.items():
+        declared[name] = declare(run, home, [declared[each].fingerprint for each in run.spec.earlier])
+    return declared
+
+
+def declare(run: ResolvedRun, home: Home, earlier_fingerprints: Iterable[str]) -> Declaration:
+    spec = run.spec
+    digest = code_digest(run.code_folder, tuple(spec.ship)) if run.code_folder else ""
+    setting = Setting(
+        run.name,
+        home.namespace,
+        HELPER_REFERENCE,
+        code_object(run.name, digest) if digest else None,
+        {each.name: reference(run_image(home.project, each)) for each in image_sources(run, home.project)},
+        has_logins=bool(pull_logins(spec, home.registries)),
+        code_folder=run.code_folder,
+    )
+    return Declaration(
+        name=run.name,
+        namespace=home.namespace,
+        owner=home.owner,
+        fingerprint=fingerprint(run.authored, list(earlier_fingerprints)),
+        job=job_of(spec, setting),
+        after=spec.earlier,
+        retries=_RETRIES_WITH_STALL if spec.stall and "retries" not in spec.model_fields_set else spec.retries,
+        deadline_seconds=seconds_of(spec.deadline) if spec.deadline else 0,
+        code_digest=digest,
+        code_folder=os.path.relpath(run.code_folder, home.project.root) if run.code_folder else "",
+        output={"volume": spec.output, "folder": output_folder(run.name)} if spec.output else None,
+        suspend=spec.suspend,
+        code_is_shipped=bool(digest) and "code" not in run.authored,
+        options=_options(run.name, spec),
+        adjustable=({"priority": spec.priority} if spec.priority != "normal" else {})
+        | ({"stallSeconds": seconds_of(spec.stall)} if spec.stall else {}),
+        refusal=run.refusal,
+    )
+
+
+def pull_logins(spec: RunSpec, registries: Mapping[str, Login]) -> dict[str, Login]:
+    """A run gets only those of the registries that its images come from."""
+    if not registries:
+        return {}
+    overlays = [each.pod.get("spec") for each in (spec, *spec.roles.values())]
+    pods: list[Any] = [each for each in overlays if isinstance(each, dict)]
+    lists = (pod.get(key) for pod in pods for key in ("initContainers", "containers"))
+    others = [each.get("image") for found in lists if isinstance(found, list) for each in found if type(each) is dict]
+    outside = [image for image in spec.images if not is_built(image)]
+    return logins_for([*outside, *(image for image in others if isinstance(image, str))], registries)
+
+
+def _options(name: str, spec: RunSpec) -> dict[str, Any]:
+    source = spec.resume_from or ""
+    options = {
+        "holdSeconds": spec.hold_on_failure and seconds_of(spec.hold_on_failure),
+        "inputs": spec.inputs,
+        "resumeFrom": source if source != name and "/" not in source else None,
+        "ports": spec.ports,
+        "ship": spec.ship,
+        "keepsName": not spec.defaults,
+        "door": (own := coordinated(spec)) and {"port": served_port(spec), "nodePort": own.port},
+    }
+    return {key: value for key, value in options.items() if value}

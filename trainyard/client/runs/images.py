@@ -1,0 +1,49 @@
+"""Brings a run's images into the registry that its cluster pulls from."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from trainyard.client.build.builder import build_for
+from trainyard.client.build.image import logged_in
+from trainyard.client.build.registry import Registry
+from trainyard.client.build.run_images import ImageSource, image_sources, run_image
+from trainyard.client.connection.cluster import Connection
+from trainyard.client.hosts.secrets import reveal
+from trainyard.client.system.progress import Report
+from trainyard.client.teams.registry import team_registry
+from trainyard.spec.loading.job_modules import ResolvedRun
+from trainyard.spec.loading.stack import Stack
+from trainyard.spec.platform.cluster import Sources
+from trainyard.spec.platform.registries import docker_config
+from trainyard.spec.project import Project
+
+
+@dataclass(frozen=True)
+class Publisher:
+    connection: Connection
+    repository: str | None
+    sources: Sources
+    logins: str = field(repr=False)
+    """As Docker's config.json."""
+
+    def registry(self) -> Registry | None:
+        if self.repository:
+            return Registry.at(self.repository, self.logins)
+        return self.connection.registry() or team_registry(self.connection.kube())
+
+    def publish(self, source: ImageSource, report: Report) -> bool:
+        """False if there is no registry."""
+        if registry := self.registry():
+            with logged_in(self.logins):
+                build = build_for(self.connection.stack, self.sources, report)
+                registry.publish(run_image(Project.current(), source), build, report)
+        return registry is not None
+
+
+def publish_images(stack: Stack, run: ResolvedRun, report: Report) -> None:
+    """Outside the Pulumi program."""
+    if wanted := image_sources(run, stack.project):
+        cluster, logins = stack.site.cluster, docker_config(stack.registries, partial(reveal, stack))
+        publisher = Publisher(Connection.of(stack.name, stack.site), cluster.repository, cluster.sources, logins)
+        for source in wanted:
+            publisher.publish(source, report)

@@ -1,0 +1,53 @@
+"""Whether two job objects run the same."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+from trainyard.client.runs.frameworks.operator_job import replica_type
+from trainyard.client.runs.importing.conversion import main_first
+from trainyard.common.api.job_kinds import JOB_KINDS, pod_sets
+from trainyard.common.api.run import ATTEMPT_ANNOTATION, FIRST_RANK_ANNOTATION, RUN_LABEL, TRY_ANNOTATION
+from trainyard.spec.loading.problems import KeyPath
+
+_OWN_MARKS = (RUN_LABEL, ATTEMPT_ANNOTATION, FIRST_RANK_ANNOTATION, TRY_ANNOTATION)
+
+
+def differences(original: dict[str, Any], rendered: dict[str, Any], framework: str) -> list[KeyPath]:
+    return list(_differences(_normal(original, framework), _normal(rendered, framework), ()))
+
+
+def _normal(job: dict[str, Any], framework: str) -> dict[str, Any]:
+    """With one spelling for what has several, and without the marks by which the controller finds its pods."""
+    job = copy.deepcopy(job)
+    if key := JOB_KINDS[framework].replicas_key:
+        job["spec"][key] = {replica_type(name.lower()): replicas for name, replicas in job["spec"][key].items()}
+    else:
+        job["spec"]["template"]["spec"].setdefault("restartPolicy", "Never")
+    for pods in pod_sets(job):
+        if key:
+            job["spec"][key][replica_type(pods.role)]["replicas"] = pods.count
+        pods.template["metadata"] = _marks_removed(pods.template.get("metadata", {}))
+        pods.template["spec"]["containers"] = main_first(pods.template["spec"]["containers"], framework)
+    metadata = _marks_removed({name: job["metadata"].get(name, {}) for name in ("labels", "annotations")})
+    return {"metadata": metadata, "spec": job["spec"]}
+
+
+def _marks_removed(metadata: dict[str, Any]) -> dict[str, Any]:
+    return metadata | {
+        name: {key: value for key, value in metadata.get(name, {}).items() if key not in _OWN_MARKS}
+        for name in ("labels", "annotations")
+    }
+
+
+def _differences(one: Any, other: Any, path: KeyPath) -> Iterator[KeyPath]:
+    if "resources" in path[-3:]:  # quantities may be numbers or text, and an empty section is none
+        one, other = (str(each) if type(each) is int else each or {} for each in (one, other))
+    if isinstance(one, dict) and isinstance(other, dict):
+        for key in one.keys() | other.keys():
+            yield from _differences(one.get(key), other.get(key), (*path, key))
+    elif isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        for index, pair in enumerate(zip(one, other, strict=True)):
+            yield from _differences(*pair, (*path, index))
+    elif one != other:
+        yield path

@@ -1,0 +1,98 @@
+"""Reads a file of Kubernetes objects as kubectl would, within the limits of a stack file."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from trainyard.common.errors import TrainyardError
+from trainyard.spec.loading.document import Builder, read_document
+from trainyard.spec.loading.problems import KeyPath, StackError
+
+# Where only text can stand. `replicas: 2` is a number, but an argument `1.30` is what was typed.
+_TEXT_LISTS = ("args", "command", "values", "labels", "annotations", "nodeSelector", "matchLabels")
+_TEXT_KEYS = ("value", "name", "generateName", "namespace", "image", "nprocPerNode", "rdzvId")
+_TRUE, _FALSE = "y|Y|yes|Yes|YES|on|On|ON|true|True|TRUE", "n|N|no|No|NO|off|Off|OFF|false|False|FALSE"
+_SET_BY_THE_SERVER = (
+    *("uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
+    *("managedFields", "selfLink", "ownerReferences", "finalizers"),
+)
+_GENERATED_LABELS = [
+    f"{prefix}{key}" for prefix in ("", "batch.kubernetes.io/") for key in ("controller-uid", "job-name")
+]
+_GENERATED_ANNOTATIONS = ("kubectl.kubernetes.io/last-applied-configuration", "batch.kubernetes.io/job-tracking")
+
+
+class _ManifestBuilder(Builder):
+    def build(self) -> None:
+        self.document.data = []
+        for event in self.events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                self.document.data.append(self.value(next(self.events), (len(self.document.data),)))
+
+    def scalar(self, event: yaml.ScalarEvent, path: KeyPath) -> Any:
+        text = event.value
+        if event.style or event.tag:
+            return text
+        if text in ("", "~", "null", "Null", "NULL"):
+            return None
+        if path[-1] in _TEXT_KEYS or (len(path) > 1 and path[-2] in _TEXT_LISTS):
+            return text
+        if re.fullmatch(f"{_TRUE}|{_FALSE}", text):
+            return bool(re.fullmatch(_TRUE, text))
+        if re.fullmatch(r"[-+]?[0-9][0-9a-fA-Fxob_]{0,24}", text):
+            with suppress(ValueError):
+                return int(text, 8 if re.fullmatch(r"0[0-7]+", text) else 0)
+        if re.fullmatch(r"[0-9]{1,9}\.0+", text):
+            return int(float(text))
+        return text  # only quantities have fractions, and they may be text
+
+
+def objects_in(file: Path) -> list[dict[str, Any]]:
+    try:
+        document = read_document(file, _ManifestBuilder)
+    except StackError as error:
+        hint = "\nIf it is a template, fill it in first." if "{" in str(error) else ""
+        raise TrainyardError(f"{error}{hint}") from None
+    if document.problems:
+        raise TrainyardError("\n".join(f"{each.file}:{each.line}: {each.message}" for each in document.problems))
+    return list(_objects(_without_nulls(document.data), document.name))
+
+
+def _objects(values: list[Any], file: str) -> Iterator[dict[str, Any]]:
+    for value in values:
+        if isinstance(value, dict) and str(value.get("kind")).endswith("List") and isinstance(value.get("items"), list):
+            yield from _objects(value["items"], file)
+        elif isinstance(value, dict) and all(isinstance(value.get(key), str) for key in ("apiVersion", "kind")):
+            yield value
+        elif value is not None:
+            raise TrainyardError(f"{file} holds something that is no Kubernetes object: it lacks apiVersion or kind.")
+
+
+def _without_nulls(value: Any) -> Any:
+    """Kubernetes takes a null for a key that is not there. The result shares nothing, whatever aliases did."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+
+
+def as_written(job: dict[str, Any]) -> dict[str, Any]:
+    """Without what `kubectl get` shows of its life in one cluster. Changes the job."""
+    job.pop("status", None)
+    metadata, spec = job["metadata"], job["spec"]
+    _remove(metadata, _SET_BY_THE_SERVER)
+    _remove(metadata.get("annotations", {}), _GENERATED_ANNOTATIONS)
+    selected = spec.get("selector", {}).get("matchLabels", {})
+    if job["kind"] == "Job" and not spec.get("manualSelector") and selected.keys() & _GENERATED_LABELS:
+        del spec["selector"]
+        for each in (metadata, spec["template"].get("metadata", {})):
+            _remove(each.get("labels", {}), _GENERATED_LABELS)
+    return job
+
+
+def _remove(mapping: dict[str, Any], keys: tuple[str, ...] | list[str]) -> None:
+    for key in keys:
+        mapping.pop(key, None)

@@ -1,0 +1,28 @@
+"""What a job needs to know beyond the run's declaration, and the names of what lies beside it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from trainyard.common.api.run import stem
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    namespace: str
+    helper_image: str
+    code_object: str | None = None
+    """The ConfigMap that holds the packed code, or its address."""
+    images: Mapping[str, str] = field(default_factory=dict)
+    """The references of images that are built here, by the names that the run uses."""
+    has_logins: bool = False
+    code_folder: Path | None = None
+
+
+def secret_name(run_name: str) -> str:
+    return f"{stem(run_name)}-secrets"
+
+
+def logins_name(run_name: str) -> str:
+    return f"{stem(run_name)}-registries"

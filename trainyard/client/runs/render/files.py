@@ -1,0 +1,144 @@
+"""A pod's volumes, and the init container that puts the supervisor, the code and the run's folders in place."""
+
+import json
+from typing import Any
+
+from trainyard.client.runs.render.commands import literal
+from trainyard.client.runs.render.context import Setting
+from trainyard.client.runs.render.overlay import without_empty
+from trainyard.common.api.run import ATTEMPT_ANNOTATION, PREPARING_CONTAINER, PULL_CONTAINER, SUPERVISOR_REFERENCE
+from trainyard.pod.api import (
+    CODE,
+    CODE_VOLUME,
+    KEPT,
+    KEPT_VOLUME,
+    OWN_FOLDER,
+    SUPERVISOR,
+    SUPERVISOR_FOLDER,
+    TOP,
+    kept_folder,
+    output_folder,
+)
+from trainyard.pod.volumes.written import OUTPUT
+from trainyard.spec.platform.volumes import files_folder
+from trainyard.spec.run import RunSpec
+
+CODE_FILE = "code.tar.gz"
+_CODE_MOUNT = {"name": CODE_VOLUME, "mountPath": CODE}
+_PACKED_MOUNT = {"name": "trainyard-packed", "mountPath": f"{OWN_FOLDER}/packed"}
+_SUPERVISOR_MOUNT = {"name": "trainyard-supervisor", "mountPath": SUPERVISOR_FOLDER}
+_TOOLS_MOUNT = {"name": "trainyard-tools", "mountPath": f"{OWN_FOLDER}/tools"}
+_SHM_MOUNT = {"name": "trainyard-shm", "mountPath": "/dev/shm"}
+
+Items = list[dict[str, Any]]
+
+
+def field_variable(name: str, path: str) -> dict[str, Any]:
+    return {"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}
+
+
+_ATTEMPT = field_variable("TRAINYARD_ATTEMPT", f"metadata.annotations['{ATTEMPT_ANNOTATION}']")
+
+
+def output_top(spec: RunSpec, volume: str) -> str:
+    own = spec.mounts.get(volume)
+    # Else where the hosts have it, so that a path that the job prints holds there too.
+    return own.path if own and not (own.folder or own.read_only) else files_folder(volume)
+
+
+def has_supervisor(spec: RunSpec) -> bool:
+    return spec.defaults or bool(spec.setup or spec.hold_on_failure)
+
+
+def _volume_mounts(spec: RunSpec) -> Items:
+    found: Items = [
+        without_empty(
+            {"name": name, "mountPath": each.path, "subPath": each.folder, "readOnly": each.read_only or None}
+        )
+        for name, each in spec.mounts.items()
+    ]
+    if spec.output and (whole := {"name": spec.output, "mountPath": output_top(spec, spec.output)}) not in found:
+        found.append(whole)
+    return sorted(found, key=lambda mount: mount["name"])
+
+
+def mounts(spec: RunSpec, setting: Setting, has_tools: bool) -> Items:
+    folder = f"{kept_folder(setting.name)}/$(TRAINYARD_ATTEMPT)"
+    kept = {"name": spec.output or KEPT_VOLUME, "mountPath": KEPT, "subPathExpr": folder}
+    return [
+        *_volume_mounts(spec),
+        *([_SHM_MOUNT, kept] if spec.defaults else []),
+        *([_CODE_MOUNT] if setting.code_object else []),
+        *([_SUPERVISOR_MOUNT] if has_supervisor(spec) else []),
+        *([_TOOLS_MOUNT] if has_tools else []),
+    ]
+
+
+def volumes(spec: RunSpec, setting: Setting, has_tools: bool) -> Items:
+    on_disk = [
+        *([CODE_VOLUME] if setting.code_object else []),
+        *([_SUPERVISOR_MOUNT["name"]] if has_supervisor(spec) else []),
+        *([KEPT_VOLUME] if spec.defaults and not spec.output else []),
+    ]
+    # The default /dev/shm, of 64 MiB, starves data loaders. Among the tools are the variables, secrets and all.
+    in_memory = [*([_SHM_MOUNT] if spec.defaults else []), *([_TOOLS_MOUNT] if has_tools else [])]
+    claims = {*spec.volumes, *filter(None, [spec.output, spec.shard.volume if spec.shard else None])}
+    return [
+        *({"name": volume, "persistentVolumeClaim": {"claimName": volume}} for volume in sorted(claims)),
+        *({"name": mount["name"], "emptyDir": {"medium": "Memory"}} for mount in in_memory),
+        *({"name": name, "emptyDir": {}} for name in on_disk),
+        *([{"name": _PACKED_MOUNT["name"], "configMap": {"name": setting.code_object}}] if setting.code_object else []),
+    ]
+
+
+def output_variables(spec: RunSpec, setting: Setting) -> Items:
+    if spec.output:
+        folder = f"{literal(output_top(spec, spec.output))}/{output_folder(setting.name)}/$(TRAINYARD_ATTEMPT)"
+    elif spec.defaults:
+        folder = f"{KEPT}/{OUTPUT}"
+    else:
+        return []
+    return [_ATTEMPT, {"name": "TRAINYARD_OUTPUT", "value": folder}]
+
+
+def preparation(spec: RunSpec, setting: Setting) -> Items:
+    """The user's image needs no tools for this, and may run as any user."""
+    has_attempt = bool(spec.output or spec.defaults)
+    folders = {name: mount for name, mount in sorted(spec.mounts.items()) if mount.folder}
+    needed: Items = [
+        *([_SUPERVISOR_MOUNT] if has_supervisor(spec) else []),
+        *([_CODE_MOUNT, _PACKED_MOUNT] if setting.code_object else []),
+        *([{"name": spec.output or KEPT_VOLUME, "mountPath": TOP}] if has_attempt else []),
+        *(
+            {"name": name, "mountPath": f"{OWN_FOLDER}/volumes/{name}", "readOnly": mount.read_only}
+            for name, mount in folders.items()
+        ),
+    ]
+    orders = {  # a `Preparation`
+        "folder": OWN_FOLDER,
+        "name": setting.name,
+        "code": bool(setting.code_object),
+        "keeps": spec.defaults,
+        "output": bool(spec.output),
+        "resume_from": spec.resume_from,
+        "folders": [(name, mount.folder, mount.read_only) for name, mount in folders.items()],
+    }
+    container = {
+        "name": PREPARING_CONTAINER,
+        "image": SUPERVISOR_REFERENCE,
+        "command": ["/supervisor/trainyard", "prepare", literal(json.dumps({k: v for k, v in orders.items() if v}))],
+        "env": [_ATTEMPT] if has_attempt else [],
+        "volumeMounts": needed,
+    }
+    return [without_empty(container)] if needed else []
+
+
+def early_pull(image: str | None) -> dict[str, Any]:
+    """A worker's image would else be pulled only once the master runs, and so after the master's own pull."""
+    return {
+        "name": PULL_CONTAINER,
+        "image": image,
+        "command": [SUPERVISOR],  # with no verb, it ends at once
+        "env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}],
+        "volumeMounts": [_SUPERVISOR_MOUNT],
+    }

@@ -1,0 +1,78 @@
+"""What `shard` adds to the pods that train: a container that lays out each rank's part, and the way to that."""
+
+import json
+from dataclasses import dataclass, field
+
+from lightkube.utils.quantity import parse_quantity
+
+from trainyard.client.pod_programs import python, under
+from trainyard.client.runs.render.commands import literal
+from trainyard.client.runs.render.context import Setting
+from trainyard.client.runs.render.files import Items, field_variable
+from trainyard.common.api.run import BATCH_INDEX_LABEL, INDEX_LABEL, PYTHON_REFERENCE, SHARD_CONTAINER
+from trainyard.pod.api import OWN_FOLDER
+from trainyard.spec.derive.roles import kind_of, ranks_in_pod, training_pods
+from trainyard.spec.platform.volumes import STORAGE_ROOT
+from trainyard.spec.run import RoleName, RunSpec
+from trainyard.spec.values import quantity_of
+
+_PARTS = {"name": "trainyard-shard", "mountPath": f"{OWN_FOLDER}/shard"}
+_COPIES = {"name": "trainyard-copies", "mountPath": f"{OWN_FOLDER}/copies"}
+_VOLUME = f"{OWN_FOLDER}/volume"
+
+
+@dataclass(frozen=True)
+class Additions:
+    init_containers: Items = field(default_factory=list)
+    volumes: Items = field(default_factory=list)
+    mounts: Items = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+def with_own_shard(spec: RunSpec, words: list[str]) -> list[str]:
+    """For the command that a launcher starts for each rank."""
+    return under("own_shard", *words) if spec.shard else words
+
+
+def sharding(spec: RunSpec, setting: Setting, role: RoleName) -> Additions:
+    """`spec` is the whole run."""
+    kind, pods = kind_of(spec), training_pods(spec)
+    if (shard := spec.shard) is None or role not in pods:
+        return Additions()
+    settings = shard.model_dump(include={"volume", "folder", "by", "pattern", "header"}) | {
+        "top": _VOLUME,
+        "parts": _PARTS["mountPath"],
+        "pods": [[count, ranks_in_pod(spec, each)] for each, count in pods.items()],
+        "first_pod": sum(list(pods.values())[: list(pods).index(role)]),
+        "copies": _COPIES["mountPath"] if shard.local_copy else None,
+        "copy_limit": int(parse_quantity(quantity_of(shard.copy_limit)) or 0),
+    }
+    mounts: Items = [{"name": shard.volume, "mountPath": _VOLUME, "readOnly": True}, _PARTS]
+    mounts += [_COPIES] if shard.local_copy else []
+    identity = [
+        field_variable("TRAINYARD_POD", f"metadata.labels['{BATCH_INDEX_LABEL if kind == 'batch' else INDEX_LABEL}']"),
+        field_variable("TRAINYARD_LEASE", "metadata.uid"),
+    ]
+    layout = {
+        "name": SHARD_CONTAINER,
+        "image": PYTHON_REFERENCE,
+        "command": [literal(word) for word in python("shard", json.dumps(settings))],
+        "env": identity,
+        "volumeMounts": mounts,
+    }
+    volumes: Items = [{"name": _PARTS["name"], "emptyDir": {}}]
+    containers: Items = [layout]
+    if shard.local_copy:
+        as_root = {"securityContext": {"runAsUser": 0, "runAsNonRoot": False}}  # the kubelet makes the folder for root
+        holding = {"name": "trainyard-lease", "image": setting.helper_image, "restartPolicy": "Always"}
+        holding_more = {
+            "command": [literal(word) for word in under("lease")],
+            "env": identity,
+            "volumeMounts": [_COPIES],
+        }
+        containers = [holding | holding_more | as_root, layout | as_root]
+        folder = {"path": f"{STORAGE_ROOT}/.copies/{setting.namespace}", "type": "DirectoryOrCreate"}
+        volumes.append({"name": _COPIES["name"], "hostPath": folder})
+    first = f"{_PARTS['mountPath']}/0"
+    variables = {"TRAINYARD_SHARD": first, "TRAINYARD_SHARD_LIST": f"{first}.txt"}
+    return Additions(containers, volumes, [mount | {"readOnly": True} for mount in mounts], variables)

@@ -1,0 +1,173 @@
+"""Writes a run, its code and its secrets to the cluster."""
+
+import base64
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Any
+
+from trainyard.client.federation.status import door
+from trainyard.client.runs.declaration import ADJUSTABLE, Declaration, code_object
+from trainyard.client.runs.render.context import logins_name, secret_name
+from trainyard.client.runs.render.files import CODE_FILE
+from trainyard.client.runs.store import require_protocol, store_code, usage
+from trainyard.common.api.job_kinds import pod_sets
+from trainyard.common.api.run import PROTOCOL, RUN_LABEL
+from trainyard.common.api.store import ADDRESS_KEY, STORED_CODE_LABEL, code_address
+from trainyard.common.api.trainer import objection_to
+from trainyard.common.errors import TrainyardError
+from trainyard.common.kube.client import Kube, KubeError
+from trainyard.common.kube.kinds import CONFIG_MAP, RUN, SECRET, Kind, Object, owner_reference
+from trainyard.spec.derive.code import snapshot
+from trainyard.spec.project import Project
+
+# A ConfigMap holds 1 MiB. More goes to the controller's store.
+_MOST_INLINE_BYTES = 900 * 1024
+
+
+@dataclass(frozen=True)
+class Secrets:
+    """In clear text. What is empty is left as the cluster has it."""
+
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+    logins: str = field(default="", repr=False)
+    """As Docker's config.json."""
+
+
+def submit(kube: Kube, declared: Declaration, live: Object | None, secrets: Secrets) -> Object:
+    """Starts a new attempt. Refused with a conflict if `live` is no longer what the cluster has."""
+    if declared.refusal:
+        raise TrainyardError(declared.refusal)
+    _check_job(kube, declared)
+    spec: dict[str, Any] = {
+        "owner": declared.owner,
+        "protocol": PROTOCOL,
+        "attempt": live["spec"]["attempt"] + 1 if live else 1,
+        "fingerprint": declared.fingerprint,
+        "codeDigest": declared.code_digest,
+        "codeFolder": declared.code_folder,
+        "job": declared.job,
+        "after": declared.after,
+        **_adjustable(declared),
+        **declared.options,
+        **({"output": declared.output} if declared.output else {}),
+    }
+    # They must be there before the pods, and can name their owner only once it exists.
+    companions = [
+        *_open_door(kube, declared, live),
+        *_ship_code(kube, declared),
+        *map(kube.apply, _secrets(declared, secrets)),
+    ]
+    run = (
+        kube.replace(live | {"spec": spec})
+        if live
+        else kube.create(RUN.new(declared.name, declared.namespace, spec=spec))
+    )
+    for each in companions:
+        _give_to(kube, run, each)
+    if live and live["spec"]["codeDigest"] not in ("", declared.code_digest):
+        kube.delete(CONFIG_MAP.new(code_object(declared.name, live["spec"]["codeDigest"]), declared.namespace))
+    return run
+
+
+def adjust(kube: Kube, declared: Declaration, live: Object, secrets: Secrets) -> Object:
+    """Pods that have started keep the secrets that they started with."""
+    for each in _secrets(declared, secrets):
+        _give_to(kube, live, kube.apply(each))
+    return kube.merge(live, {"spec": dict.fromkeys(ADJUSTABLE) | _adjustable(declared)})
+
+
+def _adjustable(declared: Declaration) -> dict[str, Any]:
+    always = {"retries": declared.retries, "deadlineSeconds": declared.deadline_seconds, "suspend": declared.suspend}
+    return always | declared.adjustable
+
+
+def _check_job(kube: Kube, declared: Declaration) -> None:
+    """A misspelt key in `pod:` would otherwise cost the last attempt its place."""
+    job = declared.job
+    try:
+        kube.require(RUN)
+        _try_out(kube, job)
+    except KubeError as error:
+        if error.code == HTTPStatus.NOT_FOUND:
+            raise TrainyardError(
+                f"The cluster lacks the namespace {declared.namespace}, or was not built by trainyard ({error}). "
+                "Check `namespace` and `kubeconfig` under `trainyard:cluster`."
+            ) from None
+        if "failed calling webhook" in str(error):
+            advice = "See `kubectl get deployment,pods -n kubeflow`."
+            raise KubeError(f"The training-operator does not answer. {advice} ({error})", error.code) from None
+        if error.may_pass:
+            raise
+        raise TrainyardError(f"The cluster refuses the job of {declared.name}: {error}") from None
+    require_protocol(kube)
+
+
+def _try_out(kube: Kube, job: Object) -> None:
+    metadata = job["metadata"] | {"name": "trainyard-check"}
+    try:
+        kube.create(job | {"metadata": metadata}, dry_run=True)
+    except KubeError as error:
+        lacks_operator = error.code == HTTPStatus.NOT_FOUND or "failed calling webhook" in str(error)
+        if job["kind"] == "Job" or not (lacks_operator and _has_trainer(kube)):
+            raise
+        if objection := objection_to(job):
+            raise KubeError(objection, HTTPStatus.BAD_REQUEST) from None
+        for pods in pod_sets(job):  # that is what Trainer makes of them in the end
+            template = pods.template | {"spec": pods.template["spec"] | {"restartPolicy": "Never"}}
+            kube.create(Kind("batch/v1", "Job").new("", metadata=metadata, spec={"template": template}), dry_run=True)
+
+
+def _has_trainer(kube: Kube) -> bool:
+    try:
+        return bool((told := usage(kube)) and told["trainer"])
+    except KubeError:
+        return False
+
+
+def _give_to(kube: Kube, run: Object, companion: Object) -> None:
+    kube.merge(companion, {"metadata": {"ownerReferences": [owner_reference(run)]}})
+
+
+def _open_door(kube: Kube, declared: Declaration, live: Object | None) -> list[Object]:
+    if ports := declared.options.get("door"):
+        try:
+            return [kube.apply(door(declared.name, declared.namespace, ports))]
+        except KubeError as error:
+            if error.code != HTTPStatus.UNPROCESSABLE_ENTITY:
+                raise
+            raise TrainyardError(f"{declared.name} cannot have the port {ports['nodePort']}: {error}") from None
+    if live and "door" in live["spec"]:
+        kube.delete(door(declared.name, declared.namespace, {}))
+    return []
+
+
+def _ship_code(kube: Kube, declared: Declaration) -> list[Object]:
+    if not declared.code_digest:
+        return []
+    code = snapshot((Project.current().root / declared.code_folder).resolve(), tuple(declared.options.get("ship", ())))
+    if code.digest != declared.code_digest:
+        raise TrainyardError(f"The files in {declared.code_folder} changed while this command ran. Run it again.")
+    labels = {RUN_LABEL: declared.name}
+    holder = CONFIG_MAP.new(code_object(declared.name, code.digest), declared.namespace, metadata={"labels": labels})
+    if len(code.packed) <= _MOST_INLINE_BYTES:
+        return [kube.apply(holder | {"binaryData": {CODE_FILE: base64.b64encode(code.packed).decode()}})]
+    labels[STORED_CODE_LABEL] = "true"
+    holder = kube.apply(holder | {"data": {ADDRESS_KEY: code_address(hashlib.sha256(code.packed).hexdigest())}})
+    store_code(kube, code.packed)
+    return [holder]
+
+
+def _secrets(declared: Declaration, secrets: Secrets) -> list[Object]:
+    def secret(name: str, kind: str, values: Mapping[str, str]) -> Object:
+        data = {key: base64.b64encode(value.encode()).decode() for key, value in values.items()}
+        return SECRET.new(
+            name, declared.namespace, metadata={"labels": {RUN_LABEL: declared.name}}, type=kind, data=data
+        )
+
+    found = [secret(secret_name(declared.name), "Opaque", secrets.variables)] if secrets.variables else []
+    if secrets.logins:
+        logins = {".dockerconfigjson": secrets.logins}
+        found.append(secret(logins_name(declared.name), "kubernetes.io/dockerconfigjson", logins))
+    return found

@@ -1,0 +1,90 @@
+"""A run's state as data for outputs, and as text for people."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from trainyard.client.federation.status import news_of, other_results
+from trainyard.common.api.run import Output, Placement, State, Status, status_of
+from trainyard.common.diagnose.gpus import gpus_text
+from trainyard.common.kube.kinds import Object
+from trainyard.spec.platform.volumes import files_folder
+
+LOST = "Lost"
+"""The state of a run that was submitted, but that the cluster no longer has."""
+
+
+def summary(run: Object) -> dict[str, Any]:
+    status = status_of(run)
+    output, files = status.get("output"), status.get("files")
+    facts = {
+        "state": str(status["state"]),
+        "attempt": status["attempt"],
+        "retry": status.get("retry"),
+        "preemptions": status.get("preemptions"),
+        "message": status.get("message"),
+        "cause": status.get("cause"),
+        "heldUntil": status.get("heldUntil"),
+        "onFabric": status.get("onFabric"),
+        "fallback": status.get("fallback"),
+        "started": status.get("startedAt"),
+        "finished": status.get("finishedAt"),
+        "pods": [
+            {key: value for key, value in pod.items() if key not in ("uid", "succeeded")}
+            for pod in status.get("pods", [])
+        ],
+        "output": output and _with_host_path(output),
+        "files": files and _with_host_path(files),
+        "group": status.get("group"),
+        "results": status.get("results"),
+        "metrics": status.get("metrics"),
+    }
+    return {key: value for key, value in facts.items() if value}
+
+
+def _with_host_path(place: Output) -> dict[str, object]:
+    return {**place, "hostPath": f"{files_folder(place['volume'])}/{place['folder']}"}
+
+
+def _place_text(pod: Placement) -> str:
+    return pod["node"] + (f" ({gpus_text(pod['gpus'], pod['simulated'])})" if pod["gpus"] else "")
+
+
+def _course(status: Status) -> Iterator[str]:
+    if "lastFailure" in status and status["state"] == State.RUNNING:
+        yield f"retry {status['retry']}, since {status['lastFailure']}"
+    elif "lastFailure" in status and status["state"] == State.SUCCEEDED:
+        yield f"it took {status['retry'] + 1} tries, since {status['lastFailure']}"
+    if group := status.get("group"):
+        yield f"warning: {group}"
+    if count := status.get("preemptions"):
+        yield f"preempted {'once' if count == 1 else f'{count} times'}"
+    if "heldUntil" in status:
+        yield f"its pods stay for `trainyard shell` until {status['heldUntil']}, or `trainyard stop`"
+
+
+def _places(name: str, status: Status) -> Iterator[str]:
+    if pods := [pod for pod in status.get("pods", []) if pod["role"] != "launcher"]:
+        yield f"hosts: {', '.join(map(_place_text, pods))}"
+    if fallback := status.get("fallback"):
+        yield f"network: it fell back to TCP, since {fallback}"
+    if (output := status.get("output")) and "startedAt" in status:
+        yield f"output: {output['folder']} on the volume {output['volume']}"
+    if "startedAt" in status and ("files" in status or status.get("filesInStore")):
+        place = f"on the volume {status['files']['volume']}" if "files" in status else "in the controller's store"
+        yield f"files: {place}, for `trainyard get {name}`"
+
+
+def account(run: Object) -> str:
+    """The state, and all that there is to know about it."""
+    status, name = status_of(run), run["metadata"]["name"]
+    message = status.get("message")
+    lines = [f"{name}: {status['state']} (attempt {status['attempt']})" + (f": {message}" if message else "")]
+    if status["state"] == State.FAILED:
+        lines += [f"  | {line}" for line in status.get("lastLines", [])]
+    lines += [f"  {line}" for line in (*_course(status), *_places(name, status))]
+    if news := news_of(status):
+        lines += [f"  federation: {news.progress}", *(f"    {line}" for line in news.lines())]
+    elif metrics := status.get("metrics"):
+        lines.append(f"  latest: {', '.join(f'{key} {value}' for key, value in metrics.items())}")
+    lines += [f"  {key}: {value}" for key, value in other_results(status).items()]
+    return "\n".join(lines)

@@ -1,0 +1,95 @@
+"""Waits for a run, for as long as training takes. Giving up never touches the run."""
+
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from trainyard.client.system.progress import Report
+from trainyard.common.api.run import State, has_ended, lead_of, status_of
+from trainyard.common.diagnose.logs import is_internal, text_of
+from trainyard.common.diagnose.pending import is_queued
+from trainyard.common.diagnose.pods import Pod
+from trainyard.common.errors import TrainyardError
+from trainyard.common.kube.client import Kube, KubeError
+from trainyard.common.kube.kinds import POD, RUN, Object
+
+# How long the API server may be away, and how long a run may go unseen by the controller.
+_PATIENCE_SECONDS = 180
+_PROGRESS_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Hindrance:
+    message: str
+    culprit: Object | None
+    is_meant: bool = False
+    """A suspension, which fails no `up`."""
+
+
+def hindrance(kube: Kube, run: Object) -> Hindrance | None:
+    """Why the run will not start unless somebody acts: its own trouble, or that of any run before it."""
+    unvisited, seen = [run], set[str]()
+    while unvisited:
+        each = unvisited.pop()
+        status, name = status_of(each), each["metadata"]["name"]
+        if status.get("stuck"):
+            return Hindrance(status["message"] if each is run else f"it waits for {name}, which cannot start.", each)
+        if each is not run and each["spec"].get("suspend") and not has_ended(each):
+            return Hindrance(f"it waits for {name}, which is suspended.", each, is_meant=True)
+        if each is not run and status["state"] in (State.FAILED, State.STOPPED):
+            return Hindrance(f"it waits for {name}, which is {status['state']}.", each)
+        for earlier in set(each["spec"]["after"]) - seen if status["state"] == State.WAITING else ():
+            if (found := kube.get(RUN, earlier, run["metadata"]["namespace"])) is None:
+                return Hindrance(f"it waits for {earlier}, which the cluster does not have.", None)
+            seen.add(earlier)
+            unvisited.append(found)
+    return None
+
+
+def has_reached(run: Object, goal: str) -> bool:
+    status = status_of(run)
+    if goal == "submitted" or has_ended(run):
+        return True
+    if run["spec"].get("suspend"):
+        return status["state"] == State.SUSPENDED
+    return goal == "started" and (status["state"] == State.RUNNING or is_queued(status.get("message", "")))
+
+
+def follow(kube: Kube, run: Object, goal: str, report: Report, give_up: threading.Event) -> Object:
+    name = run["metadata"]["name"]
+    started = heard = peeked = time.monotonic()
+    said = last_line = ""
+    while not has_reached(run, goal):
+        now, status = time.monotonic(), status_of(run)
+        if "attemptName" not in status and now - started > _PATIENCE_SECONDS:
+            raise TrainyardError(f"The controller has not taken {name} up. See `kubectl get pods -n trainyard-system`.")
+        news = status.get("message") or str(status["state"]).lower()
+        if status["state"] == State.RUNNING and now - peeked > _PROGRESS_SECONDS:
+            peeked, last_line = now, _last_line(kube, run)
+        news += f": {last_line}" if last_line and status["state"] == State.RUNNING else ""
+        if news != said:
+            report(said := news)
+        # Short runs are noticed at once, and long ones cost the server little.
+        if give_up.wait(min(0.2 + (now - started) / 200, 2)):
+            break
+        try:
+            if hindrance(kube, run):
+                break
+            live, heard = kube.current(run), now
+        except KubeError as error:
+            if error.may_pass and now - heard < _PATIENCE_SECONDS:
+                continue
+            raise TrainyardError(f"{error}\n{name} goes on, and the next `pulumi up` attaches to it.") from None
+        if live is None:
+            raise TrainyardError(f"{name} was deleted from the cluster.")
+        run = live
+    return run
+
+
+def _last_line(kube: Kube, run: Object) -> str:
+    with suppress(KubeError):
+        if pod := kube.get(POD, lead_of(status_of(run)["pods"])["pod"], run["metadata"]["namespace"]):
+            lines = [line for line in kube.log(pod, Pod(pod).main_container, last=5) if not is_internal(line)]
+            return "".join(map(text_of, lines[-1:]))[:200]
+    return ""

@@ -1,0 +1,124 @@
+"""What a team's pods may be, as admission policies.
+
+Pod Security's `baseline` would not do. It lets a pod mount any NFS export, and refuses the hosts' files that
+trainyard itself gives to pods.
+"""
+
+import json
+
+from trainyard.client.addons.parts import CONTROL_LABEL
+from trainyard.client.addons.proxy import proxy_settings
+from trainyard.client.volumes.objects import hdfs_settings
+from trainyard.common.api.run import NCCL_SETTINGS
+from trainyard.common.api.team import TEAM_IMAGES
+from trainyard.common.kube import kinds
+from trainyard.common.kube.kinds import Kind, Object
+from trainyard.spec.platform.cluster import Site
+
+_HARMLESS_VOLUMES = ("configMap", "downwardAPI", "emptyDir", "persistentVolumeClaim", "projected", "secret")
+# Those that every container has, and the one with which RDMA pins memory.
+_CAPABILITIES = [
+    *("AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD", "NET_BIND_SERVICE"),
+    *("SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT", "IPC_LOCK"),
+]
+_POD_VARIABLES = {
+    "containers": "object.spec.containers + object.spec.?initContainers.orValue([])",
+    "volumes": "object.spec.?volumes.orValue([])",
+}
+
+Checks = dict[str, str]
+"""What is refused: the CEL expression that must hold."""
+
+
+def policies(name: str, site: Site, group: str) -> list[Object]:
+    by_member = f"{json.dumps(group)} in request.userInfo.groups"
+    devices = "c.?resources.?limits.orValue({}).exists(key, key.contains('/'))"
+    asks = f"{by_member} && variables.containers.exists(c, {devices})"
+    pods = {"devices outside a run, which would pass the queue": f"!({asks})"}
+    pods |= {} if site.teams[name].privileged else _confinement(name, site)
+    jobs = {"a job outside a run, which would pass the queue": f"request.dryRun || !({by_member})"}
+    return [*_policy(name, "pods", [kinds.POD], pods, _POD_VARIABLES), *_policy(name, "jobs", kinds.OWN_JOBS, jobs, {})]
+
+
+def _confinement(name: str, site: Site) -> Checks:
+    def every(test: str) -> str:
+        return f"variables.containers.all(c, {test})"
+
+    def confined(owner: str) -> str:
+        context = f"{owner}.?securityContext"
+        return f"{context}.?appArmorProfile.?type.orValue('') != 'Unconfined' && !{context}.?seLinuxOptions.hasValue()"
+
+    team, own_images = site.teams[name], json.dumps(f"{TEAM_IMAGES}/{name}/")
+    kinds_of_volume = " || ".join(f"has(v.{kind})" for kind in (*_HARMLESS_VOLUMES, "hostPath"))
+    checks = {
+        "a privileged container": every("!c.?securityContext.?privileged.orValue(false)"),
+        "these capabilities": every(
+            f"c.?securityContext.?capabilities.?add.orValue([]).all(each, each in {json.dumps(_CAPABILITIES)})"
+        ),
+        "a container that AppArmor, SELinux or the masks of /proc do not hold": " && ".join(
+            [
+                confined("object.spec"),
+                every(f"{confined('c')} && c.?securityContext.?procMount.orValue('Default') == 'Default'"),
+                "!object.metadata.?annotations.orValue({}).exists(key, key.startsWith('container.apparmor.'))",
+            ]
+        ),
+        "the host's processes or shared memory": (
+            "!object.spec.?hostPID.orValue(false) && !object.spec.?hostIPC.orValue(false)"
+        ),
+        "this kind of volume": f"variables.volumes.all(v, {kinds_of_volume})",
+        "this host path": _host_paths(name, site),
+        "the priority of the cluster's own pods": "!object.spec.?priorityClassName.orValue('').startsWith('system-')",
+        "a pod that picks its host, or may go to a control host": (
+            "object.spec.?nodeName.orValue('') == '' && "
+            f"!object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') in ['', '{CONTROL_LABEL}'])"
+        ),
+        "another team's image": every(f"!c.image.startsWith('{TEAM_IMAGES}/') || c.image.startsWith({own_images})"),
+    }
+    no_ports = every("c.?ports.orValue([]).all(port, port.?hostPort.orValue(0) == 0)")
+    network = {"the host's network": f"!object.spec.?hostNetwork.orValue(false) && {no_ports}"}
+    return checks | ({} if team.host_network else network)
+
+
+def _host_paths(name: str, site: Site) -> str:
+    given = [proxy_settings(site), *hdfs_settings(site).values()]
+    files = sorted(
+        {NCCL_SETTINGS, "/etc/hccn.conf", *(file for each in given for file in each.get("hostFiles", {}).values())}
+    )
+    mounts = "c.?volumeMounts.orValue([])"
+    read_only = f"variables.containers.all(c, {mounts}.all(m, m.name != v.name || m.?readOnly.orValue(false)))"
+    allowed = [
+        f"(v.hostPath.path in {json.dumps(files)} && v.hostPath.?type.orValue('') == 'File' && {read_only})",
+        *(
+            f"(v.hostPath.path + '/').startsWith({json.dumps(path.rstrip('/') + '/')})"
+            for path in site.teams[name].host_paths
+        ),
+    ]
+    return f"variables.volumes.all(v, !has(v.hostPath) || {' || '.join(allowed)})"
+
+
+def _policy(team: str, subject: str, matched: list[Kind], checks: Checks, variables: dict[str, str]) -> list[Object]:
+    name = f"trainyard-team-{team}-{subject}"
+    rules = [
+        {
+            "apiGroups": [kind.api_version.rpartition("/")[0]],
+            "apiVersions": ["*"],
+            "operations": ["CREATE"],
+            "resources": [kind.plural],
+        }
+        for kind in matched
+    ]
+    spec = {
+        "matchConstraints": {
+            "resourceRules": rules,
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": team}},
+        },
+        "variables": [{"name": each, "expression": expression} for each, expression in variables.items()],
+        "validations": [
+            {"expression": expression, "reason": "Forbidden", "message": f"the team {team} may not have {refused}."}
+            for refused, expression in checks.items()
+        ],
+    }
+    return [
+        kinds.POLICY.new(name, spec=spec),
+        kinds.POLICY_BINDING.new(name, spec={"policyName": name, "validationActions": ["Deny"]}),
+    ]

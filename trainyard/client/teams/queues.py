@@ -1,0 +1,61 @@
+"""A queue for each team, and one for the stack's own runs with the devices that no team has. All lend to all."""
+
+import json
+
+from trainyard.common.api.run import GPU, NPU
+from trainyard.common.api.team import QUEUE, RULES_ANNOTATION, Rules
+from trainyard.common.kube import kinds
+from trainyard.common.kube.kinds import Object
+from trainyard.spec.platform.cluster import Site
+from trainyard.spec.rules.teams import devices_of
+
+_RESOURCES = {"gpus": GPU, "npus": NPU}
+_PREEMPTION = {
+    "withinClusterQueue": "LowerPriority",
+    "reclaimWithinCohort": "Any",
+    # Else a run that is larger than its team's quota could preempt nothing, whatever its priority.
+    "borrowWithinCohort": {"policy": "LowerPriority"},
+}
+
+
+def own_queue(site: Site) -> list[Object]:
+    left = {
+        key: count - sum(getattr(team, key) for team in site.teams.values()) for key, count in devices_of(site).items()
+    }
+    namespace = site.cluster.namespace
+    return [kinds.NAMESPACE.new(namespace), kinds.RESOURCE_FLAVOR.new(QUEUE), *_queue(namespace, site, left, None, {})]
+
+
+def team_queue(name: str, site: Site) -> list[Object]:
+    team = site.teams[name]
+    rules: Rules = {
+        "isTeam": True,
+        "priorities": [*team.priorities],
+        "hostNetwork": team.host_network or team.privileged,
+    }
+    return _queue(name, site, {"gpus": team.gpus, "npus": team.npus}, team.borrow, rules)
+
+
+def _queue(namespace: str, site: Site, quota: dict[str, int], borrow: int | None, rules: Rules) -> list[Object]:
+    limit = {} if borrow is None else {"borrowingLimit": str(borrow)}
+    resources = [{"name": _RESOURCES[key], "nominalQuota": str(count)} | limit for key, count in quota.items()]
+    spec = {
+        "cohortName": QUEUE,
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
+        "queueingStrategy": "StrictFIFO",  # or small runs would pass a large one for ever
+        "preemption": _PREEMPTION,
+        "resourceGroups": [{"coveredResources": [GPU, NPU], "flavors": [{"name": QUEUE, "resources": resources}]}],
+    }
+    most = {
+        key: total if borrow is None else min(total, quota[key] + borrow) for key, total in devices_of(site).items()
+    }
+    told = rules | {"quota": _by_resource(quota), "most": _by_resource(most)}
+    metadata = {"annotations": {RULES_ANNOTATION: json.dumps(told)}}
+    return [
+        kinds.CLUSTER_QUEUE.new(namespace, spec=spec),
+        kinds.LOCAL_QUEUE.new(QUEUE, namespace, metadata=metadata, spec={"clusterQueue": namespace}),
+    ]
+
+
+def _by_resource(counts: dict[str, int]) -> dict[str, int]:
+    return {_RESOURCES[key]: count for key, count in counts.items()}

@@ -1,0 +1,108 @@
+"""`trainyard data`: this machine's end of a talk with a pod that has the volume."""
+
+import secrets
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import PurePosixPath
+from typing import Any
+
+from trainyard.client.pod_programs import python
+from trainyard.client.runs.exec import start_kubectl
+from trainyard.client.runs.target import Target
+from trainyard.client.volumes.task_pod import ERRAND_LABEL, TOP, Errand
+from trainyard.common.api.run import (
+    CONTROLLER_NAME,
+    HOSTS_ANNOTATION,
+    OWNER_ANNOTATION,
+    PYTHON_REFERENCE,
+    SYSTEM_NAMESPACE,
+)
+from trainyard.common.api.settings import SiteSettings
+from trainyard.common.diagnose.pods import Pod
+from trainyard.common.errors import TrainyardError
+from trainyard.common.kube.client import KubeError
+from trainyard.common.kube.kinds import DEPLOYMENT, POD, VOLUME_CLAIM
+from trainyard.pod.volumes.transfer import Link, TransferError
+from trainyard.spec.loading.problems import suggestion
+
+_START_SECONDS = 600
+# It ends by itself a minute after its agent, for when this command is killed.
+_IDLE = "n=0; while [ $n -lt 60 ]; do sleep 1; n=$((n + 1)); ! grep -qsx python /proc/[0-9]*/comm || n=0; done"
+
+
+def split_place(place: str) -> tuple[str, str]:
+    volume, _, path = place.partition(":")
+    if ".." in path.split("/"):
+        raise TrainyardError(f"{path!r} holds `..`. Write the path from the volume's top.")
+    return volume, str(PurePosixPath(path.lstrip("/")))
+
+
+@contextmanager
+def agent(target: Target, place: str, host: str | None, likely_host: str = "", **request: Any) -> Iterator[Link]:
+    """`likely_host` stands in for `host` on a host path, whose folder differs from host to host."""
+    volume, path = split_place(place)
+    annotations = _claim_annotations(target, volume)
+    hosts = list(filter(None, annotations.get(HOSTS_ANNOTATION, "").split(",")))
+    host = host or (likely_host if likely_host in hosts else None)
+    if hosts and host not in hosts and (host or hosts[1:]):
+        raise TrainyardError(f"Each of {', '.join(hosts)} has a folder of its own for {volume}. Name one with --host.")
+    declared = target.stack and target.stack.site.volumes.get(volume)
+    owner = (declared.owner if declared else annotations.get(OWNER_ANNOTATION)) if request["verb"] == "put" else None
+    errand = Errand(target.kube, target.namespace, volume, host, _settings(target), lambda _: None)
+    for earlier in target.kube.find(POD, target.namespace, {ERRAND_LABEL: "true"}):
+        if earlier["metadata"]["name"].startswith("data-") and Pod(earlier).has_ended:
+            target.kube.delete(earlier)
+    pod = target.kube.create(errand.pod(f"data-{secrets.token_hex(4)}", PYTHON_REFERENCE, ["sh", "-c", _IDLE], owner))
+    try:
+        errand.wait(pod, lambda now: now.is_running, _START_SECONDS, f"reaching {volume}")
+        with _talk(target, pod["metadata"]["name"]) as link:
+            link.say(path=path, **request)
+            yield link
+    finally:
+        with suppress(KubeError):
+            target.kube.delete(pod)
+
+
+def _claim_annotations(target: Target, volume: str) -> dict[str, str]:
+    claims = {each["metadata"]["name"]: each for each in target.kube.find(VOLUME_CLAIM, target.namespace)}
+    if volume not in claims:
+        raise TrainyardError(f"The cluster has no volume {volume!r}. Write VOLUME:PATH. {suggestion(volume, claims)}")
+    return dict(claims[volume]["metadata"].get("annotations", {}))
+
+
+def _settings(target: Target) -> SiteSettings:
+    if target.stack and target.stack.site.cluster.repository:
+        return {"repository": target.stack.site.cluster.repository}
+    with suppress(KubeError):  # a researcher may be allowed to see one namespace only
+        if controller := target.kube.get(DEPLOYMENT, CONTROLLER_NAME, SYSTEM_NAMESPACE):
+            return {"repository": controller["spec"]["template"]["spec"]["containers"][0]["image"].rpartition("/")[0]}
+    return {}
+
+
+@contextmanager
+def _talk(target: Target, pod: str) -> Iterator[Link]:
+    words = ["exec", "--stdin", pod, "--", *python("data_agent", TOP)]
+    with tempfile.TemporaryFile("w+") as said:
+        process = start_kubectl(target, *words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=said)
+        assert process.stdin
+        assert process.stdout
+        link = Link(process.stdout, process.stdin)
+        try:
+            try:
+                yield link
+            except BrokenPipeError:  # the agent has said why
+                link.hear()
+                raise
+        except (EOFError, BrokenPipeError):
+            said.seek(0)
+            cause = said.read().strip()[-500:]
+            raise TrainyardError(f"The connection ended early. The same command goes on from there. {cause}") from None
+        except (TransferError, OSError) as error:
+            raise TrainyardError(str(error)) from None
+        finally:
+            with suppress(OSError):
+                process.stdin.close()
+            process.terminate()
+            process.wait()

@@ -1,0 +1,102 @@
+"""How pods reach a volume that their host has."""
+
+from trainyard.client.addons.parts import storage_class
+from trainyard.common.api.run import HOSTS_ANNOTATION, OWNER_ANNOTATION
+from trainyard.common.api.settings import SiteSettings
+from trainyard.common.kube import kinds
+from trainyard.common.kube.kinds import Object
+from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.volumes import (
+    ClaimVolume,
+    HdfsVolume,
+    HostPathVolume,
+    Served,
+    files_folder,
+    folder_of,
+    hadoop_folder,
+    variable_for,
+)
+from trainyard.spec.platform.yarn import resourcemanager_of
+from trainyard.spec.values import quantity_of
+
+# Kubernetes wants a size, and enforces none on a host path.
+_SIZE = {"storage": "1Pi"}
+
+
+def volume_objects(name: str, site: Site, team: str | None = None) -> list[Object]:
+    namespace = team or site.cluster.namespace
+    if isinstance(declared := site.volumes[name], ClaimVolume):
+        return [kinds.NAMESPACE.new(namespace), _claim(name, namespace, declared)]
+    shared = {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
+    volume_name = f"{namespace}.{name}"
+    volume = shared | {
+        "capacity": _SIZE,
+        "persistentVolumeReclaimPolicy": "Retain",
+        "hostPath": {"path": files_folder(name), "type": "Directory"},
+        "claimRef": {"name": name, "namespace": namespace},
+    }
+    annotations = {OWNER_ANNOTATION: declared.owner} if declared.owner else {}
+    if isinstance(declared, HostPathVolume) and declared.hosts:
+        annotations[HOSTS_ANNOTATION] = ",".join(sorted(set(declared.hosts)))
+        on_hosts = {"key": "kubernetes.io/hostname", "operator": "In", "values": sorted(set(declared.hosts))}
+        volume["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": [on_hosts]}]}}
+    claim = shared | {"volumeName": volume_name, "resources": {"requests": _SIZE}}
+    return [
+        kinds.NAMESPACE.new(namespace),
+        kinds.VOLUME.new(volume_name, spec=volume),
+        kinds.VOLUME_CLAIM.new(
+            name, namespace, spec=claim, metadata={"annotations": annotations} if annotations else {}
+        ),
+    ]
+
+
+def _claim(name: str, namespace: str, volume: ClaimVolume) -> Object:
+    """With no `spec` if it is only to be looked for."""
+    if volume.size is None:
+        return kinds.VOLUME_CLAIM.new(name, namespace)
+    spec = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": quantity_of(volume.size)}}}
+    return kinds.VOLUME_CLAIM.new(name, namespace, spec=spec | storage_class(volume.storage_class))
+
+
+def shared_volumes(site: Site) -> dict[str, list[str]]:
+    """Returns, by namespace, the volumes that every worker has. Those that fewer teams may read come first."""
+
+    def drawbacks(name: str) -> tuple[object, ...]:
+        volume, teams = site.volumes[name], sum(name in team.volumes for team in site.teams.values())
+        is_somebody_elses = not (isinstance(volume, Served) and volume.is_deployed)
+        return isinstance(volume, HdfsVolume), teams, bool(volume.source), is_somebody_elses, name
+
+    shared = (name for name, each in site.volumes.items() if not (isinstance(each, HostPathVolume) and each.hosts))
+    names = sorted(shared, key=drawbacks)
+    of_teams = {team: [name for name in names if name in own.volumes] for team, own in sorted(site.teams.items())}
+    return {site.cluster.namespace: names} | of_teams
+
+
+def hdfs_settings(site: Site) -> dict[str, SiteSettings]:
+    """What the controller gives a run that uses such a volume, whichever stack that is from."""
+    found: dict[str, SiteSettings] = {}
+    for name, volume in site.volumes_of(HdfsVolume).items():
+        lead = resourcemanager_of(site, volume)
+        files = [f"{hadoop_folder(name)}/{part}-site.xml" for part in ("core", "hdfs", *(["yarn"] if lead else []))]
+        variables = {
+            variable_for("URL", name): hdfs_url(site, name),
+            "HADOOP_CONF_DIR": hadoop_folder(name),
+            "HADOOP_USER_NAME": volume.user,
+        }
+        settings: SiteSettings = {"variables": variables, "hostFiles": {file: file for file in files}}
+        if lead:
+            settings["yarn"] = f"http://{_place(lead, site)}:{volume.yarn_http_port}"
+            variables[variable_for("YARN", name)] = settings["yarn"]
+        found |= {f"{namespace}/{name}": settings for namespace in (site.cluster.namespace, *sorted(site.teams))}
+    return found
+
+
+def _place(host: str, site: Site) -> str:
+    """For `<HOST>` the controller puts in that node's address, which a lab's host does not have yet."""
+    return f"<{host}>" if host in site.hosts else host
+
+
+def hdfs_url(site: Site, name: str) -> str:
+    volume = site.volumes_of(HdfsVolume)[name]
+    folder = "" if volume.is_deployed else folder_of(name, volume).rstrip("/")
+    return f"webhdfs://{volume.user}@{_place(volume.namenode, site)}:{volume.http_port}{folder}"

@@ -1,0 +1,101 @@
+"""A pod that does one thing on a volume. Only a pod can reach every kind, and a researcher may make one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from trainyard.client.runs.render.commands import literal
+from trainyard.client.system.progress import Report
+from trainyard.client.system.waiting import wait_until
+from trainyard.common.api.run import DOMAIN, GPU
+from trainyard.common.api.settings import SiteSettings, with_site_settings
+from trainyard.common.diagnose.logs import text_of
+from trainyard.common.diagnose.nodes import Nodes
+from trainyard.common.diagnose.pending import worst_obstacle
+from trainyard.common.diagnose.pods import Pod
+from trainyard.common.errors import TrainyardError
+from trainyard.common.kube.cache import Surroundings
+from trainyard.common.kube.client import Kube, KubeError, patiently
+from trainyard.common.kube.kinds import POD, Object
+
+TOP = "/volume"
+ERRAND_LABEL = f"{DOMAIN}/errand"
+_LINES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Errand:
+    kube: Kube
+    namespace: str
+    volume: str
+    host: str | None
+    settings: SiteSettings
+    report: Report
+
+    def pod(self, name: str, image: str, command: list[str], owner: str | None, secret: str | None = None) -> Object:
+        container: Object = {
+            "name": "errand",
+            "image": image,
+            "command": [literal(word) for word in command],
+            "env": [{"name": "HOME", "value": "/tmp"}],
+            "envFrom": [{"secretRef": {"name": secret}}] if secret else [],
+            "volumeMounts": [{"name": "volume", "mountPath": TOP}],
+        }
+        if owner:
+            user, _, group = owner.partition(":")
+            container["securityContext"] = {"runAsUser": int(user), "runAsGroup": int(group or user)}
+        spec = {
+            "containers": [container],
+            "volumes": [{"name": "volume", "persistentVolumeClaim": {"claimName": self.volume}}],
+            "nodeSelector": {"kubernetes.io/hostname": self.host} if self.host else {},
+            # It holds nothing, so any worker will do. A control host that is none has no volumes.
+            "tolerations": [{"key": key, "operator": "Exists"} for key in self._workers_taints()],
+            "restartPolicy": "Never",
+            "terminationGracePeriodSeconds": 1,
+            "automountServiceAccountToken": False,
+            "enableServiceLinks": False,
+        }
+        job = {
+            "kind": "Job",
+            "metadata": {"name": name, "namespace": self.namespace},
+            "spec": {"template": {"spec": spec}},
+        }
+        spec = with_site_settings(job, self.settings)["spec"]["template"]["spec"]
+        return POD.new(name, self.namespace, metadata={"labels": {ERRAND_LABEL: "true"}}, spec=spec)
+
+    def wait(self, pod: Object, is_there: Callable[[Pod], bool], seconds: float, doing: str) -> None:
+        """A pod that cannot get there is removed."""
+        surroundings, reported = Surroundings(self.kube), set[str]()
+
+        def obstacle() -> str | None:
+            if (live := self.kube.current(pod)) is None:
+                raise TrainyardError(f"The pod {pod['metadata']['name']} was removed while {doing}.")
+            if is_there(now := Pod(live)):
+                return None
+            found = worst_obstacle([now], self._nodes(surroundings), surroundings.warnings(self.namespace))
+            if now.has_failed or (found and found.lasting):
+                said = (
+                    found.message
+                    if found
+                    else "\n".join(map(text_of, self.kube.log(live, "errand", last=_LINES_SHOWN)))
+                )
+                self.kube.delete(pod)
+                raise TrainyardError(f"Failed while {doing}: {said}")
+            if (news := found.message if found else doing) not in reported:
+                reported.add(news)
+                self.report(news)
+            return news
+
+        wait_until(lambda: patiently(obstacle), seconds, interval=0.3)
+
+    def _nodes(self, surroundings: Surroundings) -> Nodes:
+        try:
+            return surroundings.nodes()
+        except KubeError:  # a researcher may be allowed to see one namespace only
+            return {}
+
+    def _workers_taints(self) -> list[str]:
+        taints = (
+            taint for node in self._nodes(Surroundings(self.kube)).values() for taint in node["spec"].get("taints", [])
+        )
+        keys = {taint["key"] for taint in taints if not taint["key"].startswith(("node.kubernetes.io/", "node-role."))}
+        return sorted({GPU, *keys})

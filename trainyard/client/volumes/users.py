@@ -1,0 +1,14 @@
+"""Who uses a volume now."""
+
+from trainyard.common.api.run import claims_of
+from trainyard.common.diagnose.nodes import is_lost
+from trainyard.common.diagnose.pods import Pod
+from trainyard.common.kube.client import Kube
+from trainyard.common.kube.kinds import NODE, POD, UNFINISHED
+
+
+def pods_using(kube: Kube, namespace: str, volume: str) -> list[Pod]:
+    pods = (pod for pod in map(Pod, kube.find(POD, namespace, fields=UNFINISHED)) if pod.node and not pod.has_ended)
+    using = [pod for pod in pods if volume in claims_of(pod.data["spec"]).values()]
+    lost = {name for name in {pod.node for pod in using} if is_lost(kube.get(NODE, name))}
+    return [pod for pod in using if pod.node not in lost]

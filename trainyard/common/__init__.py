@@ -1,0 +1,1 @@
+"""Code that the user's machine and the controller share."""

@@ -1,0 +1,1 @@
+"""The objects and addresses that clients and the controller agree on."""

@@ -1,0 +1,68 @@
+"""The cluster's own settings, as the platform's stack writes them and the controller reads them."""
+
+import json
+from typing import Any, TypedDict
+
+from trainyard.common.api.job_kinds import pod_sets
+from trainyard.common.api.run import REPOSITORY, claims_of
+from trainyard.common.kube.kinds import Object
+
+SITE_VARIABLE = "TRAINYARD_SITE_SETTINGS"
+"""In the controller's environment: `SiteSettings` as JSON."""
+HOST_VARIABLE = "TRAINYARD_HOST_ADDRESS"
+
+
+class SiteSettings(TypedDict, total=False):
+    """What the cluster adds to every job. A researcher's stack need not know of it."""
+
+    variables: dict[str, str]
+    hostFiles: dict[str, str]
+    """A path in the pod: the host's file to show there."""
+    repository: str
+    """Where trainyard's images are, on a cluster that it did not build."""
+    ownsNodes: bool
+    """trainyard built the cluster."""
+    trainer: bool
+    supervisor: str
+    """The reference of the supervisor's image."""
+    sharedVolumes: dict[str, list[str]]
+    """By namespace: the volumes that can hold the files of a run with no `output`, the best first."""
+    yarn: str
+    """Of a volume: the URL of its ResourceManager."""
+    volumes: dict[str, "SiteSettings"]
+    """More variables and files for the jobs that use an HDFS volume, by its NAMESPACE/NAME."""
+
+
+def rehomed(value: dict[str, Any], repository: str) -> dict[str, Any]:
+    moved: dict[str, Any] = json.loads(json.dumps(value).replace(f"{REPOSITORY}/", f"{repository}/"))
+    return moved
+
+
+def with_site_settings(job: Object, site: SiteSettings) -> Object:
+    """Adds the cluster's own settings to a job. What the run says itself comes first."""
+    if not site.keys() & {"variables", "repository", "volumes"}:
+        return job
+    job = rehomed(job, site.get("repository", REPOSITORY))
+    variables = dict(site.get("variables", {}))
+    # Ranks call the first pod of each role by its bare name, which no suffix can match.
+    leads = "".join(f",{job['metadata']['name']}-{each.role}-0" for each in pod_sets(job))
+    variables |= {name: value + leads for name, value in variables.items() if name.lower() == "no_proxy"}
+    for pod in (each.template["spec"] for each in pod_sets(job)):
+        claims = (f"{job['metadata']['namespace']}/{name}" for name in claims_of(pod).values())
+        of_volumes = [site["volumes"][claim] for claim in claims if claim in site.get("volumes", {})]
+        for settings in (site | {"variables": variables}, *of_volumes):
+            _add(pod, settings)
+    return job
+
+
+def _add(pod: Object, settings: SiteSettings) -> None:
+    mounts = []
+    for path, source in settings.get("hostFiles", {}).items():
+        name = f"trainyard-site-{len(pod.setdefault('volumes', []))}"
+        pod["volumes"].append({"name": name, "hostPath": {"path": source, "type": "File"}})
+        mounts.append({"name": name, "mountPath": path, "readOnly": True})
+    for container in (*pod.get("initContainers", []), *pod["containers"]):
+        own = {entry["name"].lower() for entry in container.setdefault("env", [])}
+        variables = settings.get("variables", {}).items()
+        container["env"] += [{"name": name, "value": value} for name, value in variables if name.lower() not in own]
+        container.setdefault("volumeMounts", []).extend(mounts)

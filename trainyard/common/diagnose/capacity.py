@@ -1,0 +1,111 @@
+"""Whether all the pods of a job fit on the hosts."""
+
+from collections import Counter
+from decimal import Decimal
+from typing import Any
+
+from lightkube.utils.quantity import parse_quantity
+
+from trainyard.common.api.job_kinds import least_pods, pod_sets
+from trainyard.common.api.run import GPU, NPU, RUN_LABEL
+from trainyard.common.diagnose.causes import Cause, Trouble
+from trainyard.common.diagnose.gpus import unhealthy_gpus
+from trainyard.common.diagnose.nodes import Nodes, objection, takes_pods
+
+Amounts = dict[str, Decimal]
+_Shape = tuple[tuple[tuple[str, Decimal], ...], tuple[str, ...], bool]
+"""Of pods that are alike: what each asks for, the nodes that take it, and whether it wants a node to itself."""
+
+
+def too_large(job: dict[str, Any], nodes: Nodes) -> Trouble | None:
+    """Even for idle hosts. Such a job is not created: the pods that fit would hold their GPUs for ever."""
+    shapes = Counter[_Shape]()
+    for pods in pod_sets(job):
+        spec = pods.template["spec"]
+        # With no such node no pod is placed, and the scheduler's verdict names the cause.
+        if allowed := tuple(name for name, node in sorted(nodes.items()) if not objection(node, spec)):
+            shapes[tuple(sorted(_requests(spec).items())), allowed, _wants_own_node(spec)] += pods.count
+    for (asked, allowed, is_alone), count in shapes.items():
+        fitting = [min(_fitting(dict(asked), nodes[name]), 1 if is_alone else count) for name in allowed]
+        if sum(fitting) < (wanted := min(count, least_pods(job))):
+            each = ", ".join(amount_text(*item) for item in asked) or "no reserved resources"
+            message = (
+                f"it is too large for the cluster: it needs {wanted} pod{'s' * (wanted > 1)} with {each}"
+                f"{', on different hosts' if is_alone else ''}. Even when idle, the hosts fit {sum(fitting)}."
+            )
+            return Trouble(Cause.TOO_LARGE, message, lasting=True)
+    return None
+
+
+def lacks_room(job: dict[str, Any], nodes: Nodes, pods: list[dict[str, Any]]) -> Trouble | None:
+    """Beside these pods. Where no host would ever take one of its own, the scheduler's verdict names the cause."""
+    free = {name: _amounts(node.get("status", {}).get("allocatable", {})) for name, node in nodes.items()}
+    for pod in (each["spec"] for each in pods if each["spec"].get("nodeName") in free):
+        _take(free[pod["nodeName"]], _requests(pod))
+    own_hosts, spare = set[str](), sum(each.count for each in pod_sets(job)) - least_pods(job)
+    for each in sorted(pod_sets(job), key=lambda each: -sum(devices_of(each.template["spec"]).values())):
+        spec = each.template["spec"]
+        asked, is_alone = _requests(spec), _wants_own_node(spec)
+        if not (allowed := [name for name, node in nodes.items() if not objection(node, spec)]):
+            return None
+        usable = [
+            name for name in allowed if takes_pods(nodes[name]) and not (GPU in asked and unhealthy_gpus(nodes[name]))
+        ]
+        for placed in range(each.count - spare):
+            hosts = (name for name in usable if _has(free[name], asked) and not (is_alone and name in own_hosts))
+            if (host := next(hosts, None)) is None:
+                wants = ", ".join(amount_text(*item) for item in asked.items()) or "no reserved resources"
+                message = f"queued: the hosts have room for {placed} of its {each.count} {each.role} pods with {wants}."
+                return Trouble(Cause.GPUS if GPU in asked else Cause.ROOM, message)
+            _take(free[host], asked)
+            own_hosts |= {host} if is_alone else set()
+    return None
+
+
+def devices_of(pod_spec: dict[str, Any]) -> dict[str, int]:
+    return {name: int(amount) for name, amount in _requests(pod_spec).items() if name in (GPU, NPU)}
+
+
+def _has(free: Amounts, asked: Amounts) -> bool:
+    return all(free.get(name, 0) >= amount for name, amount in ({"pods": Decimal(1)} | asked).items())
+
+
+def _take(free: Amounts, asked: Amounts) -> None:
+    for name, amount in ({"pods": Decimal(1)} | asked).items():
+        free[name] = free.get(name, Decimal(0)) - amount
+
+
+def _amounts(quantities: dict[str, Any]) -> Amounts:
+    return {name: parse_quantity(str(text)) or Decimal(0) for name, text in quantities.items()}
+
+
+def _requests(pod_spec: dict[str, Any]) -> Amounts:
+    total: Amounts = {}
+    for container in pod_spec["containers"]:
+        resources = container.get("resources", {})
+        for name, amount in _amounts(resources.get("limits", {}) | resources.get("requests", {})).items():
+            total[name] = total.get(name, Decimal(0)) + amount
+    return {name: amount for name, amount in total.items() if amount}
+
+
+def _wants_own_node(pod_spec: dict[str, Any]) -> bool:
+    apart = pod_spec.get("affinity", {}).get("podAntiAffinity", {})
+    terms = apart.get("requiredDuringSchedulingIgnoredDuringExecution", [])
+    has_ports = any(container.get("ports") for container in pod_spec["containers"])
+    is_spread = any(RUN_LABEL in term.get("labelSelector", {}).get("matchLabels", {}) for term in terms)
+    return is_spread or bool(pod_spec.get("hostNetwork") and has_ports)
+
+
+def _fitting(asked: Amounts, node: dict[str, Any]) -> int:
+    status = node.get("status", {})
+    # Devices by capacity, since none is allocatable while their plugin restarts.
+    devices = {name: count for name, count in status.get("capacity", {}).items() if "/" in name}
+    offered = _amounts(status.get("allocatable", {}) | devices)
+    return int(min(offered.get(name, Decimal(0)) // amount for name, amount in ({"pods": Decimal(1)} | asked).items()))
+
+
+def amount_text(name: str, amount: Decimal | int) -> str:
+    if name in ("memory", "ephemeral-storage"):
+        return f"{float(amount) / 2**30:.3g} GiB of {name}"
+    noun = {GPU: "GPU", NPU: "NPU", "cpu": "core"}.get(name)
+    return f"{float(amount):g} {noun + 's' * (amount != 1) if noun else name}"

@@ -1,0 +1,110 @@
+"""Which rank failed first. When one dies the others follow, and Kubernetes may notice them sooner."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+
+from trainyard.common.api.run import PREPARING_CONTAINER, SHARD_CONTAINER
+from trainyard.common.diagnose.causes import Cause, Trouble
+from trainyard.common.diagnose.logs import is_internal, text_of, time_of
+from trainyard.common.diagnose.nodes import Nodes
+from trainyard.common.diagnose.pods import Pod
+from trainyard.common.diagnose.volumes import volume_behind
+
+LINES_SHOWN = 20
+_LONGEST_LINE = 500
+_OWN_CONTAINERS = (PREPARING_CONTAINER, SHARD_CONTAINER)  # their last line says why they failed
+_TRACEBACK = "Traceback (most recent call last)"
+_LOST_A_PEER = re.compile(
+    r"Connection (closed|reset) by peer|remote process exited|ncclRemoteError|DistNetworkError|Broken pipe"
+)
+_WAITED_IN_VAIN = re.compile(r"clients joined|client socket has timed out|RendezvousTimeoutError")
+_GPU_MEMORY = re.compile(r"CUDA out of memory|OutOfMemoryError|RESOURCE_EXHAUSTED")
+# What follows is torchrun's own traceback, which says only that a child failed.
+_TORCHRUN_EPILOGUE = re.compile(r"elastic/multiprocessing/api\.py:\d+\] (Sending process|failed \(exitcode)")
+_TORCHRUN_ROOT_CAUSE = re.compile(r"Root Cause \(first observed failure\).*?rank +: (\d+)", re.DOTALL)
+_MPIRUN_ROOT_CAUSE = re.compile(r"Process name: \[\S+[,@]\d*\]?,(\d+)\]|noticed that process rank (\d+)")
+_MPIRUN_EPILOGUE = re.compile(r"Primary job +terminated normally")
+
+
+def first_failure(pods: Sequence[Pod], logs: Mapping[str, Sequence[str]], nodes: Nodes) -> Trouble | None:
+    tails = {pod.name: _own_tail(logs.get(pod.name, [])) for pod in pods}
+    failed = [pod for pod in pods if pod.has_failed]
+    if not failed:
+        return None
+
+    def says(pod: Pod, pattern: re.Pattern[str]) -> bool:
+        return any(pattern.search(line) for line in tails[pod.name])
+
+    def shown(pod: Pod) -> list[str]:
+        return [text_of(line)[:_LONGEST_LINE] for line in tails[pod.name][-LINES_SHOWN:]]
+
+    # A rank can raise, cut its connections, and then hang on its way out.
+    hanging = [pod for pod in pods if not pod.has_ended and any(_TRACEBACK in line for line in tails[pod.name])]
+
+    def blame(pod: Pod) -> tuple[bool, bool, bool, str]:
+        is_victim = says(pod, _LOST_A_PEER) or says(pod, _WAITED_IN_VAIN)
+        # A launcher fails because of a worker, if one has failed.
+        return is_victim, not pod.has_failed, pod.role == "launcher", _moment(pod, tails[pod.name])
+
+    first = min([*failed, *hanging], key=blame)
+    silent = [pod for pod in pods if pod not in failed and pod not in hanging]
+    if silent and says(first, _WAITED_IN_VAIN):
+        doing = "it had ended with status 0" if silent[0].has_succeeded else "it was still busy"
+        message = f"{title(silent[0])} never joined: {doing} when {first.name} gave up waiting."
+        return Trouble(Cause.NEVER_JOINED, message, last_lines=shown(silent[0]))
+    cause, reason = _cause(first, says(first, _GPU_MEMORY))
+    if cause in (Cause.EXIT, Cause.SETTINGS) and (volume := volume_behind(first, shown(first), nodes)):
+        cause, reason = volume.cause, volume.message
+    elif first.telling_container in _OWN_CONTAINERS and shown(first):
+        reason = shown(first)[-1]
+    message = f"{title(first)} failed first: {reason}{_rank_within(logs.get(first.name, []))}"
+    return Trouble(cause, message, last_lines=shown(first))
+
+
+def title(pod: Pod) -> str:
+    place = "the launcher" if pod.role == "launcher" else f"node rank {pod.rank}"
+    return f"{pod.name} ({place}, on {pod.node or 'no host'})"
+
+
+def _own_tail(lines: Sequence[str]) -> Sequence[str]:
+    ends = (at for at, line in enumerate(lines) if _TORCHRUN_EPILOGUE.search(line) or _MPIRUN_EPILOGUE.search(line))
+    return [line for line in lines[: next(ends, len(lines))][-3 * LINES_SHOWN :] if not is_internal(line)]
+
+
+def _rank_within(lines: Sequence[str]) -> str:
+    """torchrun and mpirun say which of their ranks it was."""
+    text = "\n".join(map(text_of, lines[-10 * LINES_SHOWN :]))
+    found = _TORCHRUN_ROOT_CAUSE.search(text) or _MPIRUN_ROOT_CAUSE.search(text)
+    return f" It began in rank {next(filter(None, found.groups()))}." if found else ""
+
+
+def _moment(pod: Pod, tail: Sequence[str]) -> str:
+    """Log lines have nanoseconds, and a container's end has whole seconds."""
+    tracebacks = [time_of(line) for line in tail if _TRACEBACK in line]
+    ended = pod.failed_container["state"]["terminated"].get("finishedAt") if pod.failed_container else None
+    return tracebacks[-1] if tracebacks else (ended or "").removesuffix("Z")
+
+
+def _cause(pod: Pod, lacked_gpu_memory: bool) -> tuple[Cause, str]:
+    if reason := pod.status.get("reason"):  # the kubelet's doing, such as an eviction
+        cause = Cause.DEADLINE if reason == "DeadlineExceeded" else Cause.REMOVED
+        return cause, f"{reason}. {pod.status.get('message', '')}".strip()
+    if lacked_gpu_memory:
+        return Cause.MEMORY, "its GPU ran out of memory."
+    if pod.failed_container is None:
+        return Cause.EXIT, "it raised an error."
+    end = pod.failed_container["state"]["terminated"]
+    if end.get("reason") == "OOMKilled":
+        return Cause.MEMORY, "it ran out of memory. Raise `memory`."
+    if ending := pod.ending:
+        return Cause.SETTINGS if ending["cause"] == Cause.SETTINGS else Cause.EXIT, ending["message"]
+    if end.get("reason") == "StartError":
+        return Cause.SETTINGS, f"its command could not start: {end.get('message', '')}"
+    if pod.telling_container == pod.main_container:
+        return Cause.EXIT, f"exit status {end['exitCode']}."
+    lacks_input = pod.telling_container in _OWN_CONTAINERS and end["exitCode"] == os.EX_NOINPUT
+    return (
+        Cause.VOLUME if lacks_input else Cause.SETTINGS,
+        f"exit status {end['exitCode']} in its container {pod.telling_container}.",
+    )

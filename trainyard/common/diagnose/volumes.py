@@ -1,0 +1,89 @@
+"""Trouble that comes from a volume: by what its host reports, and by what a failed pod printed."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from trainyard.common.api.run import SHARD_CONTAINER, VOLUMES_ANNOTATION, claims_of
+from trainyard.common.diagnose.causes import Cause, Trouble
+from trainyard.common.diagnose.nodes import Nodes
+from trainyard.common.diagnose.pods import Pod
+
+_STATES = {
+    "missing": "is not mounted on {host}",
+    "stale": "has a stale mount on {host}",
+    "silent": "does not answer on {host}: its server is down, or out of reach",
+    "full": "is full",
+}
+_SIGNS = {
+    "full": re.compile(r"No space left on device|Disk quota exceeded|PytorchStreamWriter failed writing file"),
+    "stale": re.compile(r"Stale file handle|Transport endpoint is not connected|Software caused connection abort"),
+}
+_PATH = re.compile(r"""(?:^|[\s'"‘(])(/[^\s'"’:)]+)""")  # noqa: RUF001 (coreutils quotes so)
+
+
+def _trouble(volumes: str, state: str, pod: Pod) -> Trouble:
+    message = f"the volume {volumes} {_STATES[state].format(host=pod.node)}."
+    return Trouble(Cause.FULL if state == "full" else Cause.VOLUME, message, lasting=True)
+
+
+def _reported(pod: Pod, nodes: Nodes) -> dict[str, str]:
+    annotations = nodes.get(pod.node, {}).get("metadata", {}).get("annotations", {})
+    states = json.loads(annotations.get(VOLUMES_ANNOTATION, "{}"))
+    return {name: states[name] for name in claims_of(pod.data["spec"]).values() if states.get(name) in _STATES}
+
+
+def _mounts(pod: Pod) -> list[tuple[str, dict[str, Any]]]:
+    claims, spec = claims_of(pod.data["spec"]), pod.data["spec"]
+    mounts = (
+        mount
+        for each in (*spec.get("initContainers", []), *spec["containers"])
+        for mount in each.get("volumeMounts", [])
+    )
+    return [(claims[mount["name"]], mount) for mount in mounts if mount["name"] in claims]
+
+
+def unsound_volume(pods: Iterable[Pod], nodes: Nodes, with_full: bool = False) -> Trouble | None:
+    """A full one matters only to a pod that may write to it."""
+    for pod in pods:
+        written = {name for name, mount in _mounts(pod) if with_full and not mount.get("readOnly")}
+        for name, state in _reported(pod, nodes).items():
+            if state != "full" or name in written:
+                return _trouble(name, state, pod)
+    return None
+
+
+def volume_behind(pod: Pod, last_lines: Sequence[str], nodes: Nodes) -> Trouble | None:
+    """Of a pod that has failed. An error from `write` names no path, and so may leave several to choose from."""
+    for state, sign in _SIGNS.items():
+        if not (lines := [line for line in last_lines if sign.search(line)]):
+            continue
+        mounts = [(name, mount) for name, mount in _mounts(pod) if state != "full" or not mount.get("readOnly")]
+        paths = _PATH.findall(lines[-1])
+        named = {name for name, mount in mounts for path in paths if f"{path}/".startswith(f"{mount['mountPath']}/")}
+        reported = {name for name, found in _reported(pod, nodes).items() if (found == "full") == (state == "full")}
+        if named or (reported and not paths):
+            return _trouble(" or ".join(sorted(named or reported)), state, pod)
+        if mounts and (state == "full") != bool(paths):  # a socket's errors have such words too, but no path
+            unsure = ", or its host's own disk," if state == "full" else ""
+            return _trouble(" or ".join(sorted({name for name, _ in mounts})) + unsure, state, pod)
+    return None
+
+
+def shard_disagreement(pods: Iterable[Pod]) -> Trouble | None:
+    """Pods that saw different data have split it differently, so some records would be read twice and others never."""
+    ends = (
+        (pod, each["state"].get("terminated", {}))
+        for pod in pods
+        for each in pod.containers
+        if each["name"] == SHARD_CONTAINER
+    )
+    seen = {end["message"]: pod for pod, end in ends if end.get("exitCode") == 0 and "message" in end}
+    if len(seen) < 2:
+        return None
+    one, other, *_ = seen.values()
+    message = (
+        f"its pods on {one.node} and {other.node} saw different files under `shard`, so their parts would overlap."
+    )
+    return Trouble(Cause.VOLUME, f"{message} The data changed as they started, or differs between the hosts.")

@@ -1,0 +1,1 @@
+"""Decides when a run may have its GPUs."""

@@ -1,0 +1,45 @@
+"""Lets a job through only when all its pods fit on the hosts, and the next only when those have their places.
+
+A quota is a sum. It does not say that the free GPUs lie where a run's pods can have them.
+"""
+
+import threading
+import time
+
+from trainyard.common.api.job_kinds import pod_sets
+from trainyard.common.api.run import HOSTS_ANNOTATION, claims_of
+from trainyard.common.diagnose.capacity import lacks_room
+from trainyard.common.diagnose.causes import Cause, Trouble
+from trainyard.common.diagnose.nodes import Nodes
+from trainyard.common.kube.client import Kube
+from trainyard.common.kube.kinds import POD, UNFINISHED, VOLUME_CLAIM, Object
+
+PLACING_SECONDS = 30
+
+
+class Turnstile:
+    def __init__(self, kube: Kube) -> None:
+        self._kube = kube
+        self._passing, self._since = "", 0.0
+        self._lock = threading.Lock()
+
+    def obstacle(self, run_uid: str, job: Object, nodes: Nodes) -> Trouble | None:
+        with self._lock:
+            if self._passing not in ("", run_uid) and time.monotonic() - self._since < PLACING_SECONDS:
+                return Trouble(Cause.STARTING, "another run's pods are being placed")
+            found = lacks_room(job, self._with_its_volumes(job, nodes), self._kube.find(POD, fields=UNFINISHED))
+            if found is None and self._passing != run_uid:
+                self._passing, self._since = run_uid, time.monotonic()
+            return found
+
+    def leave(self, run_uid: str) -> None:
+        if self._passing == run_uid:
+            self._passing = ""
+
+    def _with_its_volumes(self, job: Object, nodes: Nodes) -> Nodes:
+        everywhere = set.intersection(*(set(claims_of(each.template["spec"]).values()) for each in pod_sets(job)))
+        for name in everywhere:
+            claim = self._kube.get(VOLUME_CLAIM, name, job["metadata"]["namespace"]) or {}
+            if hosts := claim.get("metadata", {}).get("annotations", {}).get(HOSTS_ANNOTATION):
+                nodes = {host: node for host, node in nodes.items() if host in hosts.split(",")}
+        return nodes

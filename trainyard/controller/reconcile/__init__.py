@@ -1,0 +1,1 @@
+"""Moves one run from its present state to the next."""

@@ -1,0 +1,138 @@
+"""The jobs and pods that a run has in the cluster."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from trainyard.common.api.job_kinds import least_pods, pod_sets, restarts_pods
+from trainyard.common.api.run import JOBSET_LABEL, RUN_LABEL, TRY_ANNOTATION, Status, job_object
+from trainyard.common.diagnose.nodes import is_lost
+from trainyard.common.diagnose.pods import Pod
+from trainyard.common.kube.cache import Surroundings
+from trainyard.common.kube.client import Kube
+from trainyard.common.kube.kinds import (
+    JOBS,
+    POD,
+    RUN,
+    TRAIN_JOB,
+    TRAINING_RUNTIME,
+    Kind,
+    Object,
+    condition,
+    owner_reference,
+)
+
+
+@dataclass(frozen=True)
+class Workload:
+    kube: Kube
+    wanted: Object
+    """The job of this try, as it is to be created."""
+    job: Object | None
+    pods: list[Pod]
+    earlier_jobs: list[Object]
+    earlier_pods: list[Pod]
+
+    @classmethod
+    def of(cls, kube: Kube, run: Object, status: Status) -> Self:
+        name, namespace = run["metadata"]["name"], run["metadata"]["namespace"]
+        wanted = job_object(run["spec"]["job"], name, status, run["spec"].get("keepsName", False))
+        # The namespace is the Run's own, whatever its job says: the controller may write to all of them.
+        wanted["metadata"] |= {"namespace": namespace, "ownerReferences": [owner_reference(run)]}
+        wanted["metadata"].setdefault("labels", {})[RUN_LABEL] = name
+
+        # An earlier attempt may have had another framework, and an earlier try the other operator.
+        if "jobUid" in status:
+            kinds = [TRAIN_JOB if status.get("onTrainer") else Kind.of(wanted)]
+        else:
+            kinds = JOBS if status["attempt"] > 1 else [Kind.of(wanted), TRAIN_JOB]
+        jobs = [job for kind in kinds for job in kube.find(kind, namespace, {RUN_LABEL: name})]
+        job = next((each for each in jobs if _try_of(each) == _try_of(wanted)), None)
+        job = job if job and "deletionTimestamp" not in job["metadata"] else None
+        uid = status.get("jobUid") or (job and job["metadata"]["uid"])
+        pods = sorted(map(Pod, kube.find(POD, namespace, {RUN_LABEL: name})), key=lambda pod: pod.rank)
+
+        def is_its(pod: Pod) -> bool:
+            """A TrainJob owns its pods at three removes."""
+            return uid in pod.owners or bool(uid and pod.labels.get(JOBSET_LABEL) == wanted["metadata"]["name"])
+
+        return cls(
+            kube,
+            wanted,
+            job,
+            [pod for pod in pods if is_its(pod)],
+            [each for each in jobs if each is not job],
+            [pod for pod in pods if not is_its(pod)],
+        )
+
+    def verdict(self, *types: str) -> Object | None:
+        return next(filter(None, (condition(self.job or {}, each) for each in types)), None)
+
+    @property
+    def success(self) -> Object | None:
+        """The job's own word for it."""
+        return self.verdict("Succeeded", "Complete")
+
+    @property
+    def deciding_pods(self) -> list[Pod]:
+        roles = {each.role for each in pod_sets(self.wanted) if each.decides}
+        return [pod for pod in self.pods if pod.role in roles]
+
+    @property
+    def all_succeeded(self) -> bool:
+        wanted = self.wanted["spec"].get("completions") or sum(s.count for s in pod_sets(self.wanted) if s.decides)
+        # A script that exits with 0 when told to stop has not finished.
+        done = sum(pod.has_succeeded and not pod.is_being_removed for pod in self.deciding_pods)
+        return 0 < wanted <= done and all(pod.has_succeeded or pod.has_ended for pod in self.deciding_pods)
+
+    @property
+    def has_enough_pods(self) -> bool:
+        return sum(pod.has_started for pod in self.pods) >= max(1, least_pods(self.wanted))
+
+    @property
+    def is_placed(self) -> bool:
+        return sum(bool(pod.node) for pod in self.pods) >= least_pods(self.wanted)
+
+    def still_has(self, uid: str) -> bool:
+        return any(pod.uid == uid and not pod.is_being_removed for pod in self.pods)
+
+    def let_go_of_lost(self, surroundings: Surroundings, now: datetime) -> None:
+        """A lost host never confirms that its pods have ended."""
+        for pod in (*self.pods, *self.earlier_pods):
+            due = pod.data["metadata"].get("deletionTimestamp")  # the end of its grace period
+            if due and datetime.fromisoformat(due) < now and is_lost(surroundings.nodes().get(pod.node)):
+                self.kube.delete(pod.data, at_once=True)
+
+    def clear_earlier(self) -> bool:
+        """Returns whether they are gone. Two tries must never write to one output folder at once."""
+        for job in self.earlier_jobs:
+            self._delete(job)
+        if TRY_ANNOTATION in self.wanted["metadata"].get("annotations", {}):  # it needs their names
+            return not (self.earlier_jobs or self.earlier_pods)
+        return all(pod.has_ended for pod in self.earlier_pods)
+
+    def release(self) -> bool:
+        """Frees the GPUs, and returns whether they are free. Pods that ended stay while their job does."""
+        running = [pod for pod in self.pods if not pod.has_ended]
+        is_final = self.success or self.verdict("Failed")
+        lacks_pods = len(self.pods) < sum(each.count for each in pod_sets(self.wanted))
+        may_go_on = running or lacks_pods or (restarts_pods(self.wanted) and not self.all_succeeded)
+        if self.job and not is_final and may_go_on:
+            self._delete(self.job)  # or the operator would make the pods again
+            return False
+        for pod in running:
+            if not pod.is_being_removed:
+                self.kube.delete(pod.data)
+        return self.clear_earlier() and not running
+
+    def _delete(self, job: Object) -> None:
+        self.kube.delete(job)
+        if Kind.of(job) == TRAIN_JOB:
+            self.kube.delete(TRAINING_RUNTIME.new(job["metadata"]["name"], job["metadata"]["namespace"]))
+
+
+def _try_of(job: Object) -> tuple[object, ...]:
+    metadata = job["metadata"]
+    runs = [owner["uid"] for owner in metadata.get("ownerReferences", []) if owner["kind"] == RUN.name]
+    kind = "PyTorchJob" if Kind.of(job) == TRAIN_JOB else job["kind"]
+    return kind, metadata["name"], metadata.get("annotations", {}).get(TRY_ANNOTATION), runs

@@ -1,0 +1,69 @@
+"""A run's status while the controller works on it."""
+
+import copy
+from datetime import datetime, timedelta
+
+from trainyard.common.api.run import Spec, State, Status, status_of
+from trainyard.common.diagnose.causes import Trouble
+from trainyard.common.kube.client import Kube
+from trainyard.common.kube.kinds import Object
+
+_LONGEST_MESSAGE = 2000
+
+
+class Record:
+    def __init__(self, kube: Kube, run: Object, now: datetime) -> None:
+        self.kube, self.run, self.now = kube, run, now
+        self.spec: Spec = run["spec"]
+        self.status: Status = copy.deepcopy(status_of(run))
+        if "attemptName" not in self.status:
+            self._begin_attempt()
+
+    def _begin_attempt(self) -> None:
+        # With the time in it, a run that is removed and added again does not resume from old checkpoints.
+        name = f"{self.spec['attempt']}-{self.now:%Y%m%d-%H%M%S}"
+        self.status |= {"attemptName": name, "retry": 0, "secondsRun": 0, "submittedAt": self.time()}
+        if output := self.spec.get("output"):
+            self.status["output"] = {"volume": output["volume"], "folder": f"{output['folder']}/{name}"}
+
+    def say(self, trouble: Trouble | None) -> None:
+        self.status["message"] = trouble.message[:_LONGEST_MESSAGE] if trouble else ""
+        self.status["cause"] = trouble.cause if trouble else ""
+        self.status["stuck"] = bool(trouble and trouble.lasting)
+
+    def note_network(self, on_fabric: bool, fallback: str) -> None:
+        if on_fabric or fallback or "onFabric" in self.status:
+            self.status |= {"onFabric": on_fabric, "fallback": fallback}
+
+    def finish(self, state: State, trouble: Trouble | None) -> None:
+        self._stop_clock()
+        self.status |= {"state": state, "finishedAt": self.time()}
+        self.status["lastLines"] = list(trouble.last_lines if trouble else [])
+        self.say(trouble)
+
+    def leave_try(self, state: State) -> None:
+        """The caller counts the retry or suspension, which gives the next job its name."""
+        self._stop_clock()
+        self.status |= {"state": state, "pods": []}
+        self.status.pop("jobUid", None)
+        self.status.pop("group", None)
+
+    def _stop_clock(self) -> None:
+        self.status["secondsRun"] += round(self.since("runningSince"))
+        self.status.pop("runningSince", None)
+        self.status.pop("failingSince", None)
+        self.status.pop("stalledSince", None)
+
+    def save(self) -> None:
+        if self.status != self.run.get("status"):
+            self.run = self.kube.replace(self.run | {"status": self.status}, "status")
+
+    def time(self, later_seconds: int = 0) -> str:
+        return f"{self.now + timedelta(seconds=later_seconds):%Y-%m-%dT%H:%M:%SZ}"
+
+    def age(self, time: str) -> float:
+        return (self.now - datetime.fromisoformat(time)).total_seconds()
+
+    def since(self, field: str) -> float:
+        time = self.status.get(field)
+        return self.age(str(time)) if time else 0

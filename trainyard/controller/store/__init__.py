@@ -1,0 +1,1 @@
+"""Keeps code, logs and files on the control host, and serves them over HTTP."""

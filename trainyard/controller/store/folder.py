@@ -1,0 +1,89 @@
+"""The folder that holds code, logs and kept files, and its bounds."""
+
+import hashlib
+import shutil
+import tempfile
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from trainyard.common.api.store import ADDRESS_KEY, STORED_CODE_LABEL, code_path, hash_in, logs_path
+from trainyard.common.errors import TrainyardError
+from trainyard.common.kube.client import Kube
+from trainyard.common.kube.kinds import CONFIG_MAP, RUN
+from trainyard.controller.store.attempt_logs import Journal
+
+ATTEMPTS_KEPT = 5
+MOST_LOG_BYTES = 10 * 2**30
+MOST_CODE_BYTES = 10 * 2**30
+LARGEST_UPLOAD = 256 * 2**20
+# What is younger may belong to an object that was made after the cluster was asked.
+_YOUNG_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Store:
+    kube: Kube
+    folder: Path
+
+    def file(self, path: str) -> Path:
+        return self.folder / path.lstrip("/")
+
+    def journal(self, run_uid: str, attempt: int) -> Journal:
+        return Journal(self.file(logs_path(run_uid, attempt)))
+
+    def wanted_code(self) -> set[str]:
+        maps = self.kube.find(CONFIG_MAP, labels={STORED_CODE_LABEL: "true"})
+        return {hash_in(each.get("data", {}).get(ADDRESS_KEY, "")) for each in maps}
+
+    def add_code(self, sha256: str, size: int, chunks: Iterable[bytes]) -> None:
+        (target := self.file(code_path(sha256))).parent.mkdir(exist_ok=True)
+        if sha256 not in self.wanted_code() or size > LARGEST_UPLOAD:
+            raise TrainyardError("No run asks for this code.")
+        if _size(target.parent) + size > MOST_CODE_BYTES:
+            self.tidy()
+        if _size(target.parent) + size > MOST_CODE_BYTES:
+            raise TrainyardError(f"The cluster holds {MOST_CODE_BYTES >> 30} GiB of code. Remove runs that have ended.")
+        with tempfile.TemporaryDirectory(dir=target.parent) as work:
+            with (unfinished := Path(work, "code")).open("w+b") as file:
+                file.writelines(chunks)
+                file.seek(0)
+                if hashlib.file_digest(file, "sha256").hexdigest() != sha256:
+                    raise TrainyardError("The code did not arrive whole. Try again.")
+            unfinished.replace(target)
+
+    def tidy(self) -> None:
+        """Removes what no run needs, and then the oldest logs until the rest is within bounds."""
+        wanted = self.wanted_code()
+        attempts = {run["metadata"]["uid"]: run["spec"]["attempt"] for run in self.kube.find(RUN)}
+        for path in self.folder.glob("code/*"):
+            if path.name not in wanted and _is_old(path):
+                _remove(path)
+        for path in (*self.folder.glob("logs/*"), *self.folder.glob("files/*")):
+            if path.name not in attempts and _is_old(path):
+                _remove(path)
+        for path in (*self.folder.glob("logs/*/*"), *self.folder.glob("files/[!.]*/*")):
+            if int(path.name) <= attempts.get(path.parent.name, 0) - ATTEMPTS_KEPT:
+                _remove(path)
+        logs = sorted((file.stat().st_mtime, file.stat().st_size, file) for file in self.folder.glob("logs/*/*/*.log"))
+        total = sum(size for _, size, _ in logs)
+        for _, size, file in logs:
+            if total > MOST_LOG_BYTES:
+                file.unlink()
+                total -= size
+
+
+def _size(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.iterdir() if file.is_file())
+
+
+def _is_old(path: Path) -> bool:
+    return time.time() - path.stat().st_mtime > _YOUNG_SECONDS
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()

@@ -1,0 +1,145 @@
+"""The store over HTTP: for pods, and through the API server for people."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import unquote_to_bytes
+
+from trainyard.common.api.run import PROTOCOL
+from trainyard.common.api.store import HEALTH_PATH
+from trainyard.common.api.team import USAGE_PATH
+from trainyard.common.diagnose.usage import Usage, holders_among, queues_of
+from trainyard.common.errors import TrainyardError
+from trainyard.common.kube.client import Kube
+from trainyard.common.kube.kinds import LOCAL_QUEUE, POD, TICKET, UNFINISHED
+from trainyard.controller.settings import own_settings
+from trainyard.controller.store.files import StoredFiles
+from trainyard.controller.store.folder import Store
+from trainyard.controller.store.team_images import TeamImages
+
+_IMAGES = "/images/"
+_CODE = re.compile(r"/code/([0-9a-f]{64})")
+_LOGS = re.compile(r"/logs/[-0-9a-z]+/\d+(/\w[-\w.]*)?", re.ASCII)
+_FILES = re.compile(r"(/files/[-0-9a-z]+/\d+)\?name=(.*)")
+
+
+class StoreServer(ThreadingHTTPServer):
+    request_queue_size = 512  # all pods of a run ask at once
+
+    def __init__(self, address: tuple[str, int], store: Store, is_alive: Callable[[], bool]) -> None:
+        super().__init__(address, _Handler, bind_and_activate=False)
+        self.store, self.is_alive, self.team_images = store, is_alive, TeamImages(store.kube)
+        self.files = StoredFiles(store.file("files"))
+        self.socket.bind(address)  # `server_bind` would also look the address up in DNS
+        self.server_activate()
+
+
+def _usage(kube: Kube) -> Usage:
+    holders = holders_among(kube.find(POD, fields=UNFINISHED))
+    queues = queues_of(kube.find(LOCAL_QUEUE), kube.find(TICKET))
+    return Usage(holders=holders, queues=queues, trainer=own_settings({}).get("trainer", False))
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: StoreServer
+    timeout = 60
+
+    def do_GET(self) -> None:
+        if self.path == "/":
+            return self._answer(HTTPStatus.OK, str(PROTOCOL))
+        if self.path == HEALTH_PATH:
+            return self._answer(HTTPStatus.OK if self.server.is_alive() else HTTPStatus.SERVICE_UNAVAILABLE, "")
+        if kept := self._kept_file():
+            listing = None if kept[1] else json.dumps(self.server.files.listing(kept[0]))
+            return self._answer(HTTPStatus.OK, listing) if listing else self._send_file(kept[0] / kept[1])
+        if self.path == USAGE_PATH:
+            return self._answer(HTTPStatus.OK, json.dumps(_usage(self.server.store.kube)))
+        if self.path.startswith(_IMAGES) and self.command == "HEAD":
+            return self.do_POST()
+        file = self.server.store.file(self.path)
+        if not (_CODE.fullmatch(self.path) or _LOGS.fullmatch(self.path)) or not file.exists():
+            return self._answer(HTTPStatus.NOT_FOUND, "The store has no such file.")
+        if file.is_dir():
+            return self._answer(HTTPStatus.OK, json.dumps(sorted(each.name for each in file.iterdir())))
+        return self._send_file(file)
+
+    def _kept_file(self) -> tuple[Path, str] | None:
+        """Returns the folder of an attempt that keeps its files here, and the name that is asked for in it."""
+        if (found := _FILES.fullmatch(self.path)) is None or not (folder := self.server.store.file(found[1])).is_dir():
+            return None
+        name = os.fsdecode(unquote_to_bytes(found[2]))
+        return None if name.startswith("/") or "\0" in name or ".." in name.split("/") else (folder, name)
+
+    def _send_file(self, file: Path) -> None:
+        if not file.is_file():
+            return self._answer(HTTPStatus.NOT_FOUND, "The store has no such file.")
+        with file.open("rb") as stream:
+            size = os.fstat(stream.fileno()).st_size  # a log may grow meanwhile
+            self.send_response(HTTPStatus.OK)
+            self.send_header("Content-Length", str(size))  # without it, the pods' client reads nothing
+            self.end_headers()
+            if self.command == "GET" and size:
+                self.connection.sendfile(stream, count=size)
+        return None
+
+    do_HEAD = do_GET  # noqa: N815 (the server looks for this name)
+
+    def do_POST(self) -> None:
+        size = self.headers.get("Content-Length", "0")
+        if not size.isdecimal():
+            return self._answer(HTTPStatus.BAD_REQUEST, "The length is not stated.")
+        try:
+            reply = self.server.team_images.pass_on(
+                self.command, self.path, dict(self.headers), self._chunks(int(size))
+            )
+        except TrainyardError as error:
+            return self._answer(HTTPStatus.BAD_GATEWAY, str(error))
+        return self._answer(reply.status, reply.text, reply.location)
+
+    def do_PUT(self) -> None:
+        if self.path.startswith(_IMAGES):
+            return self.do_POST()
+        code, kept = _CODE.fullmatch(self.path), self._kept_file()
+        size, written = self.headers.get("Content-Length", ""), self.headers.get("Written", "0")
+        if not ((code or kept) and size.isdecimal() and written.isdecimal()):
+            return self._answer(
+                HTTPStatus.BAD_REQUEST, "Only code and a run's files, of a stated length, can be stored."
+            )
+        chunks = self._chunks(int(size))
+        try:
+            if kept:
+                self.server.files.add(*kept, int(size), int(written), chunks)
+            elif code:
+                self.server.store.add_code(code[1], int(size), chunks)
+        except (TrainyardError, OSError) as error:
+            for _ in chunks:  # a sender that is cut off would not read the answer
+                pass
+            return self._answer(HTTPStatus.FORBIDDEN, str(error))
+        return self._answer(HTTPStatus.OK, "")
+
+    def do_DELETE(self) -> None:
+        if (kept := self._kept_file()) is None or (kept[0] / kept[1]).is_dir():
+            return self._answer(HTTPStatus.NOT_FOUND, "The store has no such file.")
+        self.server.files.remove(*kept)
+        return self._answer(HTTPStatus.OK, "")
+
+    def log_message(self, *_: object) -> None:
+        """Addresses are what gives access, so they stay out of the log."""
+
+    def _chunks(self, size: int) -> Iterator[bytes]:
+        while size and (chunk := self.rfile.read(min(size, 2**20))):
+            size -= len(chunk)
+            yield chunk
+
+    def _answer(self, status: int, text: str, location: str = "") -> None:
+        self.send_response(status)
+        if location:
+            self.send_header("Location", location)
+        self.send_header("Content-Length", str(len(text.encode())))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(text.encode())

@@ -1,0 +1,44 @@
+"""Keeps new GPU pods off a host that has an unhealthy GPU. The device plugin withdraws only that one."""
+
+import copy
+import logging
+import time
+
+from trainyard.common.api.job_kinds import pod_sets
+from trainyard.common.api.run import BAD_GPU_LABEL, GPU
+from trainyard.common.diagnose.capacity import devices_of
+from trainyard.common.diagnose.gpus import unhealthy_gpus
+from trainyard.common.diagnose.nodes import Nodes
+from trainyard.common.kube.client import Kube
+from trainyard.common.kube.kinds import NODE, Object
+
+_log = logging.getLogger("trainyard")
+
+
+def mark(kube: Kube, node: Object) -> None:
+    is_bad = unhealthy_gpus(node) > 0
+    if is_bad != (BAD_GPU_LABEL in node["metadata"].get("labels", {})):
+        kube.merge(node, {"metadata": {"labels": {BAD_GPU_LABEL: "true" if is_bad else None}}})
+
+
+def keep_marking(kube: Kube) -> None:
+    while True:
+        try:
+            for node in kube.watch(NODE):
+                mark(kube, node)
+        except Exception as error:
+            _log.warning("marking hosts: %s", error)
+        time.sleep(1)
+
+
+def avoiding_bad_hosts(job: Object, nodes: Nodes) -> Object:
+    """By a label, so that a pod that waits takes the host once it is mended. A taint would keep other pods off too."""
+    if not any(map(unhealthy_gpus, nodes.values())):
+        return job
+    job = copy.deepcopy(job)
+    for pod in (each.template["spec"] for each in pod_sets(job) if GPU in devices_of(each.template["spec"])):
+        affinity = pod.setdefault("affinity", {}).setdefault("nodeAffinity", {})
+        required = affinity.setdefault("requiredDuringSchedulingIgnoredDuringExecution", {"nodeSelectorTerms": [{}]})
+        for term in required["nodeSelectorTerms"]:
+            term.setdefault("matchExpressions", []).append({"key": BAD_GPU_LABEL, "operator": "DoesNotExist"})
+    return job

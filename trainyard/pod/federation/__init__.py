@@ -1,0 +1,1 @@
+"""A site's end of a federation. This runs on Python 3.7."""

@@ -1,0 +1,54 @@
+"""A pod's ranks, as child processes. The first that fails ends the pod."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import sys
+from typing import Any
+
+from trainyard.pod.ranks.prompt_exit import end_promptly
+
+
+def cores(plan: dict[str, Any]) -> int:
+    """The pod's own, or else its host's."""
+    return int(plan["cores"] or len(os.sched_getaffinity(0)))
+
+
+def start(words: list[str], variables: dict[str, object], stdin: int | None = None) -> subprocess.Popen[bytes]:
+    given = {name: str(value) for name, value in variables.items()}
+    try:
+        return subprocess.Popen(words, env=dict(os.environ, **given), stdin=stdin)
+    except OSError as error:
+        print(f"{words[0]}: {error.strerror}", file=sys.stderr)
+        sys.exit(127)
+
+
+def run_ranks(plan: dict[str, Any], words: list[str], first_rank: int, world_size: int, own: list[Any]) -> None:
+    """`own` has the framework's variables for each rank. Returns when all have succeeded."""
+    if len(own) > 1:
+        os.environ.setdefault("OMP_NUM_THREADS", str(max(1, cores(plan) // len(own))))
+    end_promptly()
+    children = {}
+    for local, variables in enumerate(own):
+        common = {"RANK": first_rank + local, "WORLD_SIZE": world_size}
+        common.update(LOCAL_RANK=local, LOCAL_WORLD_SIZE=len(own))
+        child = start(words, dict(common, **variables))
+        children[child.pid] = child
+    signal.signal(signal.SIGTERM, lambda *_: _pass_on(list(children.values())))
+    while children:
+        pid, status = os.wait()
+        children.pop(pid, None)
+        if status:  # of a helper too, for which the ranks would wait
+            # The container's end takes the others with it. Told to stop, they would report a failure of their own.
+            sys.exit(128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
+
+
+def _pass_on(children: list[subprocess.Popen[bytes]]) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    for child in children:
+        child.terminate()
+    for child in children:
+        child.wait()
+    sys.exit(128 + signal.SIGTERM)

@@ -1,0 +1,31 @@
+"""start_alone wait|start COMMAND...: a pod's one process of TensorFlow, JAX or XGBoost.
+
+TensorFlow's older images have Python 3.6.
+"""
+
+import os
+import socket
+import sys
+import time
+from contextlib import suppress
+
+from trainyard.pod.ranks.prompt_exit import end_promptly
+
+_NAME_SECONDS = 600
+
+
+def await_name(host: str) -> None:
+    """A pod has its name only once it runs, and XGBoost looks that up once."""
+    deadline = time.monotonic() + _NAME_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(OSError):
+            socket.gethostbyname(host)
+            return
+        time.sleep(0.2)
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "wait" and os.environ.get("RANK", "0") != "0":
+        await_name(os.environ["MASTER_ADDR"])
+    end_promptly()
+    os.execvp(sys.argv[2], sys.argv[2:])

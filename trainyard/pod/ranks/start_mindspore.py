@@ -1,0 +1,84 @@
+"""start_mindspore PLAN COMMAND...: a pod's ranks of MindSpore, with a scheduler or with a rank table."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from trainyard.pod.ranks.processes import run_ranks, start
+from trainyard.pod.ranks.rendezvous import Meeting, free_ports, hosts_meeting
+
+_FEW_RANKS = 64
+# It spends the wait for the other pods on its import, and is told of them on its input.
+_SCHEDULER = (
+    "import json, os, mindspore; os.environ.update(json.loads(input())); "
+    "mindspore.set_device('CPU'); mindspore.communication.init()"
+)
+
+
+def npu_addresses(settings: str, devices: Path) -> list[list[str]]:
+    """The host's number and the address of each NPU that this pod has."""
+    addresses = dict(re.findall(r"(?m)^address_(\d+)\s*=\s*(\S+)", settings))
+    numbers = sorted((each.name[len("davinci") :] for each in devices.glob("davinci[0-9]*")), key=int)
+    missing = [number for number in numbers if number not in addresses]
+    if missing:
+        sys.exit(f"This host's /etc/hccn.conf has no address for NPU {', '.join(missing)}. Set it with hccn_tool.")
+    return [[number, addresses[number]] for number in numbers]
+
+
+def rank_table(pods: list[dict[str, Any]]) -> dict[str, Any]:
+    ranks = iter(range(sum(pod["ranks"] for pod in pods)))
+    servers = [
+        {
+            "server_id": pod["address"],
+            "device": [
+                {"device_id": number, "device_ip": address, "rank_id": str(next(ranks))}
+                for number, address in pod["npus"][: pod["ranks"]]
+            ],
+        }
+        for pod in pods
+    ]
+    return {"version": "1.0", "status": "completed", "server_count": str(len(pods)), "server_list": servers}
+
+
+def networking(meeting: Meeting) -> dict[str, str]:
+    """What the scheduler and the ranks must agree on."""
+    first = meeting.pods[0]  # by its address, since MindSpore takes no name
+    found = {"MS_SCHED_HOST": first["address"], "MS_SCHED_PORT": first["port"], "MS_WORKER_NUM": meeting.world_size}
+    if meeting.world_size <= _FEW_RANKS:  # a rank hears that all have come at its next heartbeat: in 3 to 5 s
+        found["MS_RETRY_INTERVAL_LOWER"] = lower = os.environ.get("MS_RETRY_INTERVAL_LOWER", 1)
+        found["MS_RETRY_INTERVAL_UPPER"] = os.environ.get("MS_RETRY_INTERVAL_UPPER", lower)
+    return {name: str(value) for name, value in found.items()}
+
+
+def main() -> None:
+    plan = json.loads(sys.argv[1])
+    npus = npu_addresses(Path("/etc/hccn.conf").read_text(), Path("/dev")) if plan["rank_table"] else []
+    heard, told = os.pipe()
+    if hosts_meeting(plan) and not plan["rank_table"]:
+        # Its warnings count the ranks every 5 s.
+        start([sys.executable, "-c", _SCHEDULER], {"GLOG_v": 3, **os.environ, "MS_ROLE": "MS_SCHED"}, heard)
+    place = f"{os.environ['MASTER_ADDR']}:{os.environ['MASTER_PORT']}"
+    meeting = Meeting(plan, place, port=free_ports(1)[0], npus=npus)
+    ranks = range(meeting.first_rank, meeting.first_rank + plan["ranks"])
+    own: list[dict[str, object]] = [
+        {"RANK_ID": rank, "RANK_SIZE": meeting.world_size, "DEVICE_ID": local % (plan["devices"] or 1)}
+        for local, rank in enumerate(ranks)
+    ]
+    if plan["rank_table"]:
+        os.environ["RANK_TABLE_FILE"] = "/dev/shm/rank_table.json"
+        Path(os.environ["RANK_TABLE_FILE"]).write_text(json.dumps(rank_table(meeting.pods)))
+    else:
+        shared = networking(meeting)
+        os.write(told, json.dumps(shared).encode() + b"\n")
+        own = [dict(each, **shared, MS_ROLE="MS_WORKER", MS_NODE_ID=each["RANK_ID"]) for each in own]
+    run_ranks(plan, sys.argv[2:], meeting.first_rank, meeting.world_size, own)
+    meeting.await_guests()  # their ranks need the scheduler to the end
+
+
+if __name__ == "__main__":
+    main()

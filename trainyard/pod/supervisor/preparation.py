@@ -1,0 +1,150 @@
+"""In the init container: puts the supervisor, the code and the run's folders in place."""
+
+import errno
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from trainyard.pod.api import Preparation, kept_folder, output_folder
+from trainyard.pod.supervisor.lock import in_turn
+from trainyard.pod.volumes.written import (
+    COPIED,
+    OUTPUT,
+    SHARED,
+    SHIPPED,
+    files_below,
+    is_link_to_kept,
+    stamp,
+    written_files,
+)
+
+
+class _MissingError(Exception):
+    """The declaration names a folder that is not there."""
+
+
+def prepare(orders: Preparation) -> int:
+    os.umask(0)  # the run's image may have any user
+    own = Path(orders["folder"])
+    try:
+        if (own / "supervisor").is_dir() and not (own / "supervisor/trainyard").exists():
+            _copy_self(own / "supervisor")
+        for volume, folder, must_exist in orders.get("folders", []):
+            _provide_folder(own / "volumes" / volume, folder, must_exist)
+        if orders.get("code") and (own / "code").is_dir():  # else the controller has put that folder on the volume
+            _unpack_code(own, own / "code")
+        if orders.get("keeps") or orders.get("output"):
+            _prepare_attempt(own, orders)
+    except _MissingError as error:
+        print(error, file=sys.stderr)
+        return os.EX_NOINPUT
+    except (OSError, subprocess.CalledProcessError) as error:
+        print(error, file=sys.stderr)
+        return os.EX_CANTCREAT if getattr(error, "errno", 0) in (errno.EACCES, errno.EPERM, errno.EROFS) else 1
+    return 0
+
+
+def _copy_self(target: Path) -> None:
+    """The starter comes last, as the sign that all is there. The target keeps its mode, so any user may write."""
+    source = Path(__file__).parents[4]
+    for name in ("app", "bin", "lib"):
+        shutil.copytree(source / name, target / name, copy_function=shutil.copy, dirs_exist_ok=True)
+    shutil.copy(source / "trainyard", target)
+
+
+def _provide_folder(top: Path, folder: str, must_exist: bool) -> None:
+    """The kubelet would make a mistyped one, empty and for root."""
+    if (top / folder).is_dir():
+        return
+    if must_exist:
+        raise _MissingError(f"the volume {top.name} has no folder {folder}.")
+    (top / folder).mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):
+        os.chown(top / folder, top.stat().st_uid, top.stat().st_gid)
+
+
+def _unpack_code(own: Path, target: Path) -> None:
+    """Small code is in the ConfigMap. For large code, the ConfigMap holds its address and its hash."""
+    if not (archive := own / "packed/code.tar.gz").exists():
+        url, digest = (own / "packed/address").read_text().split()
+        archive = Path("/tmp/code.tar.gz")
+        download = ["/usr/lib/apt/apt-helper", "-qq", "-o", "Acquire::Retries=9", "download-file"]
+        subprocess.run([*download, url, archive, f"SHA256:{digest}"], check=True)
+    options = ["--extract", "--gzip", "--touch", "--no-same-owner", f"--file={archive}", f"--directory={target}"]
+    subprocess.run(["tar", *options], check=True)
+
+
+def _prepare_attempt(own: Path, orders: Preparation) -> None:
+    """The first pod makes each folder under another name, so that no pod sees half of one."""
+    top, attempt = own / "top", os.environ["TRAINYARD_ATTEMPT"]
+    output, kept = (top / folder(orders["name"]) / attempt for folder in (output_folder, kept_folder))
+    due = [folder for folder, key in ((output, "output"), (kept, "keeps")) if orders.get(key)]
+    for folder in due:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+    if all(folder.is_dir() for folder in due):
+        return
+    with in_turn(due[-1].with_name(f".lock-{attempt}")):
+        earlier_output, earlier_kept = _earlier_attempt(top, orders, attempt)
+        for folder in (each for each in due if not each.is_dir()):
+            shutil.rmtree(new := folder.with_name(f".new-{attempt}"), ignore_errors=True)
+            new.mkdir()
+            if folder == kept:
+                _fill_kept(new, own, orders, earlier_kept)
+            elif earlier_output:
+                _copy_output(earlier_output, new)
+            try:
+                new.rename(folder)
+            except OSError:  # NFS may have remembered for a while that the folder was missing
+                if not folder.is_dir():
+                    raise
+                shutil.rmtree(new)
+
+
+def _earlier_attempt(top: Path, orders: Preparation, attempt: str) -> tuple[Path | None, Path | None]:
+    """Returns the output folder and the kept folder that `resume_from` means."""
+    source = orders.get("resume_from", "").rstrip("/")
+    if not source:
+        return None, None
+    if "/" in orders["resume_from"]:
+        if not (top / source).is_dir():
+            raise _MissingError(f"resume_from: there is no output at {source}.")
+        return top / source, top / kept_folder(source.removeprefix("runs/"))
+    outputs, kept = top / output_folder(source), top / kept_folder(source)
+    names = {each.name for folder in (outputs, kept) for each in folder.glob("[0-9]*-*")}
+    names -= {attempt} if source == orders["name"] else set()
+    for name in sorted(names, key=lambda name: name.partition("-")[::-1], reverse=True):
+        output = outputs / name if (outputs / name).is_dir() else kept / name / OUTPUT
+        if any(output.glob("*")) or written_files(kept / name):
+            print(f"going on from attempt {name} of {source}")
+            return output if output.is_dir() else None, kept / name
+    if source != orders["name"]:
+        raise _MissingError(f"resume_from: there is no output at {output_folder(source)}.")
+    return None, None
+
+
+def _copy_output(source: Path, target: Path) -> None:
+    subprocess.run(["cp", "-R", "--reflink=auto", "--preserve=timestamps,links", f"{source}/.", target], check=True)
+    subprocess.run(["chmod", "-R", "a+rwX", target], check=True)
+    for link in filter(is_link_to_kept, list(target.iterdir())):
+        link.unlink()
+
+
+def _fill_kept(kept: Path, own: Path, orders: Preparation, earlier: Path | None) -> None:
+    for name in (SHARED, COPIED, OUTPUT):
+        (kept / name).mkdir()
+    is_shared = bool(orders.get("code")) and not (own / "code").is_dir()
+    if is_shared:
+        _unpack_code(own, kept / SHARED)
+    shipped = {name: stamp(facts) for name, facts in files_below(kept / SHARED)}
+    (kept / SHIPPED).write_text(json.dumps(shipped))
+    for name, file in written_files(earlier).items() if earlier else ():
+        if name not in shipped:  # the new code comes first
+            (copy := kept / (SHARED if is_shared else COPIED) / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+            with suppress(OSError):  # scripts often take the newest checkpoint
+                os.utime(copy, ns=(file.stat().st_atime_ns, file.stat().st_mtime_ns))
+                copy.chmod(file.stat().st_mode | 0o666)

@@ -1,0 +1,170 @@
+"""The main container's first process: it starts the command, watches it, and ends as the command did."""
+
+import json
+import os
+import select
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from trainyard.pod.api import OWN_FOLDER, Ending, Plan
+from trainyard.pod.supervisor.environment import SettingsError, best_shell, set_variables
+from trainyard.pod.supervisor.event_files import EventFiles
+from trainyard.pod.supervisor.group import GroupWatch, await_other_pods, enter_group
+from trainyard.pod.supervisor.processes import Terminator, adopt_orphans
+from trainyard.pod.supervisor.relay import Relay, say
+from trainyard.pod.supervisor.working_folder import Keeper
+
+_TERMINATED = 128 + signal.SIGTERM
+_SAVE_SECONDS = 30
+_EVENT_SECONDS = 10
+# A `tee` in the background may still have the command's last lines.
+_DRAIN_SECONDS = 1
+
+
+def supervise(plan: Plan, words: list[str], is_text: bool) -> int:
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(_TERMINATED))  # a first process has no default handler
+    own = Path(plan.get("folder", OWN_FOLDER))
+    try:
+        status, ending = _Supervision(plan, own).run([best_shell(), "-c", *words] if is_text else words)
+    except SettingsError as error:
+        status, ending = 127, Ending(cause="settings", message=str(error))
+    if ending:
+        say(f"trainyard: {ending['message']}", 2)
+        with suppress(OSError):
+            (own / "ending").write_text(json.dumps(ending))
+    if status not in (0, _TERMINATED) and "hold" in plan:
+        signal.signal(signal.SIGTERM, lambda *_: os._exit(_TERMINATED))
+        say(f"trainyard-held {status}")  # the controller reads this line in place of the container's end
+        time.sleep(plan["hold"])
+    return status
+
+
+class _Supervision:
+    def __init__(self, plan: Plan, own: Path) -> None:
+        self._plan, self._own = plan, own
+        self._keeper = Keeper(plan) if plan.get("keeps") else None
+        self._watch: GroupWatch | None = None
+        self._is_told_to_stop = False
+        self._is_over = threading.Event()
+        self._threads: list[threading.Thread] = []
+        self._dropped = ""
+
+    def run(self, words: list[str]) -> tuple[int, Ending | None]:
+        self._prepare()
+        status = self._follow(words)
+        self._is_over.set()
+        for thread in self._threads:
+            thread.join()
+        if self._watch and self._watch.refusal:
+            return status or 1, Ending(cause="settings", message=self._watch.refusal)
+        if self._watch and status == 0 and self._plan.get("audits") and self._watch.failed:
+            names = ", ".join(sorted(self._watch.failed))
+            return 1, Ending(cause="exit", message=f"{names} failed, and the shell script around it went on.")
+        if self._keeper and status == 0:
+            self._keeper.link_into_output()
+        if (told := self._own / "supervisor/not-kept").exists():  # of an MPI launcher's workers
+            self._dropped = self._dropped or told.read_text().strip()
+        return status, Ending(cause="not-kept", message=self._dropped) if self._dropped and status == 0 else None
+
+    def _prepare(self) -> None:
+        group = self._plan.get("group")
+        if self._keeper:
+            try:
+                self._keeper.restore()
+                self._keeper.note_image()
+            except OSError as error:
+                raise SettingsError(f"the files of its earlier tries could not be put back: {error}") from None
+        set_variables(self._plan.get("env", {}))
+        if group:
+            enter_group(group, events := self._own / "supervisor/events")
+            self._watch = GroupWatch(group, events)
+        if self._keeper:
+            self._start_keeping(self._keeper)
+        if group and group["meets"]:
+            await_other_pods(group)
+
+    def _start_keeping(self, keeper: Keeper) -> None:
+        def save() -> None:
+            before = self._dropped
+            try:
+                self._dropped = keeper.save()
+            except OSError as error:
+                self._dropped = f"its files could not be kept: {error}"
+            if self._dropped and not (before or self._is_over.is_set()):
+                say(f"trainyard: {self._dropped} If that is still so at the end, the run fails.", 2)
+
+        def report_events() -> None:
+            with suppress(OSError):  # the volume is away
+                for line in files.new_lines():
+                    say(line)
+
+        is_first = self._plan.get("leads", False) and os.environ.get("TRAINYARD_POD", "0") in ("", "0")
+        files = EventFiles(keeper.folders(with_shared=is_first), keeper.left_out)
+        self._repeat(save, _SAVE_SECONDS)
+        self._repeat(report_events, _EVENT_SECONDS)
+
+    def _repeat(self, task: Callable[[], None], seconds: float) -> None:
+        """Runs it now and then, and once more at the end. A task that takes long runs less often."""
+
+        def repeat() -> None:
+            pause = seconds
+            while not self._is_over.wait(pause):
+                began = time.monotonic()
+                task()
+                pause = max(seconds, 10 * (time.monotonic() - began))
+            task()
+
+        self._threads.append(thread := threading.Thread(target=repeat, daemon=True))
+        thread.start()
+
+    def _follow(self, words: list[str]) -> int:
+        """Returns the command's status. After SIGTERM, it waits for all that the command has started."""
+        adopt_orphans()
+        woken, waking = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(waking, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_is_told_to_stop", True))
+        try:
+            child = subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        except OSError as error:
+            raise SettingsError(f"its command could not start: {words[0]}: {error.strerror}.") from None
+        assert child.stdout
+        assert child.stderr
+        relays = {child.stdout.fileno(): Relay(1), child.stderr.fileno(): Relay(2)}
+        terminator, status, last_moment = Terminator(), None, float("inf")
+        while (relays or status is None or self._is_told_to_stop) and time.monotonic() < last_moment:
+            is_ending = self._is_told_to_stop or status is not None
+            for descriptor in select.select([woken, *relays], [], [], 0.1 if is_ending else 1)[0]:
+                data = os.read(descriptor, 2**16)
+                if descriptor in relays:
+                    relays[descriptor].feed(data) if data else relays.pop(descriptor).finish()
+            for relay in relays.values():
+                relay.show_progress()
+            ended, has_children = _reap()
+            status = ended.get(child.pid, status)
+            if self._is_told_to_stop and has_children:
+                terminator.signal_new()
+            elif status is not None:
+                last_moment = min(last_moment, time.monotonic() + (_DRAIN_SECONDS if relays else 0))
+            for line in self._watch.new_lines() if self._watch else ():
+                say(line)
+        for relay in relays.values():
+            relay.finish()
+        return _TERMINATED if self._is_told_to_stop or status is None else status
+
+
+def _reap() -> tuple[dict[int, int], bool]:
+    """Returns the status of each child that has ended, as a shell would state it, and whether others are left."""
+    ended: dict[int, int] = {}
+    try:
+        while (found := os.waitpid(-1, os.WNOHANG))[0]:
+            status = os.waitstatus_to_exitcode(found[1])
+            ended[found[0]] = status if status >= 0 else 128 - status
+    except ChildProcessError:
+        return ended, False
+    return ended, True

@@ -1,0 +1,1 @@
+"""Programs that work on a volume: sharding, filling and copying."""

@@ -1,0 +1,83 @@
+"""In an init container: gives each rank of the pod a folder with its part, and a file that lists that."""
+
+import hashlib
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from trainyard.pod.volumes.copies import local_copies
+from trainyard.pod.volumes.splitting import (
+    Piece,
+    ShardError,
+    by_files,
+    by_folders,
+    by_lines,
+    files_below,
+    numbered_folders,
+    write_piece,
+)
+
+_NO_INPUT = 66  # `why` takes it for trouble with a volume
+
+
+def lay_out(settings: dict[str, Any], pod: int, lease: str) -> str:
+    """Returns a hash of the whole data set's names and sizes."""
+    root = Path(settings["top"], settings["folder"] or "")
+    ranks_of_pods = [ranks for count, ranks in settings["pods"] for _ in range(count)]
+    files = files_below(root, settings["pattern"])
+    by = settings["by"] or ("folders" if numbered_folders(files) else "files")
+    if by == "lines":
+        parts = by_lines(root, files, sum(ranks_of_pods), settings["header"])
+    else:
+        parts = by_folders(files, ranks_of_pods) if by == "folders" else by_files(files, sum(ranks_of_pods))
+    first = sum(ranks_of_pods[:pod])
+    own = parts[first : first + ranks_of_pods[pod]]
+    copies = {}
+    if settings["copies"]:
+        origin, pieces = f"{settings['volume']}/{settings['folder']}", [piece for part in own for piece in part]
+        copies = local_copies(root, pieces, origin, Path(settings["copies"]), lease, settings["copy_limit"])
+    for number, part in enumerate(own):
+        _show(root, part, copies, Path(settings["parts"], str(number)), is_numbered=by == "folders")
+        size = sum(piece.size for piece in part)
+        print(f"shard: part {first + number} of {len(parts)}, by {by}, has {len(part)} files and {size} bytes.")
+    digest = hashlib.sha256()
+    for file in files:
+        digest.update(os.fsencode(f"{file.name}\n{file.size}\n"))
+    return digest.hexdigest()
+
+
+def _show(root: Path, part: list[Piece], copies: dict[Piece, Path], folder: Path, is_numbered: bool) -> None:
+    """A whole file is a link. The piece of one cannot be, and so is copied."""
+    made = set()
+    with folder.with_suffix(".txt").open("wb") as listing:
+        for piece in part:
+            shown = folder / (piece.file.name.partition("/")[2] if is_numbered else piece.file.name)
+            if shown.parent not in made:
+                shown.parent.mkdir(parents=True, exist_ok=True)
+                made.add(shown.parent)
+            shown.unlink(missing_ok=True)  # after a reboot the container runs again
+            if piece in copies or piece.size == piece.file.size:
+                shown.symlink_to(copies.get(piece) or root / piece.file.name)
+            else:
+                write_piece(root, piece, shown)
+            listing.write(os.fsencode(shown) + b"\n")
+
+
+def main() -> None:
+    settings = json.loads(sys.argv[1])
+    pod = settings["first_pod"] + int(os.environ["TRAINYARD_POD"])
+    place = f"{settings['volume']}:{settings['folder'] or ''}"
+    try:
+        digest = lay_out(settings, pod, os.environ["TRAINYARD_LEASE"])
+    except ShardError as error:
+        sys.exit(f"{place} cannot be sharded: {error}")
+    except OSError as error:
+        print(f"{place} cannot be sharded: {error}", file=sys.stderr)
+        sys.exit(_NO_INPUT)
+    Path("/dev/termination-log").write_text(digest)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The parts of the Pulumi program that users do not import."""

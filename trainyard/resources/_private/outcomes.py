@@ -1,0 +1,109 @@
+"""Waits for runs in the program. In the provider, a wait would hold up other work, and a failure would stop it."""
+
+import asyncio
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import pulumi
+
+from trainyard.client.connection.cluster import Connection
+from trainyard.client.runs.listing import recent
+from trainyard.client.runs.summary import LOST, account, summary
+from trainyard.client.runs.wait import Hindrance, follow, hindrance
+from trainyard.client.system.progress import Report
+from trainyard.common.api.run import State, has_ended, status_of
+from trainyard.common.errors import TrainyardError
+from trainyard.common.kube.client import Kube
+from trainyard.common.kube.kinds import RUN, Object
+
+_BEGAN = time.time()
+
+
+@dataclass(frozen=True)
+class Goal:
+    wait: str
+    suspend: bool
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    run: Object | None
+    hindrance: Hindrance | None = None
+    is_ours: bool = False
+    """This `up` submitted the attempt or attached to it, and so fails if it does."""
+
+
+def _is_asleep(run: Object) -> bool:
+    return bool(run["spec"].get("suspend")) and status_of(run)["state"] == State.SUSPENDED
+
+
+class Outcomes:
+    def __init__(self, connection: Connection, namespace: str, most_runs: int) -> None:
+        self.connection, self.namespace = connection, namespace
+        self.failed: list[str] = []
+        self._give_up = threading.Event()
+        self._threads = ThreadPoolExecutor(max(1, most_runs))
+
+    def of(self, name: str, resource: Any, goal: Goal) -> pulumi.Output[Any]:
+        """The run's summary, once it has got as far as its `wait` says."""
+        submitted: pulumi.Output[float] = resource.submitted
+        return submitted.apply(lambda at: self._await(name, resource, goal, at))
+
+    async def _await(self, name: str, resource: pulumi.Resource, goal: Goal, submitted: float) -> dict[str, Any]:
+        loop = asyncio.get_running_loop()
+        if self.connection.obstacle():  # in a preview only
+            return {}
+
+        def report(message: str) -> None:
+            loop.call_soon_threadsafe(lambda: pulumi.log.info(message, resource, ephemeral=True))
+
+        try:
+            kube = self.connection.kube()
+            outcome = await loop.run_in_executor(self._threads, self._outcome, kube, name, goal, submitted, report)
+        except TrainyardError as error:
+            self._fail(name, str(error), resource)
+            return {}
+        self._tell(name, outcome, resource)
+        return summary(outcome.run) if outcome.run else {"state": LOST}
+
+    def _outcome(self, kube: Kube, name: str, goal: Goal, submitted: float, report: Report) -> _Outcome:
+        run = recent(kube, name, self.namespace) if submitted < _BEGAN else kube.get(RUN, name, self.namespace)
+        if run and submitted < _BEGAN and not has_ended(run):  # this `up` may have changed its `suspend`
+            run = run if run["spec"].get("suspend") == goal.suspend else kube.current(run)
+        if run is None:
+            return _Outcome(None)
+        hindered = hindrance(kube, run)
+        if pulumi.runtime.is_dry_run() or (submitted < _BEGAN and (has_ended(run) or hindered or _is_asleep(run))):
+            return _Outcome(run, hindered)
+        run = follow(kube, run, goal.wait, report, self._give_up)
+        return _Outcome(run, hindrance(kube, run), is_ours=True)
+
+    def _tell(self, name: str, outcome: _Outcome, resource: pulumi.Resource) -> None:
+        stack = self.connection.stack
+        rerun, logs = f"`trainyard rerun {name} -s {stack}`", f"`trainyard logs {name} -s {stack}`"
+        if outcome.run is None:
+            return pulumi.log.warn(f"The cluster no longer has {name}. It trains again only with {rerun}.", resource)
+        status = status_of(outcome.run)
+        why = f"The fix: `trainyard why {name} -s {stack}`"
+        if outcome.hindrance and outcome.hindrance.is_meant:
+            pulumi.log.info(f"{name} does not start yet: {outcome.hindrance.message}", resource)
+        elif outcome.hindrance and outcome.is_ours:
+            self._fail(name, f"{name} cannot start: {outcome.hindrance.message}\n{why}", resource)
+        elif outcome.hindrance:
+            pulumi.log.warn(f"{name} still cannot start: {outcome.hindrance.message}", resource)
+        elif outcome.is_ours and status["state"] in (State.FAILED, State.STOPPED):
+            self._fail(name, f"{account(outcome.run)}\nAll of its log: {logs}\n{why}", resource)
+        elif outcome.is_ours:
+            pulumi.log.info(f"{account(outcome.run)}\nNext: {logs}, or `trainyard status -s {stack}`.", resource)
+        elif status["state"] == State.FAILED:
+            advice = f"It stays so until its code or declaration changes, or until {rerun}."
+            pulumi.log.warn(f"{name} failed earlier: {status['message']} {advice}", resource)
+        return None
+
+    def _fail(self, name: str, message: str, resource: pulumi.Resource) -> None:
+        self.failed.append(name)
+        self._give_up.set()  # the others go on training, and the next `up` attaches to them
+        pulumi.log.error(message, resource)

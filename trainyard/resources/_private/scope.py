@@ -1,0 +1,36 @@
+"""Makes the resources of one stack, and remembers them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import pulumi
+
+from trainyard.client.connection.cluster import Connection
+from trainyard.resources._private.startup import provider
+from trainyard.spec.loading.stack import Stack
+
+
+class Scope:
+    def __init__(self, stack: Stack) -> None:
+        self.stack = stack
+        self.connection = Connection.of(stack.name, stack.site)
+        self.mirrors = stack.site.cluster.sources.model_dump(exclude_none=True)
+        self.resources: list[pulumi.CustomResource] = []
+        self.hosts_left: pulumi.Output[dict[str, str]] = pulumi.Output.from_input({})
+        """Hosts that this update could not see to, with the reason."""
+        self.place: dict[str, Any] = {"connection": asdict(self.connection), "lab": "", "cluster": ""}
+        """Inputs that say where a resource lives. The last two change when that is made anew."""
+
+    def add(
+        self,
+        kind: str,
+        name: str,
+        inputs: dict[str, Any],
+        after: Sequence[pulumi.Resource] = (),
+        outputs: Sequence[str] = (),
+    ) -> Any:
+        options = pulumi.ResourceOptions(provider=provider(), depends_on=list(after))
+        resource = pulumi.CustomResource(f"trainyard:index:{kind}", name, dict.fromkeys(outputs) | inputs, options)
+        self.resources.append(resource)
+        return resource

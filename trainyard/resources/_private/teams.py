@@ -1,0 +1,23 @@
+"""The queues, the teams, and each team's way to its volumes."""
+
+import pulumi
+
+from trainyard.client.teams.objects import team_objects
+from trainyard.client.teams.queues import own_queue
+from trainyard.client.volumes.objects import volume_objects
+from trainyard.resources._private.scope import Scope
+
+
+def add_teams(scope: Scope, addons: list[pulumi.Resource]) -> list[pulumi.Resource]:
+    site = scope.stack.site
+    if not site.teams:
+        return []
+    made = [queue := scope.add("Addon", "queue", scope.place | {"objects": own_queue(site)}, addons)]
+    for name, team in sorted(site.teams.items()):
+        inputs = scope.place | {"name": name, "objects": team_objects(name, site)}
+        made.append(own := scope.add("Team", name, inputs, [queue]))
+        for volume in sorted(set(team.volumes)):
+            inputs = scope.place | {"name": volume, "objects": volume_objects(volume, site, name)}
+            made.append(scope.add("Volume", f"{name}.{volume}", inputs, [own]))
+    pulumi.export("teams", {name: team.model_dump(exclude_defaults=True) for name, team in sorted(site.teams.items())})
+    return made

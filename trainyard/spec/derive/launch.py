@@ -1,0 +1,33 @@
+"""How many times a run's command is started in each pod."""
+
+from trainyard.spec.derive.command_text import command_text
+from trainyard.spec.derive.programs import Kind
+from trainyard.spec.frameworks import FRAMEWORKS
+from trainyard.spec.run import Launch, RunSpec
+
+
+def launch_of(spec: RunSpec) -> Launch:
+    framework = FRAMEWORKS[spec.framework]
+    if spec.launch == "per-gpu" and framework.starter == "torchrun" and command_text(spec).of_kind(Kind.LAUNCHER):
+        return "per-node"  # the launcher starts a rank for each GPU
+    if spec.launch or not spec.defaults:
+        return spec.launch or "none"
+    if framework.has_rank_per_gpu and command_text(spec).training:
+        return "per-gpu"
+    return "once" if framework.starter == "mpirun" else "per-node"
+
+
+def uses_torchrun(spec: RunSpec) -> bool:
+    """Returns whether the run's ranks form their group as torchrun's do."""
+    return FRAMEWORKS[spec.framework].starter == "torchrun" and spec.launch != "once"
+
+
+def processes_of(spec: RunSpec) -> int:
+    return spec.processes or spec.gpus or spec.npus or 1
+
+
+def pods_meet(spec: RunSpec) -> bool:
+    """Returns whether the pods meet at a rendezvous, after which trainyard starts the ranks itself."""
+    framework = FRAMEWORKS[spec.framework]
+    launches = ("per-gpu",) if framework.has_own_launcher else ("per-gpu", "per-node")
+    return framework.starter == "rendezvous" and launch_of(spec) in launches

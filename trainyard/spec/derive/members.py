@@ -1,0 +1,32 @@
+"""The members of a team share a namespace, so each one's runs carry that one's name."""
+
+from dataclasses import replace
+
+from trainyard.spec.loading.job_modules import ResolvedRun
+
+
+def full_name(member: str | None, name: str) -> str:
+    return f"{member}-{name}" if member else name
+
+
+def full_names(member: str, runs: dict[str, ResolvedRun]) -> dict[str, str]:
+    """A run with `defaults: false` keeps its own, since its text may name its pods."""
+    return {name: full_name(member, name) if run.spec.defaults else name for name, run in runs.items()}
+
+
+def with_full_names(member: str, runs: dict[str, ResolvedRun]) -> dict[str, ResolvedRun]:
+    names = full_names(member, runs)
+
+    def full(name: str) -> str:
+        return names.get(name) or full_name(member, name)
+
+    def renamed(run: ResolvedRun) -> ResolvedRun:
+        spec, source = run.spec, run.spec.resume_from
+        links = {
+            "after": [full(each) for each in spec.after],
+            "inputs": {variable: full(each) for variable, each in spec.inputs.items()},
+            "resume_from": full(source) if source and "/" not in source else source,
+        }
+        return replace(run, name=names[run.name], spec=spec.model_copy(update=links))
+
+    return {names[name]: renamed(run) for name, run in runs.items()}

@@ -1,0 +1,1 @@
+"""Reads and writes stack files, and reports each problem with its line."""

@@ -1,0 +1,1 @@
+"""The platform half of a stack file: the cluster, its hosts, its teams and its volumes."""

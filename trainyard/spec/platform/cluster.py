@@ -1,0 +1,253 @@
+"""The platform half of a stack file: cluster settings, hosts and volumes."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self, TypeVar
+
+from pydantic import BeforeValidator, Field
+
+from trainyard.spec.platform.host import Host
+from trainyard.spec.platform.ssh import Ssh
+from trainyard.spec.platform.team import Team
+from trainyard.spec.platform.volumes import Served, Volume
+from trainyard.spec.values import (
+    SWITCH,
+    Address,
+    AnyPort,
+    Count,
+    Duration,
+    Flag,
+    FolderName,
+    HostName,
+    HostPath,
+    KernelSetting,
+    Line,
+    Name,
+    NoProxy,
+    PositiveCount,
+    Repository,
+    Section,
+    Subnet,
+    Url,
+    UserName,
+    as_text,
+)
+
+_Kind = TypeVar("_Kind")
+
+API_PORT = 6443
+BALANCER_PORT = 8443
+
+
+class Mirrors(Section):
+    apt: Url | None = None
+    """The Debian archive, for hosts and builds. It replaces the hosts' stock sources."""
+    apt_security: Url | None = None
+    """The Debian security archive. Read only together with `apt`."""
+    ubuntu: Url | None = None
+    """The Ubuntu archive, for hosts that run Ubuntu. It replaces their stock sources."""
+    pip: Url | None = None
+    """A Python package index, for builds."""
+    conda: Url | None = None
+    """The conda-forge channel's URL, for builds."""
+    go: Url | None = None
+    """A Go module proxy, for builds."""
+    maven: Url | None = None
+    """A Maven repository, for builds."""
+    releases: Url | None = None
+    """GitHub, or a mirror with its paths. Official releases are taken from there, and not compiled."""
+    images: Url | None = None
+    """A registry, with or without a path, that mirrors official images. Their programs are not compiled."""
+    registry: Url | None = None
+    """A registry that nodes try first for every image that is not the cluster's own."""
+
+
+class Proxy(Section):
+    url: Url
+    """Its address, as `http://HOST:PORT`."""
+    ca: Line | None = None
+    """A PEM file with the authority that signs what the proxy opens."""
+    no_proxy: list[NoProxy] = Field(default_factory=list)
+    """Names, `.domains` and subnets to reach directly, besides the cluster's own."""
+
+
+class Sources(Mirrors):
+    """The ways from this machine to packages."""
+
+    proxy: Proxy | None = None
+    builder: Name | None = None
+
+
+class Ascend(Section):
+    """The vendor's files, as they were downloaded."""
+
+    device_plugin: Line
+    """The zip file of Ascend Device Plugin."""
+    runtime: Line | None = None
+    """The .run file of Ascend Docker Runtime. Default: the one that the hosts have."""
+    driver: Line | None = None
+    """The driver's .run file. Default: the one that the hosts have."""
+    accept_licence: Flag = False
+    """The installers ask for this, and trainyard answers for you."""
+
+    def files(self) -> dict[str, str]:
+        return self.model_dump(exclude={"accept_licence"}, exclude_none=True)
+
+
+class Firewall(Section):
+    admins: list[Subnet] = Field(default_factory=list)
+    """Where the API and the registry may be used from. SSH is always open. Default: anywhere."""
+    open: list[AnyPort] = Field(default_factory=list)
+    """More TCP ports to open to all."""
+
+
+class Etcd(Section):
+    snapshot_every: Duration = "6h"
+    """How often each control host saves a snapshot."""
+    keep: PositiveCount = 28
+    """Snapshots on each control host."""
+    folder: HostPath = "/var/lib/trainyard/snapshots"
+    """Where they are kept."""
+    restore: FolderName | None = None
+    """A snapshot's file in that folder. The cluster is set back to it, once."""
+
+
+class Certificates(Section):
+    generation: Count = 0
+    """Raise it to renew the control hosts' certificates now. They renew themselves 90 days before they end."""
+
+
+class Monitoring(Section):
+    retention: Duration = "15d"
+    """How long metrics are kept."""
+    alertmanager: Url | None = None
+    """Where alerts are sent. `trainyard doctor` lists them in any case."""
+
+
+class Addons(Section):
+    gpus: Flag = True
+    """Whether NVIDIA's device plugin is among them. It goes to nodes labelled `nvidia.com/gpu.present=true`."""
+    storage_class: Line | None = None
+    """For the controller's store of code and logs. Default: the cluster's default class."""
+
+
+class User(Section):
+    keys: list[Line] = Field(default_factory=list)
+    """Public SSH keys, which are added to those the user has, and never removed."""
+    sudo: Flag = False
+    """Whether the user may use sudo without a password."""
+
+
+class Kubelet(Section):
+    disk_eviction: Flag = True
+    """Whether a filling disk evicts pods and removes unused images."""
+
+
+class Containerd(Section):
+    restrict_oom_score_adj: Flag = False
+    """For hosts that are themselves containers without CAP_SYS_RESOURCE."""
+
+
+class KubeProxy(Section):
+    size_conntrack: Flag = True
+    """Whether kube-proxy sets the size of the kernel's connection table. Fixed once the cluster is built."""
+
+
+class Cluster(Section):
+    lab: Flag = False
+    """Make the hosts on this machine. They then need no address, and their GPUs are simulated."""
+    kubeconfig: Line | None = None
+    """For a stack with no hosts: the existing cluster. Default: the first in `KUBECONFIG`, or `~/.kube/config`."""
+    addons: Annotated[Addons | None, SWITCH] = None
+    """`true`, or their settings: installs on an existing cluster what runs need and it lacks."""
+    repository: Repository | None = None
+    """`HOST/PATH` that an existing cluster pulls from, for the images that trainyard builds."""
+    namespace: Name = "trainyard"
+    """Where runs and volumes live."""
+    member: Name | None = None
+    """For a stack in a team's namespace: whose it is. `init --access` sets it."""
+    operator: Literal["training-operator", "trainer"] = "training-operator"
+    """With `trainer`, Kubeflow Trainer v2 starts the pods of runs."""
+    kubernetes: Annotated[Literal["1.33", "1.34"], BeforeValidator(as_text, json_schema_input_type=str | float)] = (
+        "1.34"
+    )
+    """Raising it upgrades the cluster, a host at a time."""
+    endpoint: Address | None = None
+    """A free address on the control hosts' network, which floats among them. Several control hosts need it."""
+    ssh: Ssh = Field(default_factory=Ssh)
+    mirrors: Mirrors = Field(default_factory=Mirrors)
+    proxy: Proxy | None = None
+    """For apt, containerd, builds and the pods of runs."""
+    builder: Name | None = None
+    """The host that builds programs and images. Default: this machine if it can, else the first control host."""
+    ascend: Ascend | None = None
+    """For hosts with `npus`."""
+    firewall: Annotated[Firewall | None, SWITCH] = None
+    """`true`, or its settings. Hosts then take only what the cluster needs."""
+    monitoring: Annotated[Monitoring | None, SWITCH] = None
+    """`true`, or its settings: Prometheus, with metrics and alerts for hosts, GPUs and runs."""
+    etcd: Etcd = Field(default_factory=Etcd)
+    certificates: Certificates = Field(default_factory=Certificates)
+    reboot: Flag = False
+    """Whether a host on which nothing trains may be rebooted, when its driver needs that."""
+    interrupt: list[Name] = Field(default_factory=list)
+    """Hosts whose training may be ended to remove or change them."""
+    wait_for_idle: Duration = "1h"
+    """How long `up` waits for a busy host before it leaves that for the next `up`."""
+    users: dict[UserName, User] = Field(default_factory=dict)
+    """Logins to make on every host."""
+    ntp: list[HostName] = Field(default_factory=list)
+    """Time servers. Default: a host keeps its time service. One with none gets chrony, set to the control hosts."""
+    sysctl: dict[KernelSetting, Line | None] = Field(default_factory=dict)
+    """Kernel settings on top of those for forwarding, bridge filtering and inotify. `null` leaves one alone."""
+    pod_subnet: Subnet = "10.244.0.0/16"
+    """Each host takes a /24 of it. Fixed once the cluster is built."""
+    service_subnet: Subnet = "10.96.0.0/16"
+    """For Kubernetes' services. Fixed once the cluster is built."""
+    kubelet: Kubelet = Field(default_factory=Kubelet)
+    containerd: Containerd = Field(default_factory=Containerd)
+    kube_proxy: KubeProxy = Field(default_factory=KubeProxy)
+
+    @property
+    def sources(self) -> Sources:
+        return Sources(**self.mirrors.model_dump(), proxy=self.proxy, builder=self.builder)
+
+
+class Site(Section):
+    """All that the hosts are prepared from."""
+
+    cluster: Cluster = Field(default_factory=Cluster)
+    hosts: dict[Name, Host] = Field(default_factory=dict)
+    volumes: dict[Name, Volume] = Field(default_factory=dict)
+    teams: dict[Name, Team] = Field(default_factory=dict)
+
+    def volumes_of(self, kind: type[_Kind]) -> dict[str, _Kind]:
+        return {name: volume for name, volume in sorted(self.volumes.items()) if isinstance(volume, kind)}
+
+    def deployed_volumes(self) -> dict[str, Served]:
+        served = ((name, each) for name, each in sorted(self.volumes.items()) if isinstance(each, Served))
+        return {name: volume for name, volume in served if volume.is_deployed}
+
+    def hosts_with(self, role: str) -> list[str]:
+        return sorted(name for name, host in self.hosts.items() if role in host.roles)
+
+    def in_service(self, role: str | None = None) -> list[str]:
+        names = self.hosts_with(role) if role else sorted(self.hosts)
+        return [name for name in names if not self.hosts[name].maintenance]
+
+    def reaching(self, old: Self, names: Iterable[str]) -> Self:
+        """With these hosts in service, also if they have left the file or are in maintenance."""
+        known = old.hosts | self.hosts
+        awake = {name: known[name].model_copy(update={"maintenance": False}) for name in names}
+        return self.model_copy(update={"hosts": known | awake})
+
+    def addresses_of(self, names: list[str]) -> list[str]:
+        return [str(self.hosts[name].address) for name in names]
+
+    @property
+    def api_address(self) -> str:
+        """Also the registry's, for pushing."""
+        return self.cluster.endpoint or str(self.hosts[self.hosts_with("control")[0]].address)
+
+    @property
+    def api_port(self) -> int:
+        return BALANCER_PORT if self.cluster.endpoint else API_PORT

@@ -1,0 +1,253 @@
+"""The kinds of volumes, and where hosts have their files."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag
+from pydantic.json_schema import SkipJsonSchema
+
+from trainyard.spec.loading.host_ranges import with_ranges_spelt_out
+from trainyard.spec.secret import Secret, Variable
+from trainyard.spec.values import (
+    AnyPort,
+    Checksum,
+    Endpoint,
+    ExportPath,
+    Flag,
+    FolderName,
+    HostName,
+    HostPath,
+    Line,
+    MountOption,
+    Name,
+    Owner,
+    Port,
+    PositiveCount,
+    RelativePath,
+    Section,
+    Size,
+    SourceUrl,
+    Subnet,
+    UserName,
+    VariableName,
+)
+
+HostNames = Annotated[list[Name], BeforeValidator(with_ranges_spelt_out)]
+KindName = Literal["nfs", "moosefs", "hdfs", "cephfs", "hostpath", "claim"]
+STORAGE_ROOT = "/var/lib/trainyard/volumes"
+
+
+class Source(Section):
+    url: SourceUrl | None = None
+    """A file at http(s), an object at s3://BUCKET/KEY, or all below s3://BUCKET/PREFIX/."""
+    git: SourceUrl | None = None
+    """A repository at http(s)."""
+    checksum: Checksum
+    """The SHA-256 of what `url` names, or the whole id of the commit."""
+    folder: RelativePath | None = None
+    """Where on the volume it goes. Default: the top."""
+    unpack: Flag = True
+    """Whether a tar, zip or compressed file is unpacked."""
+    env: dict[VariableName, Variable] = Field(default_factory=dict)
+    """AUTHORIZATION for that HTTP header; AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and the like for S3."""
+
+
+class AnyVolume(Section):
+    owner: Owner | None = None
+    """`UID` or `UID:GID`. It gets the top folder, and what `source` and `trainyard data put` bring."""
+    source: Source | None = None
+    """Fills the volume, once."""
+
+
+class ServedVolume(AnyVolume):
+    """One whose server trainyard sets up, if that is a declared host."""
+
+    allow: list[Subnet] = Field(default_factory=list)
+    """Subnets that may reach its servers, besides the cluster's hosts."""
+
+    @property
+    def lead(self) -> str:
+        """The server that clients ask first."""
+        raise NotImplementedError
+
+    @property
+    def is_deployed(self) -> bool:
+        return "." not in self.lead  # no declared host has a dot in its name
+
+    def ports_by_host(self) -> dict[str, list[int]]:
+        """Of its servers, if it is deployed."""
+        raise NotImplementedError
+
+
+class HostPathVolume(AnyVolume):
+    kind: Literal["hostpath"]
+    hosts: HostNames = Field(default_factory=list)
+    """Runs that use the volume go to these. They share nothing: with several, a retry may miss its checkpoint."""
+    shared: Flag = False
+    """In place of `hosts`: the folder is on a file system that every worker has mounted, which is checked."""
+    path: HostPath
+    """The folder. With `hosts`, a missing one is made, writable for all."""
+
+
+class NfsVolume(ServedVolume):
+    kind: Literal["nfs"]
+    server: HostName
+    """A declared host, which is made the server. Or an existing server's address or full name."""
+    path: ExportPath | None = None
+    """The folder that is exported. Default on a declared host: `/var/lib/trainyard/volumes/NAME`."""
+    options: list[MountOption] = Field(default_factory=list)
+    """Mount options after `hard`, `nosuid` and `nodev`, such as `nconnect=8` or `vers=3`."""
+
+    @property
+    def lead(self) -> str:
+        return self.server
+
+    def ports_by_host(self) -> dict[str, list[int]]:
+        return {self.server: [111, 2049, 20048]} if self.is_deployed else {}
+
+
+class MooseFsVolume(ServedVolume):
+    kind: Literal["moosefs"]
+    master: HostName
+    """The declared host that keeps the metadata. Or an existing master's address or full name."""
+    metaloggers: HostNames = Field(default_factory=list)
+    """Hosts that keep a copy of the metadata, and can take over from a lost master."""
+    chunkservers: HostNames = Field(default_factory=list)
+    """The hosts that keep the data. Default: the master."""
+    goal: PositiveCount | None = Field(default=None, le=9)
+    """Copies of each file. Default: 2, or 1 with one chunk server."""
+    path: ExportPath | None = None
+    """Where those hosts keep it; default `/var/lib/trainyard/volumes/NAME`. Of an existing one: the folder in it."""
+    port: Port = 9419
+    """The first of four ports. Clients use the third. Volumes that share a host need different ones."""
+    password: Secret | None = None
+    """A secret, of an existing installation. One that is set up here gets a generated one."""
+
+    @property
+    def lead(self) -> str:
+        return self.master
+
+    @property
+    def data_hosts(self) -> list[str]:
+        return sorted(set(self.chunkservers or [self.master])) if self.is_deployed else []
+
+    @property
+    def copies(self) -> int:
+        return self.goal or min(2, len(self.data_hosts))
+
+    def ports_by_host(self) -> dict[str, list[int]]:
+        hosts = [self.master, *self.data_hosts, *self.metaloggers] if self.is_deployed else []
+        return {host: list(range(self.port, self.port + 4)) for host in hosts}
+
+
+class HdfsVolume(ServedVolume):
+    kind: Literal["hdfs"]
+    namenode: HostName
+    """The declared host that keeps the metadata. Or an existing NameNode's address or full name."""
+    datanodes: HostNames = Field(default_factory=list)
+    """The hosts that keep the data. Default: the NameNode's."""
+    replication: PositiveCount | None = Field(default=None, le=9)
+    """Copies of each file. Default: 3, or as many as there are DataNodes."""
+    path: ExportPath | None = None
+    """Where those hosts keep it; default `/var/lib/trainyard/volumes/NAME`. Of an existing one: the folder in it."""
+    port: AnyPort = 8020
+    """The NameNode's, for Hadoop's own clients."""
+    http_port: Port = Field(default=9870, ge=1030)
+    """The NameNode's, for WebHDFS. DataNodes that are set up here take those 6, 4 and 3 below it."""
+    user: UserName = "trainyard"
+    """The name under which runs use it."""
+    resourcemanager: HostName | None = None
+    """YARN's, declared or existing. Default, if hosts have the role `yarn`: the NameNode's host."""
+    yarn_port: AnyPort = 8032
+    """The ResourceManager's, for Hadoop's own clients. Its scheduler is asked two below it."""
+    yarn_http_port: AnyPort = 8088
+    """The ResourceManager's, for HTTP."""
+
+    @property
+    def lead(self) -> str:
+        return self.namenode
+
+    @property
+    def data_hosts(self) -> list[str]:
+        return sorted(set(self.datanodes or [self.namenode])) if self.is_deployed else []
+
+    @property
+    def copies(self) -> int:
+        return self.replication or min(3, len(self.data_hosts))
+
+    @property
+    def datanode_ports(self) -> dict[str, int]:
+        return {"http": self.http_port - 6, "data": self.http_port - 4, "ipc": self.http_port - 3}
+
+    def ports_by_host(self) -> dict[str, list[int]]:
+        hosts = [self.namenode, *self.data_hosts] if self.is_deployed else []
+        return {host: [self.port, self.http_port, *self.datanode_ports.values()] for host in hosts}
+
+
+class CephFsVolume(AnyVolume):
+    kind: Literal["cephfs"]
+    monitors: list[Endpoint] = Field(min_length=1)
+    """Each as `HOST` or `HOST:PORT`."""
+    user: FolderName = "admin"
+    """Without `client.`."""
+    key: Secret
+    """A secret: what `ceph auth get-key` prints."""
+    filesystem: FolderName | None = None
+    """Its name. Default: Ceph's default one."""
+    path: ExportPath = "/"
+    """The folder in it."""
+
+
+class ClaimVolume(AnyVolume):
+    kind: Literal["claim"]
+    size: Size | None = None
+    """If the namespace has no claim of the volume's name, one of this size is made. It is never changed or deleted."""
+    storage_class: Line | None = None
+    """It must allow ReadWriteMany. Default: the cluster's default class."""
+
+
+def _kind_tag(volume: object) -> str:
+    kind = volume.get("kind") if isinstance(volume, dict) else getattr(volume, "kind", None)
+    return f"<{kind}>" if kind in get_args(KindName) else "<unknown>"
+
+
+class _UnknownVolume(AnyVolume, extra="ignore"):
+    """Only gives the message about its kind."""
+
+    kind: KindName
+
+
+Volume = Annotated[
+    Annotated[NfsVolume, Tag("<nfs>")]
+    | Annotated[MooseFsVolume, Tag("<moosefs>")]
+    | Annotated[HdfsVolume, Tag("<hdfs>")]
+    | Annotated[CephFsVolume, Tag("<cephfs>")]
+    | Annotated[HostPathVolume, Tag("<hostpath>")]
+    | Annotated[ClaimVolume, Tag("<claim>")]
+    | Annotated[_UnknownVolume, Tag("<unknown>"), SkipJsonSchema()],
+    Discriminator(_kind_tag),
+]
+Served = NfsVolume | MooseFsVolume | HdfsVolume
+Replicated = MooseFsVolume | HdfsVolume
+
+
+def folder_of(name: str, volume: Served) -> str:
+    """On its servers' disks if it is deployed, and else inside the existing file system."""
+    return volume.path or (f"{STORAGE_ROOT}/{name}" if volume.is_deployed else "/")
+
+
+def hadoop_folder(volume: str) -> str:
+    """Holds the client's configuration, on hosts and in pods."""
+    return f"/etc/trainyard/hadoop/{volume}"
+
+
+def variable_for(purpose: str, volume: str) -> str:
+    return f"TRAINYARD_{purpose}_{volume.upper().replace('-', '_')}"
+
+
+def mount_point(volume: str) -> str:
+    return f"/mnt/trainyard/{volume}"
+
+
+def files_folder(volume: str) -> str:
+    """What pods see of a volume. It exists only while that is mounted, so a missing mount stops the pod."""
+    return f"{mount_point(volume)}/files"

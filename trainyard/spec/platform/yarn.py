@@ -1,0 +1,41 @@
+"""Which hosts are YARN's. It belongs to an `hdfs` volume, which holds its jars and logs."""
+
+from collections.abc import Iterator
+
+from trainyard.spec.loading.problems import Finding, suggestion
+from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.volumes import HdfsVolume
+
+
+def resourcemanager_of(site: Site, volume: HdfsVolume) -> str | None:
+    is_the_only = list(site.volumes_of(HdfsVolume).values()) == [volume]
+    by_default = is_the_only and volume.is_deployed and site.hosts_with("yarn")
+    return volume.resourcemanager or (volume.namenode if by_default else None)
+
+
+def own_yarn(site: Site) -> dict[str, str]:
+    """The declared host that is the ResourceManager, by its volume. A sound stack has one at most."""
+    leads = {name: resourcemanager_of(site, volume) for name, volume in site.volumes_of(HdfsVolume).items()}
+    return {name: lead for name, lead in leads.items() if lead and "." not in lead}
+
+
+def yarn_hosts(site: Site) -> set[str]:
+    return {*site.hosts_with("yarn"), *own_yarn(site).values()}
+
+
+def yarn_findings(site: Site) -> Iterator[Finding]:
+    managers, leads = site.hosts_with("yarn"), own_yarn(site)
+    if managers and not leads:
+        message = "YARN needs an `hdfs` volume. Declare one, and if there are several, give one a `resourcemanager`."
+        yield ("hosts", managers[0], "roles"), message
+    for number, (name, lead) in enumerate(leads.items()):
+        path = ("volumes", name, "resourcemanager")
+        if number:
+            yield path, f"a stack has one YARN, and that is {next(iter(leads))}'s. Remove this."
+        elif not managers:
+            yield path, "has no host to run anything on. Give some the role `yarn`."
+        elif lead not in site.hosts and site.volumes_of(HdfsVolume)[name].resourcemanager:
+            yield path, f"there is no host {lead!r}. {suggestion(lead, site.hosts)}"
+    for name, host in site.hosts.items():
+        if host.yarn.model_fields_set and name not in managers:
+            yield ("hosts", name, "yarn"), "is for hosts with the role `yarn`. Add that, or remove this."

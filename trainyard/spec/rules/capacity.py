@@ -1,0 +1,56 @@
+"""Whether the declared hosts and volumes can carry a run. Paths are below the run's own key."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from trainyard.spec.derive.roles import for_role, kind_of, pod_counts
+from trainyard.spec.loading.problems import Finding, KeyPath, suggestion
+from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.volumes import HostPathVolume
+from trainyard.spec.rules.spark import yarn_fit_findings
+from trainyard.spec.run import RunSpec
+
+
+def fit_findings(spec: RunSpec, site: Site) -> Iterator[Finding]:
+    named: list[tuple[KeyPath, str]] = [(("volumes", name), name) for name in spec.volumes]
+    named += [(("shard", "volume"), spec.shard.volume)] if spec.shard else []
+    hosts = set(site.hosts_with("worker"))
+    if not hosts:
+        yield (), "no host can run it. Give one the role `worker`."
+        return
+    for path, name in [*named, *([(("output",), spec.output)] if spec.output else [])]:
+        volume = site.volumes.get(name)
+        if volume is None:
+            yield path, f"there is no volume {name!r}. {suggestion(name, site.volumes)}"
+        elif isinstance(volume, HostPathVolume) and volume.hosts and not (hosts := hosts & set(volume.hosts)):
+            yield path, f"no worker has {name} and the run's other volumes. Add one to its `hosts`."
+            return
+    if spec.priority != "normal" and not site.teams:
+        yield ("priority",), "needs queues, which come with `trainyard:teams`. Declare a team, or remove it."
+    yield from yarn_fit_findings(spec, site)
+    yield from _room(spec, "gpus", [site.hosts[name].offered_gpus for name in hosts])
+    if any(for_role(spec, role).npus for role in pod_counts(spec)):
+        yield from _room(spec, "npus", [site.hosts[name].npus for name in hosts])
+
+
+def _room(spec: RunSpec, key: str, offered: list[int]) -> Iterator[Finding]:
+    counts, noun = pod_counts(spec), f"{key[:-1].upper()}s"
+    if spec.elastic:
+        counts["worker"] = spec.elastic.min_nodes
+    pods = Counter[int]()  # by the devices that each takes
+    for role, count in counts.items():
+        pods[getattr(for_role(spec, role), key)] += 0 if role == "launcher" else count
+    holds_a_port = spec.host_network and kind_of(spec) not in ("batch", "mpi")
+    for each, wanted in pods.items():
+        if each > max(offered):
+            yield (key,), f"asks for {each} {noun} a node, and no worker has over {max(offered)}. Lower it."
+        elif (spec.spread or holds_a_port) and wanted > (hosts := sum(count >= each for count in offered)):
+            reason = "spread" if spec.spread else "host_network"
+            yield ("nodes",), f"with `{reason}`, {wanted} pods need as many hosts, and {hosts} fit. Lower it."
+        elif each and wanted > (fitting := sum(count // each for count in offered)):
+            yield ("nodes",), f"the workers' {noun} fit {fitting} pods of {each}, not {wanted}. Lower it."
+        else:
+            continue
+        return
+    if (total := sum(each * wanted for each, wanted in pods.items())) > sum(offered):
+        yield ("roles",), f"ask for {total} {noun} in all, and the workers have {sum(offered)}. Lower them."
