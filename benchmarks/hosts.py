@@ -60,7 +60,7 @@ def _grow(site: Metal, light: dict[str, dict[str, Any]]) -> None:
     stack = load_stack(site.stack_file("site"))
     state = json.loads(site.run("pulumi", "stack", "export"))
     [fleet] = (each for each in state["deployment"]["resources"] if each["type"].endswith(":Fleet"))
-    fleet["outputs"]["prepared"] = fleet_digests(stack.site, stack.project)["hosts"]
+    fleet["outputs"]["prepared"] = fleet_digests(stack.platform, stack.project)["hosts"]
     site.write("state.json", json.dumps(state))
     site.run("pulumi", "stack", "import", "--file=state.json")
     site.write("nodes.json", json.dumps({"apiVersion": "v1", "kind": "List", "items": list(map(NODE.new, light))}))
@@ -76,7 +76,7 @@ def _memory(site: Metal) -> Sample:
     route = ("nsenter", f"--net={site.lab.switch_namespace}", "ip", "route")
     site.run(*route, "add", f"{site.lab.address(128)}/25", "dev", "bridge")
     hosts = {f"host{number}": {"address": address} for number, address in enumerate(addresses)}
-    cluster = load_stack(site.stack_file("site")).site.cluster.model_dump(mode="json", exclude_unset=True)
+    cluster = load_stack(site.stack_file("site")).platform.cluster.model_dump(mode="json", exclude_unset=True)
     site.declare("cluster", "many", **cluster)
     site.declare("hosts", "many", **hosts | {"host0": hosts["host0"] | {"roles": ["control"]}})
     result = sample(site, "ansible-playbook", "site.yml", "-e", "stack=many", "--check", "--tags", "kernel")

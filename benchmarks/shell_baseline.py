@@ -34,7 +34,7 @@ def prepare(workspace: Workspace) -> list[str | Path]:
     shared = [catalog.FLANNEL, catalog.DEVICE_PLUGIN, *(run_image(stack.project, each) for each in sources_of(stack))]
     images = {HELPER_REFERENCE: catalog.DEBIAN, SUPERVISOR_REFERENCE: catalog.SUPERVISOR}
     images |= {catalog.reference(image): image for image in shared}
-    archives = catalog.archives_of(stack.site) | {
+    archives = catalog.archives_of(stack.platform) | {
         "training_images": ImageArchive("baseline-training-images", images),
         "operator_image": ImageArchive("baseline-operator", {catalog.reference(catalog.OPERATOR): catalog.OPERATOR}),
     }
@@ -45,12 +45,12 @@ def prepare(workspace: Workspace) -> list[str | Path]:
     # It submits the job itself, and so does without the Run controller.
     addons = [
         value
-        for addon in addons_of(stack.site, stack.project)
+        for addon in addons_of(stack.platform, stack.project)
         if addon.name != "run-controller"
         for value in addon.objects
     ]
     *volumes, job = objects_of(stack)
-    namespace, code = stack.site.cluster.namespace, snapshot(stack.runs["digits"].code_folder or Path())
+    namespace, code = stack.platform.cluster.namespace, snapshot(stack.runs["digits"].code_folder or Path())
     packed = {CODE_FILE: base64.b64encode(code.packed).decode()}
     code_map = CONFIG_MAP.new(code_object("digits", code.digest), namespace, binaryData=packed)
     items = [*addons, *generated_objects(), NAMESPACE.new(namespace), *volumes, code_map]

@@ -18,7 +18,7 @@ from trainyard.client.runs.declaration import declarations
 from trainyard.client.system.orphans import kill_descendants
 from trainyard.common.api.job_kinds import pod_sets
 from trainyard.common.api.run import claims_of
-from trainyard.common.api.settings import SITE_VARIABLE
+from trainyard.common.api.settings import SETTINGS_VARIABLE
 from trainyard.common.api.store import pods_url
 from trainyard.common.kube.kinds import VOLUME_CLAIM
 from trainyard.controller.store.server import StoreServer
@@ -50,15 +50,15 @@ class Pods:
         assert not self.run.refusal
         site = {"sharedVolumes": {"trainyard": ["data"] if volume else []}}
         site |= {"volumes": {"trainyard/data": {}}} if volume == "hdfs" else {}
-        monkeypatch.setenv(SITE_VARIABLE, json.dumps(site))
+        monkeypatch.setenv(SETTINGS_VARIABLE, json.dumps(site))
         self.scene, declared = Scene(folder / f"store-{name}"), declarations(stack)[name]
         self.scene.seconds = 60 * list(stack.runs).index(name)
         self.scene.add(VOLUME_CLAIM.new("data", "trainyard", spec={"accessModes": ["ReadWriteMany"]}))
         for node in self.scene.all("Node"):
             node["status"]["allocatable"]["nvidia.com/gpu"] = "8"
         self.scene.submit(name, job=declared.job, **({"output": declared.output} if declared.output else {}))
-        self.status = self.scene.look(name=name)
-        self.server = StoreServer(("127.0.0.1", 0), self.scene.means.store, lambda: True)
+        self.status = self.scene.reconcile(name=name)
+        self.server = StoreServer(("127.0.0.1", 0), self.scene.context.store, lambda: True)
         threading.Thread(target=self.server.serve_forever, args=[0.01], daemon=True).start()
 
     @property
@@ -87,8 +87,8 @@ class Pods:
         job, port, self.processes = self.scene.jobs()[-1], str(free_ports(1)[0]), []
         self.tries += 1
         places = [(each.template, index) for each in pod_sets(job) for index in range(each.count)]
-        meeting = {"MASTER_ADDR": "localhost", "MASTER_PORT": port}
-        given = meeting | {f"PET_{name}": value for name, value in meeting.items()} | variables
+        rendezvous = {"MASTER_ADDR": "localhost", "MASTER_PORT": port}
+        given = rendezvous | {f"PET_{name}": value for name, value in rendezvous.items()} | variables
         given = {"PADDLE_MASTER": f"localhost:{port}", "PET_NNODES": str(len(places)), "PYTHONUNBUFFERED": "1"} | given
         given.setdefault("PATH", f"{Path(sys.executable).parent}:{os.defpath}")
         for rank, (template, index) in enumerate(places):

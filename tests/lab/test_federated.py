@@ -15,7 +15,7 @@ from tests.lab.training import Trainer, ranks_of
 from tests.loopback import SITE_SCRIPT, with_flower
 from tests.workspace import CHECKOUT, UP, eventually
 from trainyard.client.lab.host import LabHost
-from trainyard.client.lab.link import let_through, link_to
+from trainyard.client.lab.link import allow_port, link_to
 
 SITES = ("north", "south", "east")
 ROUNDS = 16
@@ -148,7 +148,7 @@ def test_a_guest_with_no_cluster_an_old_python_and_a_revocation(owner: Trainer) 
     old = {"framework": "batch", "image": "old", "code": "code", "command": shift, "federation": {"join": {}}}
     owner.declare("runs", "east", old=old)
     owner.run("trainyard", "accept", ".trainyard/old.invitation", "--run=old", "-s", "east")
-    let_through(machine.lab_of(owner, "east"), machine.lab_of(owner, "north"), f"{hub_address(owner)}:30444")
+    allow_port(machine.lab_of(owner, "east"), machine.lab_of(owner, "north"), f"{hub_address(owner)}:30444")
     for site in ("north", "east"):
         owner.run(*UP, "-s", site)
     eventually(lambda: "1 of the 2 sites that it needs have joined" in why(owner, "north", "second")["message"])
@@ -172,7 +172,7 @@ def test_a_server_and_a_client_of_ones_own(owner: Trainer) -> None:
     client = {"framework": "batch", "image": "old", "command": fetch, "retries": 2, "wait": "finished"}
     owner.declare("runs", "north", own=server | {"federation": {"coordinate": {"address": address}}})
     owner.declare("runs", "east", own=client | {"federation": {"join": {"address": address}}})
-    let_through(machine.lab_of(owner, "east"), machine.lab_of(owner, "north"), address)
+    allow_port(machine.lab_of(owner, "east"), machine.lab_of(owner, "north"), address)
     for site in ("north", "east"):
         owner.run(*UP, "-s", site)
     assert '"GET / HTTP/1.1" 200' in owner.run("trainyard", "logs", "own", "-s", "north")

@@ -70,7 +70,7 @@ def test_init_writes_what_the_hosts_show(project: Workspace, lab: Lab, tmp_path:
     assert "does not accept the key" in project.fails(*init, "--user=nobody")
     assert not list(tmp_path.iterdir())
     project.run(*init, "--user=lab", f"--host={lab.host_address('node2')}")
-    hosts = load_stack(tmp_path / "stacks/Pulumi.prod.yaml").site.hosts
+    hosts = load_stack(tmp_path / "stacks/Pulumi.prod.yaml").platform.hosts
     assert {name: host.gpus for name, host in hosts.items()} == {"node1": 2, "node2": 2}
 
 

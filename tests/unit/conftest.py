@@ -9,7 +9,7 @@ from tests.pods import Pods
 from tests.workspace import CHECKOUT
 from trainyard.spec.derive.code import code_digest, snapshot
 from trainyard.spec.derive.code_files import select_files
-from trainyard.spec.derive.requirements import needs_of
+from trainyard.spec.derive.requirements import requirements_of
 from trainyard.spec.loading.stack import Stack, load_stack
 
 MANIFESTS = sorted((CHECKOUT.parent / "shared/manifests").glob("*.yaml"))
@@ -41,7 +41,7 @@ def load(root: Path) -> Load:
     """Reads what stands under `config:`."""
 
     def loaded(config: str) -> Stack:
-        for cached in (select_files, needs_of, code_digest, snapshot):
+        for cached in (select_files, requirements_of, code_digest, snapshot):
             cached.cache_clear()
         file = root / "stacks/Pulumi.test.yaml"
         file.write_text("config:\n" + textwrap.indent(textwrap.dedent(config).strip("\n"), "  ") + "\n")

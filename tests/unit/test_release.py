@@ -10,9 +10,9 @@ from tests.unit.scene import Scene
 from tests.workspace import CHECKOUT
 from trainyard.client.runs.declaration import declarations
 from trainyard.client.runs.plan import Action, plan
-from trainyard.client.runs.summary import account
+from trainyard.client.runs.summary import status_text
 from trainyard.common.api.run import job_object, status_of
-from trainyard.controller.reconcile.reconciler import Life
+from trainyard.controller.reconcile.reconciler import RunReconciler
 from trainyard.spec.loading.stack import load_stack
 from trainyard.spec.rules.federation import NO_INVITATION, NO_KEY
 
@@ -52,10 +52,10 @@ def test_the_controller_leaves_stored_runs_as_they_are(tmp_path):
         pod["metadata"]["uid"] = place["uid"]
 
     for name in runs:
-        Life(scene.means, scene.run(name), datetime(2027, 1, 1, tzinfo=UTC)).advance()
+        RunReconciler(scene.context, scene.run(name), datetime(2027, 1, 1, tzinfo=UTC)).reconcile()
 
     assert {name: scene.run(name)["status"]["state"] for name in runs} == {
         name: run["status"]["state"] for name, run in runs.items()
     }
     assert (scene.created, len(scene.all("Pod")), scene.run("training")["status"]["pods"]) == ([], 2, status["pods"])
-    assert "loss" in account(scene.run("training"))
+    assert "loss" in status_text(scene.run("training"))

@@ -30,6 +30,14 @@ PINS = {
 }
 
 
+def git(*words):
+    return subprocess.check_output(["git", *words], cwd=CHECKOUT, text=True, timeout=30)
+
+
+def committed(pattern):
+    return git("ls-files", pattern).split()
+
+
 @pytest.mark.parametrize("name", VERSIONS)
 def test_the_table_of_versions_agrees_with_the_lock_files(name: str) -> None:
     lock = CHECKOUT / "images" / name / ("conda.lock" if name.startswith("kubernetes") else "go.mod")
@@ -37,12 +45,14 @@ def test_the_table_of_versions_agrees_with_the_lock_files(name: str) -> None:
 
 
 def test_the_shipped_jobs_are_known_as_such() -> None:
-    assert all((CHECKOUT / "jobs" / name / "job.py").is_file() for name in SHIPPED_JOBS)
+    """A shipped job that no framework lists counts as the user's own, and an upgrade would train it again."""
+    assert sorted(Path(file).parent.name for file in committed("jobs/*/job.py")) == sorted(SHIPPED_JOBS)
 
 
 def test_no_committed_stack_file_is_tied_to_one_passphrase() -> None:
-    salted = ["git", "grep", "--files-with-matches", "^encryptionsalt", "HEAD", "--", "stacks"]
-    assert subprocess.run(salted, cwd=CHECKOUT, capture_output=True, text=True, timeout=30).stdout == ""
+    files = committed("stacks/Pulumi.*.yaml")
+    assert files
+    assert [file for file in files if "encryptionsalt" in git("show", f":{file}")] == []
 
 
 def test_every_example_is_sound_and_renders(tmp_path: Path) -> None:

@@ -4,22 +4,19 @@ import json
 import os
 import shutil
 import sys
-from pathlib import Path
+from dataclasses import replace
 
 import pytest
 
 from tests.workspace import CHECKOUT, Workspace
-
-FIXTURES = sorted((CHECKOUT / "tests/fixtures").glob("*/*/state.json"))
-
-
-def test_there_are_fixtures() -> None:
-    assert len(FIXTURES) >= 2
+from trainyard.client.lab.record import Lab
+from trainyard.spec.project import Project
 
 
-@pytest.mark.parametrize("state", FIXTURES, ids=lambda state: "-".join(state.parts[-3:-1]))
-def test_nothing_is_replaced_and_nothing_trains_again(state: Path, tmp_path: Path) -> None:
-    stack = state.parent.name
+@pytest.mark.parametrize("stack", ["lab", "research"])
+def test_nothing_is_replaced_and_nothing_trains_again(stack, tmp_path, monkeypatch):
+    state = CHECKOUT / "tests/fixtures/276991b" / stack / "state.json"
+    stored = {each["urn"]: each for each in json.loads(state.read_text())["deployment"]["resources"]}
     if stack == "lab" and os.geteuid() != 0:
         pytest.skip("a lab's stack needs root")
     # With no credentials here, the preview contacts none of the fixture's addresses.
@@ -30,13 +27,16 @@ def test_nothing_is_replaced_and_nothing_trains_again(state: Path, tmp_path: Pat
     if (code := state.with_name("code")).is_dir():
         shutil.copytree(code, project.root / "code")
     (project.root / ".venv").symlink_to(sys.prefix)
+    monkeypatch.setenv("TRAINYARD_LABS", str(tmp_path / "labs"))
+    for resource in (each for each in stored.values() if each["type"] == "trainyard:index:Lab"):
+        # The same lab, switched off. In a new one, the runs would train anew.
+        replace(Lab.of(Project(project.root), stack), identity=resource["outputs"]["identity"]).save()
     settings = ("env", f"PULUMI_BACKEND_URL=file://{tmp_path}", "PULUMI_CONFIG_PASSPHRASE=fixture", "pulumi")
     project.run(*settings, "stack", "init", stack)
     project.run(*settings, "stack", "import", "--file", state)
 
     steps = json.loads(project.run(*settings, "preview", "--json", "--show-sames"))["steps"]
 
-    stored = {each["urn"]: each for each in json.loads(state.read_text())["deployment"]["resources"]}
     planned = {step["urn"]: step for step in steps}
     assert {urn: planned.get(urn, {}).get("op") in ("same", "update") for urn in stored} == dict.fromkeys(stored, True)
     assert not [step for step in steps if step["op"] not in ("same", "update", "create")]
@@ -44,5 +44,6 @@ def test_nothing_is_replaced_and_nothing_trains_again(state: Path, tmp_path: Pat
     assert runs
     for urn in runs:
         assert planned[urn]["newState"]["inputs"]["fingerprint"] == stored[urn]["outputs"]["fingerprint"]
-        # The fixture's lab is gone, and a new one does train anew.
-        assert planned[urn]["op"] == "same" or stack == "lab"
+        assert planned[urn]["op"] == "same"
+    for urn in (each for each in stored if ":Fleet::" in each):
+        assert set(planned[urn]["diffReasons"]) == {"hosts", "service_software", "services"}

@@ -1,5 +1,5 @@
 """The `trainyard` command: one file for each verb. Verbs import their work late, so that `check` starts fast."""
 
-from trainyard.client.system.startup import collect_seldom
+from trainyard.client.system.startup import tune_gc
 
-collect_seldom()
+tune_gc()

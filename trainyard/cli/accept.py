@@ -3,7 +3,7 @@ from trainyard.cli.common import InvitationFile, OneRun, StackName, chosen_stack
 
 def accept(invitation: InvitationFile, stack: StackName = None, run: OneRun = None) -> None:
     """Store an invitation in the stack file, as a secret of the run that joins."""
-    from trainyard.client.federation import invite as inviting
+    from trainyard.client.federation import invite
 
-    given = inviting.read_invitation(invitation)
-    print(inviting.accept(chosen_stack(stack), run, given))
+    given = invite.read_invitation(invitation)
+    print(invite.accept(chosen_stack(stack), run, given))

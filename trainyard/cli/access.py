@@ -18,11 +18,11 @@ def grant(
     to: Annotated[Path | None, typer.Option(help="The file to write. Default: PERSON.access in .trainyard.")] = None,
 ) -> None:
     """Write the file from which `trainyard init --access` makes that person's project."""
-    from trainyard.client.teams import access as granting
+    from trainyard.client.teams import access
 
     loaded = chosen_stack(stack)
     file = to or loaded.project.private / f"{person}.access"
-    until = granting.grant(loaded, person, team, duration, file)
+    until = access.grant(loaded, person, team, duration, file)
     print(f"Wrote {file}. Whoever has it is {person} in {team} until {until}, so hand it over as you would a password.")
 
 
@@ -33,9 +33,9 @@ def revoke(
     stack: StackName = None,
 ) -> None:
     """End all of a person's files, within ten seconds. Their runs go on."""
-    from trainyard.client.teams import access as granting
+    from trainyard.client.teams import access
 
-    print(f"{person} no longer has access to {', '.join(granting.revoke(chosen_stack(stack), person, team))}.")
+    print(f"{person} no longer has access to {', '.join(access.revoke(chosen_stack(stack), person, team))}.")
 
 
 @app.command("list")

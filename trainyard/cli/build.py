@@ -21,6 +21,6 @@ def build(
     if lock and (lock / "pom.xml").exists():
         print("Wrote", write_jar_lock(lock))
     elif lock:
-        print(f"Wrote {write_lock(lock, loaded.site.cluster.sources)}")
+        print(f"Wrote {write_lock(lock, loaded.platform.cluster.sources)}")
     else:
         print(f"All that {loaded.name} needs is in {build_all(loaded, report)}")

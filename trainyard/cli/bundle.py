@@ -20,8 +20,10 @@ def bundle(
     ),
 ) -> None:
     """Write one archive with all that a stack needs, for a site that reaches no mirror."""
-    from trainyard.client.bundle.pack import Order, pack
+    from trainyard.client.bundle.pack import BundleRequest, pack
 
     loaded = chosen_stack(stack)
-    order = Order(to or Path(f"{loaded.name}.bundle.tar"), since, system or ["debian-12"], package or [], python)
+    order = BundleRequest(
+        to or Path(f"{loaded.name}.bundle.tar"), since, system or ["debian-12"], package or [], python
+    )
     print(pack(loaded, order, report))

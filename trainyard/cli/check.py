@@ -8,10 +8,10 @@ def check(file: StackFile) -> None:
     stack = load_stack(file)
     if stack.refusals:
         raise StackError(stack.refusals)
-    for note in stack.left_at_home():
+    for note in stack.excluded_files():
         report(note)
     for advice in stack.advice:
         report(f"{advice.file}:{advice.line}: warning: {advice.key}: {advice.message}")
-    counts = {"host": len(stack.site.hosts), "volume": len(stack.site.volumes), "run": len(stack.runs)}
+    counts = {"host": len(stack.platform.hosts), "volume": len(stack.platform.volumes), "run": len(stack.runs)}
     found = ", ".join(f"{count} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
     print(f"{file}: no problems ({found})")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from trainyard.cli.completion import run_names, stack_names
-from trainyard.spec.loading.stack import Stack, load_uninvited
+from trainyard.spec.loading.stack import Stack, load_without_invitations
 from trainyard.spec.project import Project
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def chosen_target(stack: str | None) -> "Target":
 def chosen_stack(name: str | None) -> Stack:
     """All is checked but a federation's secrets, which only a submission needs."""
     project = Project.current()
-    return load_uninvited(project, project.choose_stack(name))
+    return load_without_invitations(project, project.choose_stack(name))
 
 
 def report(message: str) -> None:

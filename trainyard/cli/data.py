@@ -22,9 +22,9 @@ def put(
     overwrite: Overwrite = False,
 ) -> None:
     """Copy into a folder of a volume. After an interruption, the same command goes on from there."""
-    from trainyard.client.volumes import copy as moving
+    from trainyard.client.volumes import copy
 
-    print(moving.put(chosen_target(stack), local, place, host, overwrite))
+    print(copy.put(chosen_target(stack), local, place, host, overwrite))
 
 
 @app.command()
@@ -36,9 +36,9 @@ def get(
     overwrite: Overwrite = False,
 ) -> None:
     """Copy a file, or a folder's contents, from a volume. After an interruption, the same command goes on."""
-    from trainyard.client.volumes import copy as moving
+    from trainyard.client.volumes import copy
 
-    print(moving.get(chosen_target(stack), place, local, host, overwrite))
+    print(copy.get(chosen_target(stack), place, local, host, overwrite))
 
 
 @app.command("ls")

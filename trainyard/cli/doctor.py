@@ -16,9 +16,9 @@ def doctor(
     image: Annotated[str, typer.Option(help="For --all-reduce. With CUDA and NCCL in it, they are used.")] = "pytorch",
 ) -> None:
     """Examine the hosts before a build, and the cluster after it. Exits with 1 if anything is wrong."""
-    from trainyard.client.doctor.checks import examine
+    from trainyard.client.doctor.checks import run_checks
     from trainyard.client.doctor.findings import Level, text
 
-    findings = examine(chosen_stack(stack), image if all_reduce else None, report)
+    findings = run_checks(chosen_stack(stack), image if all_reduce else None, report)
     print(json.dumps([asdict(each) for each in findings], indent=2) if as_json else text(findings))
     raise typer.Exit(any(each.level is Level.PROBLEM for each in findings))

@@ -12,7 +12,7 @@ def federate(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before each stack's update.")] = False,
 ) -> None:
     """Invite each site that has a stack of its name here, and bring up the coordinator's stack and theirs."""
-    from trainyard.client.federation import federate as federating
+    from trainyard.client.federation.federate import bring_up_federation
 
     project = Project.current()
-    federating.federate(project, project.choose_stack(stack), run, yes, report)
+    bring_up_federation(project, project.choose_stack(stack), run, yes, report)

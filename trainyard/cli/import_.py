@@ -12,9 +12,9 @@ def import_manifest(
     ],
 ) -> None:
     """Print a stack file that holds existing jobs as runs."""
-    from trainyard.client.runs.importing.stack_file import imported
+    from trainyard.client.runs.importing.stack_file import import_manifests
 
-    text, notes = imported(Path("/dev/stdin") if str(manifest) == "-" else manifest)
+    text, notes = import_manifests(Path("/dev/stdin") if str(manifest) == "-" else manifest)
     for note in notes:
         report(note)
     print(text, end="")

@@ -29,13 +29,13 @@ def init(
     from trainyard.client.project.init.draft import from_addresses
     from trainyard.client.project.init.inventory import from_inventory
     from trainyard.client.project.init.project import make_project
-    from trainyard.client.project.scaffold import require_room, scaffold
+    from trainyard.client.project.scaffold import require_empty, scaffold
 
     if sum(map(bool, (hosts, inventory, access))) > 1:
         raise typer.BadParameter("Give only one of --host, --from-inventory and --access.")
     if access:
         return _for_member(folder, access)
-    require_room(folder)
+    require_empty(folder)
     if not (hosts or inventory) and sys.stdin.isatty() and sys.stdout.isatty():
         hosts = _asked("Addresses of your hosts, the control host first (none for a lab on this machine)").split()
         user = user or (_asked("SSH user (none for what ssh would use)") if hosts else None)

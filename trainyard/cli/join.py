@@ -16,8 +16,8 @@ def join(
 ) -> None:
     """Take part in a federation from this machine, with no cluster and no project."""
     from trainyard.client.federation.invite import read_invitation
-    from trainyard.client.federation.join import join_settings, take_part
+    from trainyard.client.federation.join import join_settings, run_participant
 
     allowed = None if metrics is None else metrics.replace(",", " ").split()
     settings = join_settings(mapping, {"metrics": allowed, "address": address, "patience": patience})
-    raise typer.Exit(take_part(read_invitation(invitation), settings, command))
+    raise typer.Exit(run_participant(read_invitation(invitation), settings, command))

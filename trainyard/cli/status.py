@@ -15,14 +15,14 @@ def status(
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Show it again whenever it changes.")] = False,
 ) -> None:
     """Show the hosts, their free GPUs, and the runs."""
-    from trainyard.client.observe.status import Facts, gather, text, watched
+    from trainyard.client.observe.status import StackStatus, collect_status, text, watch_status
 
-    def describe(facts: Facts) -> str:
+    def describe(facts: StackStatus) -> str:
         return json.dumps(facts.as_data(), indent=None if watch else 2) if as_json else text(facts)
 
     if not watch:
-        return print(describe(gather(chosen_target(stack))))
-    for current in watched(chosen_target(stack), describe):
+        return print(describe(collect_status(chosen_target(stack))))
+    for current in watch_status(chosen_target(stack), describe):
         print(
             _CLEAR_SCREEN if sys.stdout.isatty() else "", current, sep="", end="\n" if as_json else "\n\n", flush=True
         )

@@ -14,22 +14,22 @@ _FUTURE = "from __future__ import annotations"
 
 
 @functools.cache
-def script(name: str) -> str:
+def script_text(name: str) -> str:
     """Without comments and indentation, since every pod carries it."""
     lines = (line.strip() for line in (PACKAGE / f"pod/shell/{name}.sh").read_text().splitlines())
     return "\n".join(line for line in lines if line and not line.startswith("# "))
 
 
-def under(name: str, *words: str) -> list[str]:
-    return ["sh", "-c", script(name), name, *words]
+def shell_command(name: str, *words: str) -> list[str]:
+    return ["sh", "-c", script_text(name), name, *words]
 
 
-def python(name: str, *words: str, interpreter: str = "/opt/conda/bin/python") -> list[str]:
-    return [interpreter, "-Iu", "-c", program(name), *words]
+def python_command(name: str, *words: str, interpreter: str = "/opt/conda/bin/python") -> list[str]:
+    return [interpreter, "-Iu", "-c", program_text(name), *words]
 
 
 @functools.cache
-def program(name: str) -> str:
+def program_text(name: str) -> str:
     """The module as one text, with those that it imports from this package in place of the imports."""
     done: set[Path] = set()
 

@@ -3,21 +3,21 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from trainyard.common.kube.cache import Surroundings
+from trainyard.common.kube.cache import ClusterCache
 from trainyard.common.kube.client import Kube
-from trainyard.controller.queue.placement import Turnstile
+from trainyard.controller.queue.placement import PlacementGate
 from trainyard.controller.store.folder import Store
-from trainyard.controller.store.log_collector import Harvest
+from trainyard.controller.store.log_collector import LogCollector
 from trainyard.controller.store.team_images import TeamImages
 
 
 @dataclass(frozen=True)
-class Means:
+class ControllerContext:
     kube: Kube
-    surroundings: Surroundings
+    cache: ClusterCache
     store: Store
-    harvest: Harvest
-    turnstile: Turnstile
+    log_collector: LogCollector
+    placement: PlacementGate
 
     @cached_property
     def team_images(self) -> TeamImages:

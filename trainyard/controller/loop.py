@@ -12,18 +12,18 @@ from pathlib import Path
 
 from trainyard.common.api.run import RUN_LABEL, status_of
 from trainyard.common.api.store import FOLDER, PORT
-from trainyard.common.kube.cache import Surroundings
+from trainyard.common.kube.cache import ClusterCache
 from trainyard.common.kube.client import Kube, KubeError
-from trainyard.common.kube.kinds import JOBS, POD, RUN, TICKET, Kind
-from trainyard.controller.context import Means
-from trainyard.controller.queue.placement import Turnstile
-from trainyard.controller.reconcile.reconciler import Life
-from trainyard.controller.settings import own_settings
+from trainyard.common.kube.kinds import JOBS, KUEUE_WORKLOAD, POD, RUN, Kind
+from trainyard.controller.context import ControllerContext
+from trainyard.controller.queue.placement import PlacementGate
+from trainyard.controller.reconcile.reconciler import RunReconciler
+from trainyard.controller.settings import cluster_settings
 from trainyard.controller.store.folder import Store
-from trainyard.controller.store.log_collector import Harvest, LogsPendingError
+from trainyard.controller.store.log_collector import LogCollector, LogsPendingError
 from trainyard.controller.store.server import StoreServer
-from trainyard.controller.tasks.gpu_health import keep_marking
-from trainyard.controller.tasks.yarn import keep_sweeping
+from trainyard.controller.tasks.gpu_health import label_nodes_forever
+from trainyard.controller.tasks.yarn import kill_orphans_forever
 from trainyard.controller.work_queue import WorkQueue
 
 _WORKERS = 4
@@ -32,16 +32,16 @@ _HUNG_SECONDS = 600
 _RETRY_SECONDS = 1
 _ABSENT_SECONDS = 10
 """For a kind that the cluster does not have, such as Kueue's."""
-_TIDY_SECONDS = 300
+_GARBAGE_SECONDS = 300
 _log = logging.getLogger("trainyard")
 
 
-class Loop:
-    def __init__(self, means: Means) -> None:
-        self.means, self.kube = means, means.kube
+class Controller:
+    def __init__(self, context: ControllerContext) -> None:
+        self.context, self.kube = context, context.kube
         self._queue = WorkQueue()
         watchers = [
-            threading.Thread(target=self.follow, args=[kind], daemon=True) for kind in (RUN, POD, TICKET, *JOBS)
+            threading.Thread(target=self.follow, args=[kind], daemon=True) for kind in (RUN, POD, KUEUE_WORKLOAD, *JOBS)
         ]
         self._threads = [*watchers, *(threading.Thread(target=self._work, daemon=True) for _ in range(_WORKERS))]
 
@@ -70,19 +70,19 @@ class Loop:
     def _work(self) -> None:
         while True:
             key = self._queue.take()
-            self._queue.done(key, self.look(*key))
+            self._queue.done(key, self.reconcile(*key))
 
-    def look(self, namespace: str, name: str) -> float | None:
+    def reconcile(self, namespace: str, name: str) -> float | None:
         """Returns the seconds to the next look, if one is needed. One run's trouble never holds up the others."""
         try:
             run = self.kube.get(RUN, name, namespace)
             if run is None or "deletionTimestamp" in run["metadata"]:
                 return None
-            life = Life(self.means, run, datetime.now(UTC))
-            is_settled = life.advance()
+            life = RunReconciler(self.context, run, datetime.now(UTC))
+            is_settled = life.reconcile()
             if life.status["state"] != status_of(run)["state"]:
                 _log.info("%s/%s: %s", namespace, name, life.status["state"])
-            return None if is_settled else life.rest_seconds
+            return None if is_settled else life.requeue_after
         except LogsPendingError as pending:
             pending.reads[0].add_done_callback(lambda _: self._queue.add((namespace, name)))
         except KubeError as error:
@@ -93,17 +93,17 @@ class Loop:
         return 0
 
 
-def _keep_tidy(store: Store) -> None:
+def _collect_garbage_forever(store: Store) -> None:
     while True:
-        time.sleep(_TIDY_SECONDS)
+        time.sleep(_GARBAGE_SECONDS)
         try:
-            store.tidy()
+            store.collect_garbage()
         except Exception as error:
             _log.warning("tidying the store: %s", error)
 
 
 def _yarn_of(kube: Kube, claim: str) -> str:
-    return own_settings(Surroundings(kube).nodes())["volumes"][claim]["yarn"]
+    return cluster_settings(ClusterCache(kube).nodes())["volumes"][claim]["yarn"]
 
 
 def main() -> None:
@@ -112,12 +112,14 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # a first process has no default handler
     kube = Kube.in_cluster()
     store = Store(kube, Path(FOLDER))
-    loop = Loop(Means(kube, Surroundings(kube), store, Harvest(kube), Turnstile(kube)))
+    loop = Controller(ControllerContext(kube, ClusterCache(kube), store, LogCollector(kube), PlacementGate(kube)))
     loop.start()
-    if own_settings({}).get("ownsNodes"):
-        threading.Thread(target=keep_marking, args=[kube], daemon=True).start()
-    threading.Thread(target=_keep_tidy, args=[store], daemon=True).start()
-    for claim, volume in own_settings({}).get("volumes", {}).items():
+    if cluster_settings({}).get("ownsNodes"):
+        threading.Thread(target=label_nodes_forever, args=[kube], daemon=True).start()
+    threading.Thread(target=_collect_garbage_forever, args=[store], daemon=True).start()
+    for claim, volume in cluster_settings({}).get("volumes", {}).items():
         if "yarn" in volume:
-            threading.Thread(target=keep_sweeping, args=[kube, partial(_yarn_of, kube, claim)], daemon=True).start()
+            threading.Thread(
+                target=kill_orphans_forever, args=[kube, partial(_yarn_of, kube, claim)], daemon=True
+            ).start()
     StoreServer(("", PORT), store, loop.is_alive).serve_forever()

@@ -11,22 +11,22 @@ import uvicorn
 import uvloop
 
 from trainyard.coordinator.archive import Archive
-from trainyard.coordinator.authentication import GuestList
+from trainyard.coordinator.authentication import SiteAuthenticator
 from trainyard.coordinator.keys import server_identity
 from trainyard.coordinator.rounds import Federation, Plan
-from trainyard.coordinator.server import Door
+from trainyard.coordinator.server import CoordinatorApp
 
 
 async def coordinate(spool: Path) -> None:
     settings = json.loads(os.environ["TRAINYARD_FEDERATION"])
-    guests = GuestList(Path(settings["secrets"]))
-    federation = Federation(Plan(**settings["plan"]), guests, Archive(Path(os.environ["TRAINYARD_OUTPUT"])))
+    authenticator = SiteAuthenticator(Path(settings["secrets"]))
+    federation = Federation(Plan(**settings["plan"]), authenticator, Archive(Path(os.environ["TRAINYARD_OUTPUT"])))
     if federation.archive.rounds:
         print(f"Going on after round {federation.archive.finished}.")
-    (identity := spool / "identity.pem").write_bytes(server_identity(guests.key))
-    door = Door(federation, spool).application()
+    (identity := spool / "identity.pem").write_bytes(server_identity(authenticator.key))
+    app = CoordinatorApp(federation, spool).application()
     options = {"ssl_certfile": identity, "log_level": "error", "lifespan": "off", "timeout_graceful_shutdown": 1}
-    server = uvicorn.Server(uvicorn.Config(door, settings["listen"], settings["port"], server_header=False, **options))
+    server = uvicorn.Server(uvicorn.Config(app, settings["listen"], settings["port"], server_header=False, **options))
     course = asyncio.create_task(federation.run())
     course.add_done_callback(lambda _: setattr(server, "should_exit", True))
     await server.serve()

@@ -10,7 +10,7 @@ class RefusalError(Exception):
     """Ends the site's run, with this message."""
 
 
-class GuestList:
+class SiteAuthenticator:
     """The folder is a mounted Secret, whose list of sites changes while the run goes on."""
 
     def __init__(self, folder: Path) -> None:

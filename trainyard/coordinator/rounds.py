@@ -12,7 +12,7 @@ from typing import Any
 
 from trainyard.coordinator.aggregation import aggregate, is_finite
 from trainyard.coordinator.archive import Archive, replacing
-from trainyard.coordinator.authentication import GuestList, RefusalError
+from trainyard.coordinator.authentication import RefusalError, SiteAuthenticator
 from trainyard.coordinator.layouts import commonest, difference
 from trainyard.coordinator.sites import Report, SiteFacts
 from trainyard.pod.federation.tensor_file import Layout
@@ -34,8 +34,8 @@ class Plan:
 class Federation:
     """All of it runs on one event loop, so what stands between two `await`s sees one state."""
 
-    def __init__(self, plan: Plan, guests: GuestList, archive: Archive) -> None:
-        self.plan, self.guests, self.archive = plan, guests, archive
+    def __init__(self, plan: Plan, authenticator: SiteAuthenticator, archive: Archive) -> None:
+        self.plan, self.authenticator, self.archive = plan, authenticator, archive
         self.layout = archive.layout()
         self.known = defaultdict[str, SiteFacts](SiteFacts)
         self._open_round: int | None = None
@@ -49,7 +49,7 @@ class Federation:
 
     @property
     def sites(self) -> dict[str, SiteFacts]:
-        return {name: self.known[name] for name in self.guests.names}
+        return {name: self.known[name] for name in self.authenticator.names}
 
     async def run(self) -> None:
         while self.layout is None:

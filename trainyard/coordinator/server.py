@@ -32,7 +32,7 @@ class _Model(FileResponse):
     chunk_size = 2**20
 
 
-class Door:
+class CoordinatorApp:
     def __init__(self, federation: Federation, spool: Path) -> None:
         self.federation, self.spool = federation, spool
 
@@ -51,7 +51,7 @@ class Door:
     ) -> Callable[[Request], Awaitable[Response]]:
         async def answer(request: Request) -> Response:
             try:
-                name = self.federation.guests.admit(request.headers.get("authorization", ""))
+                name = self.federation.authenticator.admit(request.headers.get("authorization", ""))
                 self.federation.known[name].heard = time.monotonic()
                 return await handle(name, request)
             except RefusalError as error:

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-from trainyard.client.system.startup import collect_seldom
+from trainyard.client.system.startup import tune_gc
 
-collect_seldom()
+tune_gc()
 
 from trainyard.resources._private.program import deploy  # noqa: E402
 

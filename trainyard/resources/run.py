@@ -9,9 +9,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from trainyard.client.build.run_images import image_sources
 from trainyard.client.connection.cluster import Connection
-from trainyard.client.runs.declaration import Declaration, Home, declare
+from trainyard.client.runs.declaration import Declaration, StackContext, declare
 from trainyard.common.errors import TrainyardError
-from trainyard.resources._private.outcomes import Goal, Outcomes
+from trainyard.resources._private.outcomes import RunWaiter, WaitGoal
 from trainyard.resources._private.secrets import run_secrets
 from trainyard.resources._private.startup import provider
 from trainyard.spec.loading.run_entries import single_run
@@ -100,14 +100,16 @@ class Run(pulumi.ComponentResource):
             project = Project.current()
             registries = TypeAdapter(dict[RegistryHost, Login]).validate_python(given["registries"])
             run = single_run(self.run_name, given["settings"], project)
-            home = Home(project, given["namespace"], f"{pulumi.get_project()}/{pulumi.get_stack()}", registries)
-            declared = declare(run, home, given["earlier"])
+            context = StackContext(
+                project, given["namespace"], f"{pulumi.get_project()}/{pulumi.get_stack()}", registries
+            )
+            declared = declare(run, context, given["earlier"])
         except ValidationError as error:  # its own text would quote the password
             problems = "; ".join(f"{detail['loc'][-1]}: {detail['msg']}" for detail in error.errors())
             raise pulumi.RunError(f"{self.run_name}: registries: {problems}") from None
         except TrainyardError as error:
             raise pulumi.RunError(str(error)) from None
-        if left_out := run.left_at_home():
+        if left_out := run.excluded_files():
             pulumi.log.info(left_out, self)
         return {
             **asdict(declared),
@@ -119,14 +121,14 @@ class Run(pulumi.ComponentResource):
         }
 
     def _outcome(self, planned: dict[str, Any]) -> pulumi.Output[dict[str, Any]]:
-        outcomes = Outcomes(Connection(**planned["connection"]), planned["namespace"], 1)
+        waiter = RunWaiter(Connection(**planned["connection"]), planned["namespace"], 1)
 
         def unless_failed(facts: dict[str, Any]) -> dict[str, Any]:
-            if outcomes.failed:
+            if waiter.failed:
                 raise pulumi.RunError(f"{self.run_name} did not succeed.")
             return facts
 
-        return outcomes.of(self.run_name, self._resource, Goal(planned["wait"], planned["suspend"])).apply(
+        return waiter.of(self.run_name, self._resource, WaitGoal(planned["wait"], planned["suspend"])).apply(
             unless_failed
         )
 

@@ -7,7 +7,7 @@ from ansible.plugins.action import ActionBase
 
 from trainyard.client.connection.cluster import Connection
 from trainyard.client.connection.credentials import Access
-from trainyard.client.hosts.node_metadata import Prepared, apply_marks
+from trainyard.client.hosts.node_metadata import Prepared, apply_node_metadata
 from trainyard.common.api.run import SIMULATED_GPUS_LABEL
 from trainyard.common.errors import TrainyardError
 
@@ -28,7 +28,7 @@ class ActionModule(ActionBase):
         prepared = {name: _prepared(task_vars["hostvars"][name]) for name in self._task.args["prepared"]}
         try:
             kube = Connection(access.stack, "kubeconfig", str(access.kubeconfig)).kube()
-            changed = apply_marks(kube, task_vars["node_marks"], prepared, dry_run=self._task.check_mode)
+            changed = apply_node_metadata(kube, task_vars["node_marks"], prepared, dry_run=self._task.check_mode)
         except TrainyardError as error:
             return {"failed": True, "msg": str(error)}
         return {"changed": bool(changed), "nodes": changed}

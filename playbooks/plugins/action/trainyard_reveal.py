@@ -4,7 +4,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from trainyard.client.hosts.secrets import reveal
+from trainyard.client.hosts.secrets import decrypt
 from trainyard.client.hosts.storage import secret_of
 from trainyard.common.errors import TrainyardError
 from trainyard.spec.loading.stack import load_stack
@@ -17,9 +17,12 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         try:
-            stack = load_stack(Project.current().stack_file(str(task_vars["stack_name"])), only_site=True)
-            secrets = {name: secret_of(stack.site.volumes.get(name)) for name in self._task.args["volumes"]}
-            return {"changed": False, "secrets": {name: each and reveal(stack, each) for name, each in secrets.items()}}
+            stack = load_stack(Project.current().stack_file(str(task_vars["stack_name"])), only_platform=True)
+            secrets = {name: secret_of(stack.platform.volumes.get(name)) for name in self._task.args["volumes"]}
+            return {
+                "changed": False,
+                "secrets": {name: each and decrypt(stack, each) for name, each in secrets.items()},
+            }
         except TrainyardError as error:
             self._display.error(str(error))  # the task's own message is hidden with its result
             return {"failed": True}

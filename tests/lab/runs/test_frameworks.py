@@ -127,6 +127,7 @@ def test_an_elastic_run_that_always_fails_ends(me: Researcher) -> None:
     eventually(lambda: not me.running_pods())
 
 
+@pytest.mark.needs_shared
 def test_the_operator_takes_every_public_manifest_as_imported(me: Researcher) -> None:
     jobs = []
     for manifest in MANIFESTS:

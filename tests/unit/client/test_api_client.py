@@ -19,12 +19,12 @@ def server(*codes: int) -> Kube:
     return Kube(httpx2.Client(base_url="http://127.0.0.1", transport=httpx2.MockTransport(lambda _: next(answers))))
 
 
-@pytest.mark.parametrize(("codes", "may_pass"), [((403, 500), True), ((403, 403), True), ((403, 200, 403), False)])
+@pytest.mark.parametrize(("codes", "is_transient"), [((403, 500), True), ((403, 403), True), ((403, 200, 403), False)])
 @pytest.mark.parametrize("way", WAYS)
-def test_only_a_ready_servers_refusal_is_final(way: str, codes: tuple[int, ...], may_pass: bool) -> None:
+def test_only_a_ready_servers_refusal_is_final(way: str, codes: tuple[int, ...], is_transient: bool) -> None:
     with pytest.raises(KubeError) as raised:
         WAYS[way](server(*codes))
-    assert raised.value.may_pass is may_pass
+    assert raised.value.is_transient is is_transient
 
 
 def test_a_server_that_became_ready_meanwhile_is_asked_again() -> None:

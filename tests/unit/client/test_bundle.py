@@ -7,7 +7,7 @@ import pytest
 
 from tests.unit.conftest import HOSTS, Load
 from trainyard.client.bundle import archive, install, licences
-from trainyard.client.bundle.pack import Order, carried_by, pack
+from trainyard.client.bundle.pack import BundleRequest, artifacts_of, pack
 from trainyard.client.bundle.project_files import project_files
 from trainyard.client.bundle.system_packages import wanted_sets
 from trainyard.common.errors import TrainyardError
@@ -34,11 +34,11 @@ def test_only_what_the_stack_reads_is_taken(load: Load, root: Path) -> None:
 def test_an_image_that_hosts_would_pull_is_refused(load: Load, root: Path) -> None:
     stack = load(HOSTS + "trainyard:runs: {bert: {image: example.org/bert:1, command: train}}")
     with pytest.raises(TrainyardError, match=r"Hosts would pull example\.org/bert:1"):
-        pack(stack, Order(root / "out.tar", None, ["debian-12"], [], "3.11"), print)
+        pack(stack, BundleRequest(root / "out.tar", None, ["debian-12"], [], "3.11"), print)
 
 
 def test_all_that_is_pushed_comes_along(load: Load) -> None:
-    names = {each.name for each in carried_by(load(HOSTS + "trainyard:runs: {bert: {job: libai}}"))}
+    names = {each.name for each in artifacts_of(load(HOSTS + "trainyard:runs: {bert: {job: libai}}"))}
     assert {"libai-image", "oneflow-image", "python-3.10-image", "kube-proxy-image"} <= names
     assert not {"debian-root", "go-packages"} & names
 

@@ -11,7 +11,7 @@ from trainyard.client.federation.render import adapter
 from trainyard.client.observe.layout import Layout
 from trainyard.client.observe.page import page
 from trainyard.client.runs.declaration import Declaration, declarations
-from trainyard.client.runs.summary import account
+from trainyard.client.runs.summary import status_text
 from trainyard.coordinator.keys import invitation_for, token_of
 from trainyard.pod.federation.invitation import invitation_in
 from trainyard.spec.loading.problems import StackError
@@ -98,7 +98,7 @@ def test_a_sites_words_stay_text_and_a_lookalike_result_is_shown_as_any() -> Non
         "spec": {"attempt": 1},
         "status": {"attempt": 1, "state": "Running", "results": results},
     }
-    assert account(run).splitlines()[1:] == [
+    assert status_text(run).splitlines()[1:] == [
         "  federation: 3 of 9 rounds are done",
         f"    north: left out, last in round 2, loss 0.5, 2.5 MB up, 12 B down: {MARKUP}",
     ]
@@ -107,4 +107,4 @@ def test_a_sites_words_stay_text_and_a_lookalike_result_is_shown_as_any() -> Non
     )
     assert ("script" in found.names, MARKUP in found.text, "a: north" in found.text) == (False, True, True)
     results["federation"] = {"round": "mine"}
-    assert "federation: {'round': 'mine'}" in account(run)
+    assert "federation: {'round': 'mine'}" in status_text(run)

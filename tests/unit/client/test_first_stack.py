@@ -13,7 +13,7 @@ from tests.unit.client.test_commands import trainyard
 from trainyard.client.project.init.draft import from_addresses
 from trainyard.client.project.init.probe import fill
 from trainyard.spec.loading.stack import load_stack
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 
 DEEPOPS = """
 [all]
@@ -39,8 +39,8 @@ ansible_become_pass=not-a-real-password
 BLANK = {"name": "localhost", "system": "debian 12 on x86_64", "python": "1", "root": "1"}
 
 
-def site_in(folder: Path) -> Site:
-    return load_stack(folder / "stacks/Pulumi.prod.yaml").site
+def site_in(folder: Path) -> PlatformSpec:
+    return load_stack(folder / "stacks/Pulumi.prod.yaml").platform
 
 
 def test_an_ini_inventory_of_deepops(tmp_path: Path) -> None:
@@ -94,7 +94,7 @@ def test_what_hosts_show_goes_into_the_file(tmp_path: Path) -> None:
     draft = from_addresses(["192.0.2.[1:3]"])
     large = BLANK | {"name": "DGX.example.org", "gpus_on_bus": "8", "switches": "6", "rdma": "4"}
     fill(draft, dict(zip(draft.hosts, [BLANK | {"runtime": "2"}, large, large | {"driver": "1"}], strict=True)))
-    hosts = draft.checked(tmp_path).site.hosts
+    hosts = draft.checked(tmp_path).platform.hosts
     assert list(hosts) == ["node-192-0-2-1", "dgx", "dgx-1"]
     assert (hosts["dgx"].gpus, hosts["dgx"].nvidia.fabric_manager, hosts["dgx"].rdma is not None) == (8, True, True)
     assert [note.split(",")[0].split(".")[0] for note in draft.notes] == [
@@ -112,4 +112,4 @@ def test_in_a_terminal_it_asks(tmp_path: Path, answers: bytes, stack: str) -> No
     os.close(ours)
     os.close(theirs)
     (file,) = tmp_path.glob("stacks/*.yaml")
-    assert (load_stack(file).name, len(load_stack(file).site.hosts)) == (stack, 2)
+    assert (load_stack(file).name, len(load_stack(file).platform.hosts)) == (stack, 2)

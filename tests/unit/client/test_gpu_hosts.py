@@ -6,7 +6,7 @@ from pathlib import Path
 from tests.unit.conftest import HOSTS, Load
 from tests.workspace import CHECKOUT
 from trainyard.client.addons.device_plugin import device_plugin
-from trainyard.client.doctor.all_reduce import judged
+from trainyard.client.doctor.all_reduce import bandwidth_findings
 
 
 def prepared(folder: Path, *layout: str) -> list[str]:
@@ -34,7 +34,7 @@ def test_mig_is_touched_only_when_its_declared_layout_is_not_in_place(tmp_path: 
 
 def test_each_way_of_sharing_has_its_plugin_and_its_count(load: Load) -> None:
     config = HOSTS.replace("2, gpus: 8", "2, gpus: 8, nvidia: {mig: [3g.40gb, 3g.40gb], time_slices: 2}")
-    plugin = device_plugin(load(config.replace("3, gpus: 8", "3, gpus: 8, nvidia: {mig: [4g.40gb, 3g.40gb]}")).site)
+    plugin = device_plugin(load(config.replace("3, gpus: 8", "3, gpus: 8, nvidia: {mig: [4g.40gb, 3g.40gb]}")).platform)
     names = [each["metadata"]["name"] for each in plugin.objects if each["kind"] == "DaemonSet"]
     assert [name.removeprefix("nvidia-device-plugin") for name in names] == ["", "-mig-mixed", "-mig-single-slices-2"]
     assert plugin.gpus == {"gpu1": 32}
@@ -43,7 +43,7 @@ def test_each_way_of_sharing_has_its_plugin_and_its_count(load: Load) -> None:
 def test_a_fall_back_to_tcp_is_reported_and_only_the_slow_host_is_blamed() -> None:
     pairs = {("a", "b"): 9.0, ("b", "c"): 1.0, ("c", "d"): 1.0, ("a", "d"): 9.0}
     facts = {"a": {"fabric_gbit": 200, "link": {"gbit": 10}}}
-    found = {each.subject: each for each in judged(pairs, "NCCL over Socket", facts)}
+    found = {each.subject: each for each in bandwidth_findings(pairs, "NCCL over Socket", facts)}
     assert {host: each.level for host, each in found.items()} == {
         "a": "warning",
         "b": "note",

@@ -26,7 +26,7 @@ from trainyard.client.hosts.update.refusals import refusals
     ],
 )
 def test_a_change_concerns_only_its_hosts(load: Load, config: str, changed: list[str]) -> None:
-    before, after = (fleet_digests(stack.site, stack.project)["hosts"] for stack in (load(HOSTS), load(config)))
+    before, after = (fleet_digests(stack.platform, stack.project)["hosts"] for stack in (load(HOSTS), load(config)))
     assert sorted(name for name in after if before.get(name) != after[name]) == changed
 
 
@@ -34,10 +34,10 @@ def digests_after(load, root, file, addition):
     """Returns a project's digests before and after an edit to its own copy of the roles."""
     shutil.copytree(CHECKOUT / "playbooks", root / "playbooks")
     stack = load(HOSTS)
-    before = fleet_digests(stack.site, stack.project)
+    before = fleet_digests(stack.platform, stack.project)
     with (root / "playbooks/roles" / file).open("a") as stream:
         stream.write(addition)
-    return before, fleet_digests(stack.site, stack.project)
+    return before, fleet_digests(stack.platform, stack.project)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_a_comment_in_a_role_changes_no_host(load, root, file, comment):
 )
 def test_an_edit_to_a_role_prepares_the_hosts_and_few_restart_services(load, root, file, addition, restarts):
     before, after = digests_after(load, root, file, addition)
-    site = load(HOSTS).site
+    site = load(HOSTS).platform
     assert before["hosts"]["gpu1"] != after["hosts"]["gpu1"]
     assert may_restart_services(site, before["service_software"], site, after["service_software"]) == restarts
 
@@ -74,9 +74,12 @@ def test_an_edit_to_a_role_prepares_the_hosts_and_few_restart_services(load, roo
 @pytest.mark.parametrize("version", ["1.33", "1.34"])
 def test_the_upgrade_from_276991b_restarts_no_service_unless_its_settings_change(load, version):
     stack = load(f"{HOSTS}trainyard:cluster: {{kubernetes: {version}}}")
-    software = fleet_digests(stack.site, stack.project)["service_software"]
-    proxied = load(f"{HOSTS}trainyard:cluster: {{kubernetes: {version}, proxy: {{url: 'http://proxy:3128'}}}}").site
-    assert [may_restart_services(stack.site, None, new, software) for new in (stack.site, proxied)] == [False, True]
+    software = fleet_digests(stack.platform, stack.project)["service_software"]
+    proxied = load(f"{HOSTS}trainyard:cluster: {{kubernetes: {version}, proxy: {{url: 'http://proxy:3128'}}}}").platform
+    assert [may_restart_services(stack.platform, None, new, software) for new in (stack.platform, proxied)] == [
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +96,7 @@ def test_the_upgrade_from_276991b_restarts_no_service_unless_its_settings_change
     ],
 )
 def test_changes_that_would_lose_hosts_or_data_are_refused(load: Load, old: str, new: str, refused: str | None) -> None:
-    found = refusals(load(HOSTS).site, load(HOSTS.replace(old, new)).site)
+    found = refusals(load(HOSTS).platform, load(HOSTS.replace(old, new)).platform)
     assert refused in found[0] if refused else found == []
 
 
@@ -113,7 +116,7 @@ def test_a_failed_task_is_host_task_and_message(result: dict[str, object], shown
 
 
 def test_a_skipped_minor_version_is_refused(load: Load) -> None:
-    new = load(HOSTS).site
+    new = load(HOSTS).platform
     old = new.model_copy(update={"cluster": new.cluster.model_copy(update={"kubernetes": "1.32"})})
     assert refusals(old, new) == ["Kubernetes must go from 1.32 to 1.33 first"]
 

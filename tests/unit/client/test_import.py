@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from tests.unit.conftest import MANIFESTS
 from tests.unit.texts import TEXTS
 from trainyard.client.observe.render import rendered
-from trainyard.client.runs.importing.stack_file import imported
+from trainyard.client.runs.importing.stack_file import import_manifests
 from trainyard.common.api.job_kinds import JOB_KINDS
 from trainyard.common.errors import TrainyardError
 from trainyard.spec.derive.roles import ROLES
@@ -27,7 +27,7 @@ REFUSED = {"mpi-deepops-v1alpha2": "only kubeflow.org/v1", "mpi-kueue-v2beta1": 
 def round_trip(manifest: str) -> list[Any]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "job.yaml").write_text(manifest, encoding="utf-8", newline="")
-        Path(folder, "Pulumi.a.yaml").write_text(imported(Path(folder, "job.yaml"))[0], encoding="utf-8")
+        Path(folder, "Pulumi.a.yaml").write_text(import_manifests(Path(folder, "job.yaml"))[0], encoding="utf-8")
         return list(yaml.safe_load_all(rendered(load_stack(Path(folder, "Pulumi.a.yaml")))))
 
 
@@ -46,10 +46,12 @@ def assert_same(original: Any, job: Any) -> None:
     assert leaves(job) == leaves(expected)
 
 
-def test_there_are_public_manifests() -> None:
-    assert len(MANIFESTS) >= 16, "They are read from ../shared/manifests."
+@pytest.mark.needs_shared
+def test_the_public_manifests_include_those_that_are_refused() -> None:
+    assert REFUSED.keys() < {file.stem for file in MANIFESTS}
 
 
+@pytest.mark.needs_shared
 @pytest.mark.parametrize("file", MANIFESTS, ids=lambda file: file.stem)
 def test_a_public_manifest_renders_as_it_was_or_is_refused_with_the_cause(file: Path) -> None:
     text = file.read_text()

@@ -12,14 +12,14 @@ from tests.unit.texts import TEXTS
 from trainyard.client.observe.render import objects_of, rendered
 from trainyard.client.runs.frameworks.job import job_of
 from trainyard.client.runs.render.commands import literal
-from trainyard.client.runs.render.context import Setting
+from trainyard.client.runs.render.context import RenderContext
 from trainyard.client.runs.render.overlay import overlaid
 from trainyard.common.api.job_kinds import JOB_KINDS, pod_sets, restarts_pods
 from trainyard.common.api.run import job_name
 from trainyard.common.diagnose.pods import Pod
 from trainyard.pod.api import SUPERVISOR
 from trainyard.spec import RunSpec
-from trainyard.spec.derive.variables import as_plain_text
+from trainyard.spec.derive.variables import escape_variables
 from trainyard.spec.loading.writing import yaml_text
 
 
@@ -184,11 +184,11 @@ def test_any_text_reaches_the_container_as_it_was_written(framework: str, words:
         {
             "framework": framework,
             "image": "a/b",
-            "command": ["x", *map(as_plain_text, words)],
-            "env": {"V": as_plain_text(value)},
+            "command": ["x", *map(escape_variables, words)],
+            "env": {"V": escape_variables(value)},
         }
     )
-    made = job_of(spec, Setting("a", "trainyard", "helper"))
+    made = job_of(spec, RenderContext("a", "trainyard", "helper"))
     assert yaml.safe_load(yaml_text([made])) == made
     container = pod_sets(made)[-1].template["spec"]["containers"][0]
     assert [expanded(word) for word in container["command"][-len(words) :]] == words

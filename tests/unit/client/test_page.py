@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trainyard.client.observe import charts
-from trainyard.client.observe.layout import Layout, Seat
+from trainyard.client.observe.layout import Layout, RankPlacement
 from trainyard.client.observe.page import page
 
 MARKUP = '"><script src=x>{{ 7 * 7 }}'
@@ -27,7 +27,7 @@ class Tags(HTMLParser):
 
 def test_users_text_stays_text_and_nothing_is_loaded() -> None:
     status = {"attempt": 1, "state": "Failed", "message": MARKUP, "results": {MARKUP: MARKUP}}
-    seat = Seat("a", 0, "master", "host", "1 GPU", [MARKUP], {"data": MARKUP}, is_over=True)
+    seat = RankPlacement("a", 0, "master", "host", "1 GPU", [MARKUP], {"data": MARKUP}, is_over=True)
     layout = Layout({"host": None}, {"a": {"spec": {"attempt": 1}, "status": status}}, [seat])
     line = f"2026-01-01T00:00:00.0Z trainyard-metric {json.dumps({MARKUP: 1})}"
     found = Tags(page(MARKUP, layout, {"a": [line]}))

@@ -51,7 +51,7 @@ def test_what_cannot_work_is_refused(tmp_path: Path, sections: dict[str, Any], s
 
 
 def test_the_stack_keeps_what_no_team_has_and_borrowing_is_bounded(tmp_path: Path) -> None:
-    site = loaded(tmp_path, **SITE, teams={"a": {"gpus": 2, "borrow": 1}, "b": {"gpus": 3}}).site
+    site = loaded(tmp_path, **SITE, teams={"a": {"gpus": 2, "borrow": 1}, "b": {"gpus": 3}}).platform
     queues = [own_queue(site), team_queue("a", site), team_queue("b", site)]
     found = [
         (each["quota"]["nvidia.com/gpu"], each["most"]["nvidia.com/gpu"]) for each in (rules_of(q[-1]) for q in queues)

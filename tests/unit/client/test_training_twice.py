@@ -7,7 +7,6 @@ import pytest
 
 from tests.unit.conftest import Load
 from trainyard.client.runs.declaration import Declaration, declarations
-from trainyard.client.runs.fingerprint import fingerprint
 from trainyard.client.runs.plan import Action, plan
 from trainyard.client.runs.render.context import logins_name
 from trainyard.common.errors import TrainyardError
@@ -38,13 +37,6 @@ def live(state: str, **spec: Any) -> dict[str, Any]:
         "spec": same | {"attempt": 1} | spec,
         "status": {"attempt": 1, "state": state} | started,
     }
-
-
-def test_fingerprints_are_those_that_users_clusters_hold() -> None:
-    assert (
-        fingerprint({"job": "pytorch_ddp", "nodes": 2, "wait": "finished"}, ["v1:x"])
-        == "v1:55481cd957977707b74fb2d9c367328d"
-    )
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from trainyard.client.hosts.update.volumes import VolumeChanges
 from trainyard.client.observe.render import objects_of
 from trainyard.common.api.run import VOLUMES_ANNOTATION
 from trainyard.common.diagnose.pods import Pod
-from trainyard.common.diagnose.volumes import volume_behind
+from trainyard.common.diagnose.volumes import volume_diagnosis
 from trainyard.spec.loading.problems import StackError
 
 RUN = "trainyard:runs:\n  a: {image: a/b, command: [python, a.py], %s}"
@@ -75,9 +75,10 @@ def test_an_output_beside_a_read_only_folder_gets_a_mount_of_its_own(load: Load)
     ],
 )
 def test_a_change(load: Load, before: str, after: str, refused: str, stopped: set[str] | None) -> None:
-    old, new = (load(f"{HOSTS}  b: {{kind: {each}}}").site for each in (before, after))
+    old, new = (load(f"{HOSTS}  b: {{kind: {each}}}").platform for each in (before, after))
     assert [refused in each for each in refusals(old, new)] == [True] * bool(refused)
-    assert refused or set(VolumeChanges(old, new).released.get("gpu1", {})) == stopped
+    if not refused:
+        assert set(VolumeChanges(old, new).released.get("gpu1", {})) == stopped
 
 
 @pytest.mark.parametrize(
@@ -94,5 +95,5 @@ def test_the_volume_behind_a_failure(line: str, reported: str, message: str | No
     mounts = [{"name": name, "mountPath": f"/{name}", "readOnly": name == "c"} for name in "abc"]
     volumes = [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in "abc"]
     pod = Pod({"spec": {"nodeName": "gpu1", "containers": [{"volumeMounts": mounts}], "volumes": volumes}})
-    found = volume_behind(pod, [line], {"gpu1": {"metadata": {"annotations": {VOLUMES_ANNOTATION: reported}}}})
+    found = volume_diagnosis(pod, [line], {"gpu1": {"metadata": {"annotations": {VOLUMES_ANNOTATION: reported}}}})
     assert (found and found.message) == message

@@ -7,9 +7,9 @@ import pytest
 from tests.unit.fake_cluster import Object, end, set_state
 from tests.unit.scene import START, Scene, stamped
 from trainyard.client.runs.staleness import stale_runs
-from trainyard.common.api.settings import SITE_VARIABLE
+from trainyard.common.api.settings import SETTINGS_VARIABLE
 from trainyard.common.kube.kinds import VOLUME_CLAIM
-from trainyard.controller.reconcile.reconciler import FAILURE_SETTLING_SECONDS, STEADY_SECONDS, Life
+from trainyard.controller.reconcile.reconciler import FAILURE_SETTLING_SECONDS, STEADY_SECONDS, RunReconciler
 
 
 @pytest.fixture
@@ -23,20 +23,20 @@ def test_a_finished_run_keeps_its_results_and_never_gets_another_job(scene: Scen
         end(pod, 0)
     lines = ['trainyard-result {"loss": 2, "a": NaN}', "trainyard-result {broken}", 'trainyard-result {"loss": 1}']
     scene.logs["a-1-0-master-0"] = stamped(*lines)
-    status = scene.look()
+    status = scene.reconcile()
     assert (status["state"], status["results"]) == ("Succeeded", {"loss": 1, "a": "NaN"})
     assert status["output"]["folder"] == "runs/a/1-20260101-000000"
-    assert "broken" in next(scene.means.store.folder.rglob("0.*.log")).read_text()
+    assert "broken" in next(scene.context.store.folder.rglob("0.*.log")).read_text()
     for value in scene.jobs() + scene.all("Pod"):
         scene.remove(value)
-    assert scene.look(3600) == status
+    assert scene.reconcile(3600) == status
     assert scene.created == ["a-1-0"]
 
 
 def test_a_job_created_just_before_a_crash_is_adopted(scene: Scene) -> None:
     scene.submit()
-    del scene.look()["jobUid"]
-    assert "jobUid" in scene.look()
+    del scene.reconcile()["jobUid"]
+    assert "jobUid" in scene.reconcile()
     assert scene.created == ["a-1-0"]
 
 
@@ -44,7 +44,7 @@ def test_a_job_deleted_under_a_run_ends_it_without_a_retry(scene: Scene) -> None
     scene.submit(retries=3)
     scene.start()
     scene.remove(scene.jobs()[0])
-    assert "job was deleted" in scene.look()["message"]
+    assert "job was deleted" in scene.reconcile()["message"]
     assert (scene.created, scene.all("Pod")) == (["a-1-0"], [])
 
 
@@ -55,9 +55,9 @@ def test_the_rank_that_failed_first_is_blamed_though_heard_of_last(scene: Scene)
     epilogue = ["E torch/distributed/elastic/multiprocessing/api.py:8] failed (exitcode: 1)", "ChildFailedError"]
     scene.logs["a-1-0-worker-0"] = stamped("Traceback (most recent call last):", "KeyError: 'x'", *epilogue, second=2)
     end(master, 1)
-    assert scene.look()["state"] == "Running"
+    assert scene.reconcile()["state"] == "Running"
     end(worker, 3)
-    status = scene.look(1)
+    status = scene.reconcile(1)
     assert status["message"] == "a-1-0-worker-0 (node rank 1, on node1) failed first: exit status 3."
     assert status["lastLines"][-1] == "KeyError: 'x'"
 
@@ -67,8 +67,8 @@ def test_a_failure_frees_the_gpus_of_the_other_ranks(scene: Scene) -> None:
     master, _ = scene.start()
     end(master, 137, reason="OOMKilled")
     scene.conclude("Failed")
-    scene.look()
-    status = scene.look(FAILURE_SETTLING_SECONDS)
+    scene.reconcile()
+    status = scene.reconcile(FAILURE_SETTLING_SECONDS)
     assert "out of memory" in status["message"]
     assert (status["released"], scene.all("Pod")) == (True, [master])
 
@@ -76,26 +76,26 @@ def test_a_failure_frees_the_gpus_of_the_other_ranks(scene: Scene) -> None:
 def test_a_retry_waits_for_every_old_rank_and_keeps_the_output(scene: Scene) -> None:
     scene.submit(retries=1, output={"volume": "data", "folder": "runs/a"})
     master, worker = scene.start()
-    output = scene.look()["output"]
+    output = scene.reconcile()["output"]
     scene.remove(master)
-    assert (scene.look(5)["retry"], scene.created) == (1, ["a-1-0"])
+    assert (scene.reconcile(5)["retry"], scene.created) == (1, ["a-1-0"])
     end(worker, 143)
     for pod in scene.start():
         end(pod, 1)
-    status = scene.look(5)
+    status = scene.reconcile(5)
     assert (status["state"], status["output"], scene.created) == ("Failed", output, ["a-1-0", "a-1-1"])
 
 
 def test_the_deadline_counts_running_time_over_retries(scene: Scene) -> None:
     scene.submit(retries=5, deadlineSeconds=100)
-    scene.look()
-    scene.look(1000)
+    scene.reconcile()
+    scene.reconcile(1000)
     for pod in scene.start():
         end(pod, 1)
-    scene.look(60)
+    scene.reconcile(60)
     scene.start()
-    assert scene.look(39)["state"] == "Running"
-    assert "deadline" in scene.look(1)["message"]
+    assert scene.reconcile(39)["state"] == "Running"
+    assert "deadline" in scene.reconcile(1)["message"]
     assert scene.jobs() == []
 
 
@@ -105,7 +105,7 @@ def after_the_master(scene: Scene, **spec: Any) -> Object:
     master, worker = scene.start()
     end(master, 0)
     scene.conclude("Succeeded")
-    assert scene.look()["state"] == "Running"
+    assert scene.reconcile()["state"] == "Running"
     scene.remove(master)
     return worker
 
@@ -113,32 +113,32 @@ def after_the_master(scene: Scene, **spec: Any) -> Object:
 @pytest.mark.parametrize(("status", "state"), [(0, "Succeeded"), (1, "Failed")])
 def test_a_worker_may_outlive_the_master_for_days_and_decides_the_run(scene: Scene, status: int, state: str) -> None:
     worker = after_the_master(scene)
-    assert (scene.look(3 * 86400)["state"], scene.all("Pod")) == ("Running", [worker])
+    assert (scene.reconcile(3 * 86400)["state"], scene.all("Pod")) == ("Running", [worker])
     end(worker, status)
-    assert scene.look()["state"] == state
+    assert scene.reconcile()["state"] == state
 
 
 def test_a_worker_that_is_removed_after_the_master_fails_the_run(scene: Scene) -> None:
     scene.remove(after_the_master(scene))
-    assert (scene.look()["state"], scene.look()["cause"]) == ("Failed", "removed")
+    assert (scene.reconcile()["state"], scene.reconcile()["cause"]) == ("Failed", "removed")
 
 
 def test_the_deadline_still_holds_after_the_master(scene: Scene) -> None:
     after_the_master(scene, deadlineSeconds=100)
-    assert scene.look(100)["cause"] == "deadline"
+    assert scene.reconcile(100)["cause"] == "deadline"
 
 
 @pytest.mark.parametrize("was_made", [True, False])
 def test_a_worker_that_never_ran_fails_the_run(scene: Scene, was_made: bool) -> None:
     scene.submit()
-    scene.look()
+    scene.reconcile()
     master, worker = scene.start_pods(scene.jobs()[0])
     worker["status"] = {"initContainerStatuses": [{"name": "init-pytorch", "state": {"running": {}}}]}
     if not was_made:
         scene.remove(worker)
     end(master, 0)
     scene.conclude("Succeeded")
-    status = scene.look(60)
+    status = scene.reconcile(60)
     assert (status["state"], status["cause"], "never ran" in status["message"]) == ("Failed", "never-joined", True)
 
 
@@ -146,14 +146,14 @@ def test_a_failed_tries_results_are_not_the_runs(scene: Scene) -> None:
     scene.submit(retries=1)
     pods = scene.start()
     scene.logs["a-1-0-master-0"] = stamped("trainyard-result accuracy=0.11", "trainyard-metric loss=9")
-    assert scene.look()["results"] == {"accuracy": 0.11}
+    assert scene.reconcile()["results"] == {"accuracy": 0.11}
     for pod in pods:
         end(pod, 1)
-    scene.look()
+    scene.reconcile()
     scene.logs["a-1-1-master-0"] = stamped("trainyard-result second=1")
     for pod in scene.start():
         end(pod, 0)
-    status = scene.look()
+    status = scene.reconcile()
     assert (status["state"], status["results"], "metrics" in status) == ("Succeeded", {"second": 1}, False)
 
 
@@ -162,7 +162,7 @@ def test_a_run_that_dropped_files_has_not_succeeded_and_is_not_trained_again(sce
     master, worker = scene.start()
     end(master, 0, message='{"cause": "not-kept", "message": "model.pt could not be kept."}')
     end(worker, 0)
-    status = scene.look()
+    status = scene.reconcile()
     assert (status["state"], status["cause"], scene.created) == ("Failed", "not-kept", ["a-1-0"])
 
 
@@ -182,25 +182,25 @@ def test_ranks_that_are_not_one_group_are_reported(scene: Scene, states: Any, ru
     for pod, (state, size) in zip(pods, states, strict=True):
         report = f'trainyard-group {{"state": "{state}", "size": {size}, "wanted": [4]}}'
         scene.logs[pod["metadata"]["name"]] = stamped(report)
-    said = [scene.look(31).get("group")]
+    said = [scene.reconcile(31).get("group")]
     for pod in pods:
         end(pod, 0)
-    said.append(scene.look().get("group"))
+    said.append(scene.reconcile().get("group"))
     assert [
         wanted in text if wanted else text is None for wanted, text in zip((running, ended), said, strict=True)
     ] == [True] * 2
 
 
 def test_a_volume_that_refuses_the_run_is_passed_over_at_no_cost(scene: Scene, monkeypatch: Any) -> None:
-    monkeypatch.setenv(SITE_VARIABLE, '{"sharedVolumes": {"trainyard": ["gone", "single", "sets", "home"]}}')
+    monkeypatch.setenv(SETTINGS_VARIABLE, '{"sharedVolumes": {"trainyard": ["gone", "single", "sets", "home"]}}')
     for name, mode in {"single": "ReadWriteOnce", "sets": "ReadWriteMany", "home": "ReadWriteMany"}.items():
         scene.add(VOLUME_CLAIM.new(name, "trainyard", spec={"accessModes": [mode]}))
     scene.submit()
-    assert scene.look()["files"] == {"volume": "sets", "folder": ".trainyard/runs/a/1-20260101-000000"}
+    assert scene.reconcile()["files"] == {"volume": "sets", "folder": ".trainyard/runs/a/1-20260101-000000"}
     for pod in scene.start_pods(scene.jobs()[0]):
         refused = {"name": "trainyard", "state": {"terminated": {"exitCode": 73}}}
         pod["status"] = {"phase": "Failed", "initContainerStatuses": [refused]}
-    status = scene.look()
+    status = scene.reconcile()
     assert (status["files"]["volume"], status["retry"], scene.created) == ("home", 0, ["a-1-0", "a-1-1"])
 
 
@@ -211,10 +211,10 @@ def test_runs_after_one_that_was_started_again_rest_on_old_input(scene: Scene, l
     scene.submit("c", after=["b"])
 
     def finish(name: str) -> None:
-        scene.look(60, name)
+        scene.reconcile(60, name)
         for pod in scene.start_pods(next(job for job in scene.jobs()[::-1] if job["metadata"]["name"][0] == name)):
             end(pod, 0)
-        assert scene.look(1, name)["state"] == "Succeeded"
+        assert scene.reconcile(1, name)["state"] == "Succeeded"
 
     def stale() -> list[str]:
         return sorted(stale_runs({name: scene.run(name) for name in "abc"}))
@@ -234,28 +234,28 @@ def test_a_run_waits_for_those_before_it(scene: Scene) -> None:
     scene.submit()
     scene.submit("b", after=["a"])
     pods = scene.start()
-    assert scene.look(name="b")["state"] == "Waiting"
+    assert scene.reconcile(name="b")["state"] == "Waiting"
     for pod in pods:
         end(pod, 0)
-    scene.look()
-    assert scene.look(name="b")["state"] == "Pending"
+    scene.reconcile()
+    assert scene.reconcile(name="b")["state"] == "Pending"
 
 
 def test_stop_holds_for_its_attempt_only(scene: Scene) -> None:
     scene.submit()
     scene.start()
     scene.run()["spec"]["stoppedAttempt"] = 1
-    assert scene.look()["state"] == "Stopped"
+    assert scene.reconcile()["state"] == "Stopped"
     scene.run()["spec"]["attempt"] = 2
-    assert (scene.look()["state"], scene.created) == ("Pending", ["a-1-0", "a-2-0"])
+    assert (scene.reconcile()["state"], scene.created) == ("Pending", ["a-1-0", "a-2-0"])
 
 
 def test_an_image_that_cannot_be_pulled_is_a_lasting_obstacle(scene: Scene) -> None:
     scene.submit()
-    scene.look()
+    scene.reconcile()
     for pod in scene.start_pods(scene.jobs()[0]):
         set_state(pod, waiting={"reason": "ErrImagePull", "message": "not found"})
-    status = scene.look()
+    status = scene.reconcile()
     assert (status["stuck"], status["message"]) == (True, "node0 cannot pull the image a/b: not found")
     assert "startedAt" not in status
 
@@ -264,59 +264,59 @@ def test_an_image_that_cannot_be_pulled_is_a_lasting_obstacle(scene: Scene) -> N
 def test_a_refused_job_fails_the_run_unless_the_refusal_may_pass(scene: Scene, code: int, state: str) -> None:
     scene.submit()
     scene.refusal = code, "the webhook says so"
-    status = scene.look()
+    status = scene.reconcile()
     assert status["state"] == state
     assert "the webhook says so" in status["message"]
 
 
 def test_a_suspension_costs_no_retry_and_no_running_time(scene: Scene) -> None:
     scene.submit(deadlineSeconds=100, output={"volume": "data", "folder": "runs/a"})
-    pods, output = scene.start(), scene.look()["output"]
+    pods, output = scene.start(), scene.reconcile()["output"]
     scene.run()["spec"]["suspend"] = True
-    assert (scene.look(60)["state"], scene.jobs()) == ("Suspended", [])
+    assert (scene.reconcile(60)["state"], scene.jobs()) == ("Suspended", [])
     scene.run()["spec"]["suspend"] = False
-    scene.look(5000)
+    scene.reconcile(5000)
     assert scene.created == ["a-1-0"]  # the old ranks may still be writing their checkpoint
     for pod in pods:
         end(pod, 0)
     scene.start()
-    status = scene.look(39)
+    status = scene.reconcile(39)
     assert (status["state"], status["retry"], status["output"]) == ("Running", 0, output)
-    assert scene.look(1)["cause"] == "deadline"
+    assert scene.reconcile(1)["cause"] == "deadline"
 
 
 def test_a_held_failure_keeps_its_pods_for_its_time_only(scene: Scene) -> None:
     scene.submit(holdSeconds=600)
     scene.start()
     scene.logs["a-1-0-worker-0"] = stamped("KeyError", "trainyard-held 3")
-    scene.look()
-    status = scene.look(FAILURE_SETTLING_SECONDS)
+    scene.reconcile()
+    status = scene.reconcile(FAILURE_SETTLING_SECONDS)
     assert (status["state"], status["lastLines"]) == ("Failed", ["KeyError"])
     assert "node rank 1, on node1) failed first: exit status 3" in status["message"]
-    scene.look(599)
+    scene.reconcile(599)
     assert len(scene.jobs()) == 1
-    scene.look(1)
+    scene.reconcile(1)
     assert scene.jobs() == []
 
 
 def test_a_job_that_is_too_large_is_not_created_until_a_host_is_added(scene: Scene) -> None:
     scene.submit(job=scene.job(nodes=4, gpus=2))
-    assert (scene.look()["cause"], scene.look()["stuck"], scene.created) == ("too-large", True, [])
+    assert (scene.reconcile()["cause"], scene.reconcile()["stuck"], scene.created) == ("too-large", True, [])
     scene.add_node("node3")
-    assert (scene.look()["stuck"], scene.created) == (False, ["a-1-0"])
+    assert (scene.reconcile()["stuck"], scene.created) == (False, ["a-1-0"])
 
 
 def test_a_retry_does_not_wait_for_ever_for_a_pod_on_a_lost_host(scene: Scene) -> None:
     scene.submit(retries=1)
     master, worker = scene.start()
     scene.add_node("node1", ready="Unknown")
-    assert scene.look(200)["state"] == "Running"  # it may be training still, and only its kubelet be away
+    assert scene.reconcile(200)["state"] == "Running"  # it may be training still, and only its kubelet be away
     worker["metadata"]["deletionTimestamp"] = "2026-01-01T00:06:00Z"
-    assert "node1 stopped answering" in scene.look(130)["lastFailure"]
+    assert "node1 stopped answering" in scene.reconcile(130)["lastFailure"]
     end(master, 143)
-    scene.look(30)
+    scene.reconcile(30)
     assert scene.created == ["a-1-0"]
-    scene.look(1)
+    scene.reconcile(1)
     assert scene.created == ["a-1-0", "a-1-1"]
 
 
@@ -325,11 +325,11 @@ def test_an_elastic_run_outlives_a_pod(scene: Scene) -> None:
     first, second, third = scene.start()
     scene.remove(third)
     end(second, 1)
-    assert scene.look(60)["state"] == "Running"
+    assert scene.reconcile(60)["state"] == "Running"
     end(first, 0)
     end(second, 0)
     scene.conclude("Succeeded")
-    assert scene.look()["state"] == "Succeeded"
+    assert scene.reconcile()["state"] == "Succeeded"
 
 
 @pytest.mark.parametrize(("framework", "roles"), [("mpi", {}), ("tensorflow", {"ps": {}}), ("paddle", {"master": {}})])
@@ -338,14 +338,14 @@ def test_pods_that_only_serve_are_ended_with_the_run(scene: Scene, framework: st
     pods = scene.start()
     for pod in pods[-1:] if framework == "mpi" else pods[:-1]:
         end(pod, 0)
-    assert (scene.look()["state"], scene.jobs()) == ("Succeeded", [])
+    assert (scene.reconcile()["state"], scene.jobs()) == ("Succeeded", [])
 
 
 def test_a_new_attempt_of_another_framework_ends_the_job_of_the_last(scene: Scene) -> None:
     scene.submit()
-    scene.look()
+    scene.reconcile()
     scene.run()["spec"] |= {"attempt": 2, "job": scene.job(framework="batch")}
-    scene.look()
+    scene.reconcile()
     assert [job["kind"] for job in scene.jobs()] == ["Job"]
 
 
@@ -354,7 +354,7 @@ def test_a_job_with_the_runs_own_name_is_never_taken_for_the_next_try(scene: Sce
     pods = scene.start()
     for pod in pods:
         end(pod, 1)
-    assert (scene.look()["retry"], scene.created) == (1, ["a"])
+    assert (scene.reconcile()["retry"], scene.created) == (1, ["a"])
     for pod in pods:
         scene.remove(pod)
     scene.start()
@@ -366,18 +366,18 @@ def test_a_run_is_told_where_the_output_of_an_earlier_one_is(scene: Scene) -> No
     scene.submit("b", after=["a"], inputs={"FROM": "a"}, job=scene.job("b", volumes={"data": "/d"}))
     for pod in scene.start():
         end(pod, 0)
-    scene.look()
-    scene.look(name="b")
+    scene.reconcile()
+    scene.reconcile(name="b")
     container = scene.jobs()[-1]["spec"]["pytorchReplicaSpecs"]["Worker"]["template"]["spec"]["containers"][0]
     assert {"name": "FROM", "value": "/d/runs/a/1-20260101-000000"} in container["env"]
 
 
 def test_a_steady_run_is_left_alone_but_not_past_its_deadline(scene: Scene) -> None:
     def rest(later: int) -> float:
-        return Life(scene.means, scene.run(), START + timedelta(seconds=later)).rest_seconds
+        return RunReconciler(scene.context, scene.run(), START + timedelta(seconds=later)).requeue_after
 
     scene.submit(deadlineSeconds=100)
-    scene.look()
+    scene.reconcile()
     assert rest(0) == 0
     scene.start()
     assert [rest(0), rest(97), rest(101)] == [STEADY_SECONDS, 3, 0]
@@ -390,6 +390,6 @@ def test_a_worker_pulls_early_only_if_a_host_lacks_the_image(
     for node in [each for each in scene.objects.values() if each["kind"] == "Node"][:hosts_with_image]:
         node["status"]["images"] = [{"names": ["a/b@sha256:0", "a/b"]}]
     scene.submit()
-    scene.look()
+    scene.reconcile()
     pod = scene.jobs()[0]["spec"]["pytorchReplicaSpecs"]["Worker"]["template"]["spec"]
     assert ("trainyard-pull" in [each["name"] for each in pod["initContainers"]]) == pulls_early

@@ -8,10 +8,10 @@ import pytest
 from tests.unit.fake_cluster import Object, end
 from tests.unit.scene import Scene, stamped
 from trainyard.common.api.run import BAD_GPU_LABEL, GPU
-from trainyard.common.api.settings import SITE_VARIABLE
+from trainyard.common.api.settings import SETTINGS_VARIABLE
 from trainyard.common.api.team import QUEUE, RULES_ANNOTATION
 from trainyard.common.kube.kinds import LOCAL_QUEUE, POD
-from trainyard.controller.tasks.gpu_health import mark
+from trainyard.controller.tasks.gpu_health import label_node
 
 
 @pytest.fixture
@@ -23,36 +23,36 @@ def scene(tmp_path: Path) -> Scene:
 
 
 def say(scene: Scene, *conditions: str) -> Object:
-    [ticket] = scene.all("Workload")
-    ticket["status"] = {"admission": {}, "conditions": [{"type": each, "status": "True"} for each in conditions]}
-    return ticket
+    [workload] = scene.all("Workload")
+    workload["status"] = {"admission": {}, "conditions": [{"type": each, "status": "True"} for each in conditions]}
+    return workload
 
 
 def admitted(scene: Scene, **spec: object) -> None:
     scene.submit(**{"job": scene.job(gpus=2)} | spec)
-    scene.look()
+    scene.reconcile()
     say(scene, "QuotaReserved", "Admitted")
 
 
 def test_no_job_is_made_before_its_turn_and_the_ticket_goes_with_the_pods(scene: Scene) -> None:
     scene.submit(job=scene.job(gpus=2))
-    assert (scene.look()["cause"], scene.look(5)["cause"], scene.jobs()) == ("starting", "quota", [])
-    ticket = say(scene, "QuotaReserved", "Admitted")
-    assert [(each["name"], each["count"]) for each in ticket["spec"]["podSets"]] == [("master", 1), ("worker", 1)]
+    assert (scene.reconcile()["cause"], scene.reconcile(5)["cause"], scene.jobs()) == ("starting", "quota", [])
+    workload = say(scene, "QuotaReserved", "Admitted")
+    assert [(each["name"], each["count"]) for each in workload["spec"]["podSets"]] == [("master", 1), ("worker", 1)]
     for pod in scene.start():
         end(pod, 0)
-    assert (scene.look()["state"], scene.all("Workload")) == ("Succeeded", [])
+    assert (scene.reconcile()["state"], scene.all("Workload")) == ("Succeeded", [])
 
 
 def test_a_preempted_run_keeps_its_quota_until_its_pods_have_gone_and_spends_nothing(scene: Scene) -> None:
     admitted(scene, deadlineSeconds=60)
     pods = scene.start()
     say(scene, "QuotaReserved", "Admitted", "Evicted")
-    scene.look(10)
+    scene.reconcile(10)
     assert (scene.jobs(), "admission" in scene.all("Workload")[0]["status"]) == ([], True)
     for pod in pods:
         scene.remove(pod)
-    status = scene.look(1000)
+    status = scene.reconcile(1000)
     assert "admission" not in scene.all("Workload")[0]["status"]
     assert (status["retry"], status["preemptions"], status["secondsRun"], status["cause"]) == (0, 1, 10, "quota")
     say(scene, "QuotaReserved", "Admitted")
@@ -64,7 +64,7 @@ def test_a_run_waits_with_no_pod_while_the_free_gpus_lie_apart(scene: Scene) -> 
         container = {"name": "c", "resources": {"limits": {GPU: "1"}}}
         other = scene.add(POD.new(f"on-{node}", "other", spec={"nodeName": node, "containers": [container]}))
     admitted(scene)
-    assert (scene.look()["cause"], scene.jobs()) == ("gpus", [])
+    assert (scene.reconcile()["cause"], scene.jobs()) == ("gpus", [])
     scene.remove(other)
     scene.start()
 
@@ -74,22 +74,22 @@ def test_a_run_that_could_never_get_its_turn_holds_up_no_other(
     scene: Scene, nodes: int, priority: str, said: str
 ) -> None:
     scene.submit(job=scene.job(gpus=2, nodes=nodes), priority=priority)
-    assert (said in scene.look()["message"], scene.look()["stuck"], scene.all("Workload")) == (True, True, [])
+    assert (said in scene.reconcile()["message"], scene.reconcile()["stuck"], scene.all("Workload")) == (True, True, [])
 
 
 def test_a_host_with_a_bad_gpu_is_named_and_avoided(scene: Scene, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setenv(SITE_VARIABLE, '{"ownsNodes": true}')
+    monkeypatch.setenv(SETTINGS_VARIABLE, '{"ownsNodes": true}')
     admitted(scene, retries=1)
     pods, node = scene.start(), scene.all("Node")[1]
     node["status"]["allocatable"] = node["status"]["capacity"] | {GPU: "1"}
-    mark(scene.kube, node)
+    label_node(scene.kube, node)
     for pod in pods:
         end(pod, 1)
-    assert scene.look()["lastFailure"].startswith("node1 has an unhealthy GPU, and ")
+    assert scene.reconcile()["lastFailure"].startswith("node1 has an unhealthy GPU, and ")
     assert BAD_GPU_LABEL in scene.all("Node")[1]["metadata"]["labels"]
     for pod in pods:
         scene.remove(pod)
-    scene.look()
+    scene.reconcile()
     assert json.dumps(scene.jobs()[-1]).count(BAD_GPU_LABEL) == 2
 
 
@@ -97,10 +97,10 @@ def test_a_silent_run_fails_only_when_its_logs_can_be_read(scene: Scene) -> None
     admitted(scene, stallSeconds=30)
     scene.start()
     scene.logs["a-1-0-worker-0"] = stamped("step", second=9)
-    assert "stalledSince" not in scene.look(38)
+    assert "stalledSince" not in scene.reconcile(38)
     scene.logs_answer = False
-    assert "stalledSince" not in scene.look(100)
+    assert "stalledSince" not in scene.reconcile(100)
     scene.logs_answer = True
-    assert scene.look()["state"] == "Running"  # its stacks are being read
+    assert scene.reconcile()["state"] == "Running"  # its stacks are being read
     assert all(pod["spec"]["ephemeralContainers"] for pod in scene.all("Pod"))
-    assert (scene.look(61)["cause"], scene.look()["hasStacks"]) == ("stalled", True)
+    assert (scene.reconcile(61)["cause"], scene.reconcile()["hasStacks"]) == ("stalled", True)

@@ -15,8 +15,8 @@ from trainyard.common.api.store import ADDRESS_KEY, STORED_CODE_LABEL, code_addr
 from trainyard.common.diagnose.pods import Pod
 from trainyard.common.diagnose.reports import curves, reported
 from trainyard.common.kube.kinds import CONFIG_MAP, RUN
-from trainyard.controller.store import attempt_logs as journals
-from trainyard.controller.store.attempt_logs import Journal
+from trainyard.controller.store import attempt_logs
+from trainyard.controller.store.attempt_logs import AttemptLogs
 from trainyard.controller.store.folder import Store
 from trainyard.controller.store.server import StoreServer
 
@@ -59,7 +59,7 @@ def test_it_takes_only_the_very_code_that_a_run_asks_for(cluster: FakeCluster, c
 
 @pytest.mark.parametrize("path", ["/logs", "/logs/uid", "/code", "/logs/uid/1/%2e%2e", "/logs/uid/1/.unfinished"])
 def test_it_lists_nothing_to_who_lacks_the_uid(client: httpx2.Client, tmp_path: Path, path: str) -> None:
-    Journal(tmp_path / "logs/uid/1").add(POD, [at(0, "line")])
+    AttemptLogs(tmp_path / "logs/uid/1").add(POD, [at(0, "line")])
     (tmp_path / "code").mkdir()
     assert (client.get("/logs/uid/1").json(), client.get(path).status_code) == (["0.a.log"], 404)
 
@@ -74,23 +74,23 @@ def test_tidying_keeps_what_runs_need(cluster: FakeCluster, tmp_path: Path) -> N
         (tmp_path / name).write_text("")
     for path in tmp_path.rglob("*"):
         os.utime(path, (1, 1))
-    store.tidy()
+    store.collect_garbage()
     assert [name for name in names if (tmp_path / name).exists()] == [names[0], names[3]]
 
 
 def test_a_long_run_stays_within_bounds_and_keeps_its_whole_curves(
     tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    monkeypatch.setattr(journals, "LOG_BYTES", 50_000)
-    monkeypatch.setattr(journals, "METRICS_BYTES", 20_000)
-    journal = Journal(tmp_path)
+    monkeypatch.setattr(attempt_logs, "LOG_BYTES", 50_000)
+    monkeypatch.setattr(attempt_logs, "METRICS_BYTES", 20_000)
+    logs = AttemptLogs(tmp_path)
     lines = [at(step, f"trainyard-metric step={step} {'loss' if step % 50 else 'rare'}=1") for step in range(5000)]
-    journal.add(POD, [at(-1, "trainyard-result early=true")])
+    logs.add(POD, [at(-1, "trainyard-result early=true")])
     for start in range(0, 5000, 100):
-        journal.add(POD, lines[max(0, start - 10) : start + 100])
-    assert journal.tail(POD)[-200:] == lines[-200:]
+        logs.add(POD, lines[max(0, start - 10) : start + 100])
+    assert logs.tail(POD)[-200:] == lines[-200:]
     assert max(file.stat().st_size for file in tmp_path.iterdir()) <= 50_000
-    assert journal.reports()["results"] == {"early": True}
+    assert logs.reports()["results"] == {"early": True}
     for curve in curves((tmp_path / "metrics").read_text().splitlines()).values():
         assert {int(step // 500) for step, _ in curve} == set(range(10))
 

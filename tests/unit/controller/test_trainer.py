@@ -6,7 +6,7 @@ import pytest
 from tests.unit.client.test_teams import RUN, loaded
 from tests.unit.scene import Scene
 from trainyard.client.observe.render import objects_of
-from trainyard.common.api.settings import SITE_VARIABLE
+from trainyard.common.api.settings import SETTINGS_VARIABLE
 from trainyard.spec.loading.problems import StackError
 
 TRAINER = {"operator": "trainer"}
@@ -41,9 +41,9 @@ def test_every_pod_is_told_where_the_master_is_and_which_it_is(tmp_path: Path) -
 def test_a_switch_leaves_a_try_alone(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     (scene := Scene(tmp_path)).submit()
     scene.start()
-    monkeypatch.setenv(SITE_VARIABLE, '{"trainer": true}')
+    monkeypatch.setenv(SETTINGS_VARIABLE, '{"trainer": true}')
     scene.submit("b")
-    scene.look(name="b")
-    monkeypatch.delenv(SITE_VARIABLE)
-    assert (scene.look()["state"], scene.look(name="b")["onTrainer"]) == ("Running", True)
+    scene.reconcile(name="b")
+    monkeypatch.delenv(SETTINGS_VARIABLE)
+    assert (scene.reconcile()["state"], scene.reconcile(name="b")["onTrainer"]) == ("Running", True)
     assert [job["kind"] for job in scene.jobs()] == ["PyTorchJob", "TrainJob"]

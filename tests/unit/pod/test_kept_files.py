@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from trainyard.controller.store import files as stored_files
-from trainyard.pod.supervisor import lock as turns
+from trainyard.controller.store import files
+from trainyard.pod.supervisor import lock
 from trainyard.pod.volumes.written import merged, written_files
 
 COUNTS = """mkdir -p outputs; n=$(cat outputs/count 2> /dev/null || echo 0); echo $((n + 1)) > outputs/count
@@ -39,20 +39,20 @@ def test_pods_take_turns_at_what_writes_and_may_repeat_it(pods):
 
 
 def test_a_lock_whose_holder_has_died_is_taken(tmp_path, monkeypatch):
-    monkeypatch.setattr(turns, "ABANDONED_SECONDS", 0.2)
+    monkeypatch.setattr(lock, "ABANDONED_SECONDS", 0.2)
     (tmp_path / "lock").mkdir()
-    with turns.in_turn(tmp_path / "lock"):
+    with lock.with_lock(tmp_path / "lock"):
         assert (tmp_path / "lock").is_dir()
     assert not (tmp_path / "lock").exists()
 
 
 def test_with_no_volume_a_file_past_the_limit_is_named_and_the_rest_is_kept(pods, monkeypatch):
-    monkeypatch.setattr(stored_files, "MOST_STORED_BYTES", 1000)
+    monkeypatch.setattr(files, "MOST_STORED_BYTES", 1000)
     run = pods(CODE, None, command="head -c 2000 /dev/zero > model.pt; echo 1 > small")
     (ended,) = run.train()
     assert (ended.status, ended.ending["cause"]) == (0, "not-kept")
     assert "model.pt could not be kept: with no shared volume" in ended.ending["message"]
-    assert [file.name for file in run.scene.means.store.folder.glob("files/*/1/*/*")] == ["small"]
+    assert [file.name for file in run.scene.context.store.folder.glob("files/*/1/*/*")] == ["small"]
 
 
 def test_an_empty_output_folder_shows_the_working_folder_and_a_used_one_is_left_alone(pods):

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainyard.client.pod_programs import python
+from trainyard.client.pod_programs import python_command
 from trainyard.pod.volumes.shard import lay_out
 from trainyard.pod.volumes.splitting import ShardError
 
@@ -99,7 +99,7 @@ def test_what_is_no_text_is_not_cut(name: str) -> None:
 
 
 def test_the_program_in_the_job_needs_nothing_of_trainyard(tmp_path: Path) -> None:
-    words = python("shard", json.dumps(given_to_pods(tmp_path, [1], folder="gone")))
+    words = python_command("shard", json.dumps(given_to_pods(tmp_path, [1], folder="gone")))
     variables = {"TRAINYARD_POD": "0", "TRAINYARD_LEASE": ""}
     done = subprocess.run([sys.executable, "-S", *words[1:]], env=variables, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr.startswith("v:gone cannot be sharded: [Errno 2]")) == (66, True)

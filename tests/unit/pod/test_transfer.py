@@ -11,13 +11,13 @@ from typing import Any
 
 import pytest
 
-from trainyard.client.pod_programs import python
+from trainyard.client.pod_programs import python_command
 from trainyard.pod.volumes.transfer import Link, TransferError, receive, send
 
 
 @contextmanager
 def agent(top: Path, **request: Any) -> Iterator[Link]:
-    words = [sys.executable, "-S", *python("data_agent", str(top))[1:]]
+    words = [sys.executable, "-S", *python_command("data_agent", str(top))[1:]]
     with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         (link := Link(process.stdout, process.stdin)).say(**{"path": "."} | request)
         yield link

@@ -8,7 +8,7 @@ import pytest
 from tests.unit.fake_cluster import FakeCluster
 from trainyard.common.api.run import RUN_LABEL
 from trainyard.common.kube.kinds import Kind
-from trainyard.controller.tasks.yarn import sweep
+from trainyard.controller.tasks.yarn import kill_orphans
 from trainyard.pod.spark import yarn_rest
 from trainyard.pod.spark.yarn_logs import aggregated
 
@@ -43,7 +43,9 @@ def test_only_own_applications_without_a_living_job_are_killed(job: dict[str, An
             killed.append(request.url.path.split("/")[-2])
         return httpx2.Response(200, json={"apps": {"app": APPLICATIONS}})
 
-    sweep(cluster.kube, httpx2.Client(base_url="http://yarn.invalid", transport=httpx2.MockTransport(answer)), MARK)
+    kill_orphans(
+        cluster.kube, httpx2.Client(base_url="http://yarn.invalid", transport=httpx2.MockTransport(answer)), MARK
+    )
     assert killed == expected
 
 
@@ -72,5 +74,5 @@ def test_a_resourcemanager_is_not_believed_while_it_starts(monkeypatch: pytest.M
             return {"clusterInfo": {"haState": states.pop()}}
         return {"apps": None if states else APPLICATIONS}
 
-    monkeypatch.setattr(yarn_rest, "asked", asked)
-    assert yarn_rest.asked_patiently("http://yarn/ws/v1/cluster/apps", 10) == {"apps": APPLICATIONS}
+    monkeypatch.setattr(yarn_rest, "request_json", asked)
+    assert yarn_rest.request_with_retries("http://yarn/ws/v1/cluster/apps", 10) == {"apps": APPLICATIONS}

@@ -15,8 +15,8 @@ def test_the_narrower_entry_wins_whatever_the_order(load: Load) -> None:
         "  gpu[08:11]: {address: 192.0.2.254, gpus: 8, labels: {rack: a}}\n",
         "  all: {data_root: /data, labels: {site: x}}\n",
     ]
-    hosts = load(HEAD + "".join(entries)).site.hosts
-    assert hosts == load(HEAD + "".join(reversed(entries))).site.hosts
+    hosts = load(HEAD + "".join(entries)).platform.hosts
+    assert hosts == load(HEAD + "".join(reversed(entries))).platform.hosts
     assert {name: (host.address, host.labels.get("rack"), host.gpus) for name, host in hosts.items()} == {
         "head": ("192.0.2.1", None, 0),
         "gpu08": ("192.0.2.254", "a", 8),
@@ -29,7 +29,7 @@ def test_the_narrower_entry_wins_whatever_the_order(load: Load) -> None:
 
 def test_addresses_and_a_volumes_hosts_may_be_ranges(load: Load) -> None:
     volume = 'trainyard:volumes: {data: {kind: moosefs, master: head, chunkservers: ["n[1:2]"]}}'
-    site = load(f'{HEAD}  n[1:2]: {{address: "192.0.[5:6].7"}}\n{volume}').site
+    site = load(f'{HEAD}  n[1:2]: {{address: "192.0.[5:6].7"}}\n{volume}').platform
     assert (site.addresses_of(["n1", "n2"]), site.volumes["data"].data_hosts) == (
         ["192.0.5.7", "192.0.6.7"],
         ["n1", "n2"],
@@ -37,7 +37,9 @@ def test_addresses_and_a_volumes_hosts_may_be_ranges(load: Load) -> None:
 
 
 def test_addresses_on_the_fabric_count_up_too(load: Load) -> None:
-    hosts = load(f"{HEAD}  n[1:2]: {{address: 192.0.2.5, rdma: {{addresses: {{ib0: 198.18.0.255/16}}}}}}").site.hosts
+    hosts = load(
+        f"{HEAD}  n[1:2]: {{address: 192.0.2.5, rdma: {{addresses: {{ib0: 198.18.0.255/16}}}}}}"
+    ).platform.hosts
     assert [hosts[name].rdma.addresses["ib0"] for name in ("n1", "n2")] == ["198.18.0.255/16", "198.18.1.0/16"]
 
 

@@ -119,7 +119,7 @@ def test_a_password_in_clear_text_is_refused_and_not_repeated(load: Load) -> Non
 def test_a_broken_run_keeps_nobody_from_the_cluster(load: Load, root: Path) -> None:
     with pytest.raises(StackError):
         stack_of(load, a=PLAIN, b={"nods": 1})
-    assert list(load_stack(root / "stacks/Pulumi.test.yaml", only_site=True).runs) == ["a"]
+    assert list(load_stack(root / "stacks/Pulumi.test.yaml", only_platform=True).runs) == ["a"]
 
 
 def test_the_published_schema_is_current() -> None:

@@ -3,13 +3,13 @@
 import functools
 from pathlib import Path
 
-from trainyard.client.addons.parts import Addon, account, daemon_set, host_path, rule
+from trainyard.client.addons.parts import Addon, daemon_set, host_path, rule, service_account
 from trainyard.client.build.catalog import DEBIAN, reference
 from trainyard.client.runs.render.files import field_variable
 from trainyard.client.system.files import sha256_of
 from trainyard.common.api.run import DOMAIN, NPU
 from trainyard.common.kube import kinds
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.project import Project
 
 NPU_LABEL = f"{DOMAIN}/npus"
@@ -25,13 +25,13 @@ exec device-plugin -logFile={_LOGS}/devicePlugin.log
 """  # noqa: E501
 
 
-def files_of(site: Site, project: Project) -> dict[str, Path]:
-    named = site.cluster.ascend.files() if site.cluster.ascend else {}
+def files_of(platform: PlatformSpec, project: Project) -> dict[str, Path]:
+    named = platform.cluster.ascend.files() if platform.cluster.ascend else {}
     return {key: project.root / Path(text).expanduser() for key, text in named.items()}
 
 
-def vendor_files(site: Site, project: Project) -> dict[str, dict[str, str]]:
-    return {key: {"name": file.name, "key": _digest(file)} for key, file in files_of(site, project).items()}
+def vendor_files(platform: PlatformSpec, project: Project) -> dict[str, dict[str, str]]:
+    return {key: {"name": file.name, "key": _digest(file)} for key, file in files_of(platform, project).items()}
 
 
 @functools.cache
@@ -40,7 +40,7 @@ def _digest(file: Path) -> str:
     return sha256_of(file)[:16] if file.is_file() else ""
 
 
-def ascend_plugin(site: Site, project: Project) -> Addon:
+def ascend_plugin(platform: PlatformSpec, project: Project) -> Addon:
     folders = {
         "sockets": "/var/lib/kubelet/device-plugins",
         "pod-resources": "/var/lib/kubelet/pod-resources",
@@ -55,7 +55,10 @@ def ascend_plugin(site: Site, project: Project) -> Addon:
             field_variable("NODE_NAME", "spec.nodeName"),
             field_variable("HOST_IP", "status.hostIP"),
             {"name": "LD_LIBRARY_PATH", "value": f"{_DRIVER}/lib64:{_DRIVER}/lib64/driver:{_DRIVER}/lib64/common"},
-            {"name": "TRAINYARD_PLUGIN", "value": vendor_files(site, project)["device_plugin"]["key"]},  # to restart it
+            {
+                "name": "TRAINYARD_PLUGIN",
+                "value": vendor_files(platform, project)["device_plugin"]["key"],
+            },  # to restart it
         ],
         "securityContext": {"privileged": True},
         "volumeMounts": [
@@ -83,8 +86,8 @@ def ascend_plugin(site: Site, project: Project) -> Addon:
     ]
     objects = [
         kinds.CLUSTER_ROLE.new(_NAME, rules=rules),
-        *account(_NAME, _NAMESPACE),
+        *service_account(_NAME, _NAMESPACE),
         daemon_set(_NAME, _NAMESPACE, pod),
     ]
-    npus = {name: count for name in site.in_service() if (count := site.hosts[name].npus)}
+    npus = {name: count for name in platform.in_service() if (count := platform.hosts[name].npus)}
     return Addon(_NAME, [DEBIAN], objects, gpus=npus, resource=NPU)

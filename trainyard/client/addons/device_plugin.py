@@ -8,7 +8,7 @@ from trainyard.client.build.catalog import DEVICE_PLUGIN, reference
 from trainyard.common.api.run import DOMAIN, GPU
 from trainyard.common.kube import kinds
 from trainyard.common.kube.kinds import Object
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.platform.host import Host, Nvidia
 
 SHARING_LABEL = f"{DOMAIN}/gpu-sharing"
@@ -28,11 +28,11 @@ def _mig_strategy(nvidia: Nvidia) -> str:
     return "mixed" if nvidia.has_mixed_mig else "single" if nvidia.mig else "none"
 
 
-def device_plugin(site: Site) -> Addon:
-    ways = {"": Nvidia()} | {sharing_of(host): host.nvidia for host in site.hosts.values() if sharing_of(host)}
+def device_plugin(platform: PlatformSpec) -> Addon:
+    ways = {"": Nvidia()} | {sharing_of(host): host.nvidia for host in platform.hosts.values() if sharing_of(host)}
     objects = [kinds.RUNTIME_CLASS.new("nvidia", handler="nvidia")]
     objects += [value for sharing, nvidia in sorted(ways.items()) for value in _plugin(sharing, nvidia)]
-    gpus = {name: count for name in site.in_service() if (count := site.hosts[name].offered_gpus)}
+    gpus = {name: count for name in platform.in_service() if (count := platform.hosts[name].offered_gpus)}
     return Addon(_NAME, [DEVICE_PLUGIN], objects, gpus=gpus)
 
 

@@ -2,17 +2,17 @@
 
 import json
 
-from trainyard.client.addons.parts import Addon, account, daemon_set, host_path, rule
+from trainyard.client.addons.parts import Addon, daemon_set, host_path, rule, service_account
 from trainyard.client.build.catalog import FLANNEL, reference
 from trainyard.client.runs.render.files import field_variable
 from trainyard.common.kube import kinds
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 
 _NAME, _NAMESPACE = "flannel", "kube-flannel"
 
 
-def flannel(site: Site) -> Addon:
-    network = {"Network": site.cluster.pod_subnet, "Backend": {"Type": "vxlan"}}
+def flannel(platform: PlatformSpec) -> Addon:
+    network = {"Network": platform.cluster.pod_subnet, "Backend": {"Type": "vxlan"}}
     container = {
         "name": _NAME,
         "image": reference(FLANNEL),
@@ -50,7 +50,7 @@ def flannel(site: Site) -> Addon:
     objects = [
         kinds.NAMESPACE.new(_NAMESPACE),
         kinds.CLUSTER_ROLE.new(_NAME, rules=rules),
-        *account(_NAME, _NAMESPACE),
+        *service_account(_NAME, _NAMESPACE),
         kinds.CONFIG_MAP.new(_NAME, _NAMESPACE, data={"net-conf.json": json.dumps(network)}),
         daemon_set(_NAME, _NAMESPACE, pod),
     ]

@@ -15,11 +15,11 @@ _READERS: list[tuple[Recipe, Callable[[], list[Object]]]] = [
 ]
 
 
-def generating(keys: str) -> list[Recipe]:
+def manifest_recipes(keys: str) -> list[Recipe]:
     return [recipe for recipe, _ in _READERS if keys and recipe.key in keys.split()]
 
 
 def generated_objects(keys: str, build: Build) -> list[Object]:
-    for recipe in (wanted := generating(keys)):
+    for recipe in (wanted := manifest_recipes(keys)):
         build(recipe)
     return [value for recipe, read in _READERS if recipe in wanted for value in read()]

@@ -3,7 +3,7 @@
 from trainyard.client.addons.managers import Manager
 from trainyard.client.addons.parts import Addon
 from trainyard.client.build.catalog import KUEUE, KUEUE_MANIFESTS
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 
 KUEUE_MANAGER = Manager(
     name="kueue",
@@ -24,5 +24,5 @@ KUEUE_MANAGER = Manager(
 )
 
 
-def kueue(site: Site) -> Addon:
-    return Addon("kueue", [KUEUE], KUEUE_MANAGER.objects(site), generated=KUEUE_MANIFESTS.key)
+def kueue(platform: PlatformSpec) -> Addon:
+    return Addon("kueue", [KUEUE], KUEUE_MANAGER.objects(platform), generated=KUEUE_MANIFESTS.key)

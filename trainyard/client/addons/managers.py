@@ -3,13 +3,21 @@
 import json
 from dataclasses import dataclass
 
-from trainyard.client.addons.parts import NAME_LABEL, UNPRIVILEGED, account, on_control_host, probes, rule, workload
+from trainyard.client.addons.parts import (
+    NAME_LABEL,
+    UNPRIVILEGED,
+    on_control_host,
+    probes,
+    rule,
+    service_account,
+    workload,
+)
 from trainyard.client.build.catalog import reference
 from trainyard.client.build.golang import OperatorManifests
 from trainyard.client.build.image import Image
 from trainyard.common.kube import kinds
 from trainyard.common.kube.kinds import Kind, Object
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 
 _SETTINGS = "/etc/manager"
 
@@ -32,7 +40,7 @@ class Manager:
     converted: tuple[str, ...] = ()
     """The CRDs, by their plurals, in which it waits to put its certificate."""
 
-    def objects(self, site: Site) -> list[Object]:
+    def objects(self, platform: PlatformSpec) -> list[Object]:
         name, namespace = self.name, self.namespace
         # With one replica there is nobody to elect, and a lost lease would end it whenever the API server is away.
         text = json.dumps(
@@ -50,7 +58,7 @@ class Manager:
                 {"name": "settings", "mountPath": _SETTINGS},
             ],
         }
-        pod = on_control_host(site) | {
+        pod = on_control_host(platform) | {
             "serviceAccountName": name,
             "containers": [container],
             "volumes": [
@@ -61,7 +69,7 @@ class Manager:
         ports = [{"name": "webhook", "port": 443, "targetPort": 9443}]
         return [
             kinds.NAMESPACE.new(namespace),
-            *account(
+            *service_account(
                 name, namespace, kinds.ROLE.new(name, namespace, rules=[rule("", "secrets", "get list watch update")])
             ),
             kinds.SECRET.new(self.secret, namespace),  # it fills that

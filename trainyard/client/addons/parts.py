@@ -7,7 +7,7 @@ from trainyard.client.build.image import Image
 from trainyard.common.api.run import GPU
 from trainyard.common.kube import kinds
 from trainyard.common.kube.kinds import Object
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 
 NAME_LABEL = "app.kubernetes.io/name"
 CONTROL_LABEL = "node-role.kubernetes.io/control-plane"
@@ -34,17 +34,17 @@ class Addon:
     """Of which devices."""
 
 
-def on_control_host(site: Site) -> Object:
+def on_control_host(platform: PlatformSpec) -> Object:
     """There a pod outlives any worker, and takes nothing from training. Of several, it keeps to the first."""
-    if not site.hosts:  # a cloud's cluster shows none
+    if not platform.hosts:  # a cloud's cluster shows none
         return {}
     pod: Object = {
         "nodeSelector": {CONTROL_LABEL: ""},
         "tolerations": [{"key": CONTROL_LABEL, "operator": "Exists"}],
         "priorityClassName": "system-cluster-critical",
     }
-    control = site.hosts_with("control")
-    tainted = {taint["key"] for name in control for taint in site.hosts[name].parsed_taints}
+    control = platform.hosts_with("control")
+    tainted = {taint["key"] for name in control for taint in platform.hosts[name].parsed_taints}
     pod["tolerations"] += [{"key": key, "operator": "Exists"} for key in sorted(tainted)]
     if len(control) > 1:
         first = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": control[:1]}]}
@@ -75,7 +75,7 @@ def binding(role: Object, subject: Object) -> Object:
     return kind.new(name, namespace, roleRef=reference, subjects=[subject])
 
 
-def account(name: str, namespace: str, *roles: Object) -> list[Object]:
+def service_account(name: str, namespace: str, *roles: Object) -> list[Object]:
     """With the ClusterRole of its name, and these."""
     subject = {"kind": "ServiceAccount", "name": name, "namespace": namespace}
     bindings = (binding(role, subject) for role in (kinds.CLUSTER_ROLE.new(name), *roles))

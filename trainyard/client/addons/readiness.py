@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from trainyard.common.api.run import GPU
 from trainyard.common.diagnose.gpus import are_simulated, gpus_text, offered_gpus
 from trainyard.common.diagnose.nodes import is_lost
-from trainyard.common.diagnose.pending import worst_obstacle
+from trainyard.common.diagnose.pending import pending_reason
 from trainyard.common.diagnose.pods import Pod
 from trainyard.common.kube import kinds
-from trainyard.common.kube.cache import Surroundings
+from trainyard.common.kube.cache import ClusterCache
 from trainyard.common.kube.client import Kube
 from trainyard.common.kube.kinds import Kind, Object, condition, title_of
 
@@ -51,7 +51,7 @@ def _is_away(node: Object) -> bool:
     return is_lost(node) or bool(node["spec"].get("unschedulable"))
 
 
-def object_obstacle(kube: Kube, value: Object) -> str | None:
+def object_not_ready_reason(kube: Kube, value: Object) -> str | None:
     live = kube.current(value)
     if live and is_ready(live):
         return None
@@ -64,12 +64,14 @@ def object_obstacle(kube: Kube, value: Object) -> str | None:
     for pod in pods:
         if any(container["restartCount"] for container in pod.containers):
             return f"{pod.name} keeps failing. See `kubectl logs -p -n {value['metadata']['namespace']} {pod.name}`"
-    obstacle = worst_obstacle(pods, {}, [])
-    return obstacle.message if obstacle and obstacle.lasting else f"waiting for {title_of(value)}"
+    not_ready_reason = pending_reason(pods, {}, [])
+    return (
+        not_ready_reason.message if not_ready_reason and not_ready_reason.lasting else f"waiting for {title_of(value)}"
+    )
 
 
-def device_obstacle(kube: Kube, declared: Mapping[str, int], resource: str) -> str | None:
-    nodes = Surroundings(kube).nodes() if declared else {}
+def devices_not_ready_reason(kube: Kube, declared: Mapping[str, int], resource: str) -> str | None:
+    nodes = ClusterCache(kube).nodes() if declared else {}
     for name, count in declared.items():
         if (offered := offered_gpus(node := nodes.get(name, {}), resource)) < count and not (node and is_lost(node)):
             devices = gpus_text(count, are_simulated(node)) if resource == GPU else f"{count} {resource}"

@@ -6,11 +6,11 @@ from trainyard.client.addons.parts import (
     NAME_LABEL,
     UNPRIVILEGED,
     Addon,
-    account,
     host_path,
     on_control_host,
     probes,
     rule,
+    service_account,
     storage_class,
     workload,
 )
@@ -19,18 +19,18 @@ from trainyard.client.build.catalog import CONTROLLER, SUPERVISOR, reference
 from trainyard.client.runs.render.files import field_variable
 from trainyard.client.volumes.objects import hdfs_settings, shared_volumes
 from trainyard.common.api.run import CONTROLLER_NAME, DOMAIN, SYSTEM_NAMESPACE
-from trainyard.common.api.settings import HOST_VARIABLE, SITE_VARIABLE
+from trainyard.common.api.settings import HOST_VARIABLE, SETTINGS_VARIABLE
 from trainyard.common.api.store import FOLDER, HEALTH_PATH, PORT
 from trainyard.common.api.team import REGISTRY_SECRET
 from trainyard.common.kube import kinds
 from trainyard.common.kube.kinds import Object
-from trainyard.spec.platform.cluster import Addons, Site
+from trainyard.spec.platform.cluster import Addons, PlatformSpec
 
 _NAME, _NAMESPACE = CONTROLLER_NAME, SYSTEM_NAMESPACE
 _ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 
 
-def run_controller(site: Site) -> Addon:
+def run_controller(platform: PlatformSpec) -> Addon:
     rules = [
         rule(DOMAIN, "runs", "get list watch"),
         rule(DOMAIN, "runs/status runs/finalizers", "update"),
@@ -40,8 +40,8 @@ def run_controller(site: Site) -> Addon:
         rule("", "pods/ephemeralcontainers", "patch"),
         rule("", "configmaps events nodes", "list"),
         rule("", "persistentvolumeclaims", "get"),
-        *([rule("", "nodes", "patch watch")] if site.hosts else []),
-        *([rule("", "secrets", "get") | {"resourceNames": [REGISTRY_SECRET]}] if site.teams else []),
+        *([rule("", "nodes", "patch watch")] if platform.hosts else []),
+        *([rule("", "secrets", "get") | {"resourceNames": [REGISTRY_SECRET]}] if platform.teams else []),
         rule("kueue.x-k8s.io", "localqueues", "get list"),
         rule("kueue.x-k8s.io", "workloads workloads/status", "create delete list patch update watch"),
         rule("trainer.kubeflow.org", "trainingruntimes", "create patch delete"),
@@ -55,17 +55,20 @@ def run_controller(site: Site) -> Addon:
         # It must fail for two minutes, since a host that is busy with training answers late.
         "livenessProbe": {"httpGet": {"path": HEALTH_PATH, "port": PORT}, "timeoutSeconds": 10, "failureThreshold": 12},
     }
-    settings = proxy_settings(site) | {"supervisor": reference(SUPERVISOR), "sharedVolumes": shared_volumes(site)}
-    if site.cluster.repository:
-        settings["repository"] = site.cluster.repository
-    if volumes := hdfs_settings(site):
+    settings = proxy_settings(platform) | {
+        "supervisor": reference(SUPERVISOR),
+        "sharedVolumes": shared_volumes(platform),
+    }
+    if platform.cluster.repository:
+        settings["repository"] = platform.cluster.repository
+    if volumes := hdfs_settings(platform):
         settings["volumes"] = volumes
-    if site.hosts:
+    if platform.hosts:
         settings["ownsNodes"] = True
-    if site.cluster.operator == "trainer":
+    if platform.cluster.operator == "trainer":
         settings["trainer"] = True
     container["env"] = [
-        {"name": SITE_VARIABLE, "value": json.dumps(settings)},
+        {"name": SETTINGS_VARIABLE, "value": json.dumps(settings)},
         field_variable(HOST_VARIABLE, "status.hostIP"),
     ]
     # The kubelet makes the folder for root.
@@ -74,22 +77,22 @@ def run_controller(site: Site) -> Addon:
         "command": ["install", "--directory", "--mode=700", f"--owner={UNPRIVILEGED['runAsUser']}", FOLDER],
         "securityContext": {"runAsUser": 0},
     }
-    pod = on_control_host(site) | {
+    pod = on_control_host(platform) | {
         "serviceAccountName": _NAME,
         "initContainers": [handover],
         "containers": [container],
         "volumes": [
             host_path("store", FOLDER)
-            if site.hosts
+            if platform.hosts
             else {"name": "store", "persistentVolumeClaim": {"claimName": _NAME}}
         ],
     }
     objects = [
         _definition(),
-        *(kinds.NAMESPACE.new(name) for name in sorted({_NAMESPACE, site.cluster.namespace})),
+        *(kinds.NAMESPACE.new(name) for name in sorted({_NAMESPACE, platform.cluster.namespace})),
         kinds.CLUSTER_ROLE.new(_NAME, rules=rules),
-        *account(_NAME, _NAMESPACE),
-        *([_store_claim(site.cluster.addons)] if site.cluster.addons else []),
+        *service_account(_NAME, _NAMESPACE),
+        *([_store_claim(platform.cluster.addons)] if platform.cluster.addons else []),
         kinds.SERVICE.new(_NAME, _NAMESPACE, spec={"selector": {NAME_LABEL: _NAME}, "ports": [{"port": PORT}]}),
         workload(kinds.DEPLOYMENT, _NAME, _NAMESPACE, pod, replicas=1, strategy={"type": "Recreate"}),
     ]

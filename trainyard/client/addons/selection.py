@@ -10,30 +10,34 @@ from trainyard.client.addons.parts import Addon
 from trainyard.client.addons.run_controller import run_controller
 from trainyard.client.addons.trainer import trainer
 from trainyard.client.addons.training_operator import training_operator
-from trainyard.common.api.settings import rehomed
+from trainyard.common.api.settings import with_repository
 from trainyard.common.kube.kinds import RUNTIME_CLASS, Kind
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.project import Project
 
 
-def addons_of(site: Site, project: Project) -> list[Addon]:
-    if site.hosts:
-        has_gpus = any(host.gpus for host in site.hosts.values())
+def addons_of(platform: PlatformSpec, project: Project) -> list[Addon]:
+    if platform.hosts:
+        has_gpus = any(host.gpus for host in platform.hosts.values())
         return [
-            flannel(site),
-            *([device_plugin(site)] if has_gpus else []),
-            *([ascend_plugin(site, project)] if any(host.npus for host in site.hosts.values()) else []),
-            trainer(site) if site.cluster.operator == "trainer" else training_operator(site),
-            *([kueue(site)] if site.teams else []),
-            run_controller(site),
+            flannel(platform),
+            *([device_plugin(platform)] if has_gpus else []),
+            *([ascend_plugin(platform, project)] if any(host.npus for host in platform.hosts.values()) else []),
+            trainer(platform) if platform.cluster.operator == "trainer" else training_operator(platform),
+            *([kueue(platform)] if platform.teams else []),
+            run_controller(platform),
         ]
-    if (wanted := site.cluster.addons) is None:
+    if (wanted := platform.cluster.addons) is None:
         return []
-    addons = [*([device_plugin(site)] if wanted.gpus else []), training_operator(site), run_controller(site)]
-    return [_as_guest(addon, str(site.cluster.repository)) for addon in addons]
+    addons = [
+        *([device_plugin(platform)] if wanted.gpus else []),
+        training_operator(platform),
+        run_controller(platform),
+    ]
+    return [_for_existing_cluster(addon, str(platform.cluster.repository)) for addon in addons]
 
 
-def _as_guest(addon: Addon, repository: str) -> Addon:
+def _for_existing_cluster(addon: Addon, repository: str) -> Addon:
     """How its nodes run containers is the cluster's own affair."""
-    objects = [rehomed(value, repository) for value in addon.objects if Kind.of(value) != RUNTIME_CLASS]
+    objects = [with_repository(value, repository) for value in addon.objects if Kind.of(value) != RUNTIME_CLASS]
     return replace(addon, objects=objects)

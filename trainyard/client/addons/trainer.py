@@ -3,7 +3,7 @@
 from trainyard.client.addons.managers import Manager
 from trainyard.client.addons.parts import OPERATOR_ADDON, Addon
 from trainyard.client.build.catalog import DEBIAN, JOBSET_MANIFESTS, TRAINER, TRAINER_MANIFESTS
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 
 TRAINER_MANAGERS = (
     Manager(
@@ -33,6 +33,6 @@ TRAINER_MANAGERS = (
 )
 
 
-def trainer(site: Site) -> Addon:
-    objects = [value for manager in TRAINER_MANAGERS for value in manager.objects(site)]
+def trainer(platform: PlatformSpec) -> Addon:
+    objects = [value for manager in TRAINER_MANAGERS for value in manager.objects(platform)]
     return Addon(OPERATOR_ADDON, [TRAINER, DEBIAN], objects, " ".join(each.manifests.key for each in TRAINER_MANAGERS))

@@ -7,9 +7,9 @@ from trainyard.client.addons.parts import (
     OPERATOR_ADDON,
     UNPRIVILEGED,
     Addon,
-    account,
     on_control_host,
     probes,
+    service_account,
     workload,
 )
 from trainyard.client.build.catalog import (
@@ -20,10 +20,10 @@ from trainyard.client.build.catalog import (
     reference,
 )
 from trainyard.client.runs.render.files import field_variable
-from trainyard.common.api.run import HELPER_REFERENCE, MEETS_ANNOTATION, awaiting_name
+from trainyard.common.api.run import HELPER_REFERENCE, MEETS_ANNOTATION, wait_for_dns_command
 from trainyard.common.kube import kinds
 from trainyard.common.kube.kinds import Kind, Object
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 
 # The operator has these names built in.
 _NAME, _NAMESPACE = "training-operator", "kubeflow"
@@ -34,12 +34,12 @@ _WEBHOOKS = "validator.training-operator.kubeflow.org"
 _WAIT_FOR_MASTER = {
     "name": "init-pytorch",
     "image": HELPER_REFERENCE,
-    "command": ["sh", "-c", '[ -n "$MEETS" ] || exec "$@"', "wait", *awaiting_name("{{.MasterAddr}}")],
+    "command": ["sh", "-c", '[ -n "$MEETS" ] || exec "$@"', "wait", *wait_for_dns_command("{{.MasterAddr}}")],
     "env": [field_variable("MEETS", f"metadata.annotations['{MEETS_ANNOTATION}']")],
 }
 
 
-def training_operator(site: Site) -> Addon:
+def training_operator(platform: PlatformSpec) -> Addon:
     container = {
         "name": _NAME,
         "image": reference(OPERATOR),
@@ -52,7 +52,7 @@ def training_operator(site: Site) -> Addon:
             {"name": "settings", "mountPath": "/etc/config"},
         ],
     }
-    pod = on_control_host(site) | {
+    pod = on_control_host(platform) | {
         "serviceAccountName": _NAME,
         "containers": [container],
         "volumes": [
@@ -63,7 +63,7 @@ def training_operator(site: Site) -> Addon:
     service = {"selector": {NAME_LABEL: _NAME}, "ports": [{"name": "webhook", "port": 443, "targetPort": 9443}]}
     objects = [
         kinds.NAMESPACE.new(_NAMESPACE),
-        *account(_NAME, _NAMESPACE),
+        *service_account(_NAME, _NAMESPACE),
         kinds.SECRET.new(_CERTIFICATES, _NAMESPACE),  # the operator fills it
         kinds.CONFIG_MAP.new(_NAME, _NAMESPACE, data={"initContainer.yaml": json.dumps([_WAIT_FOR_MASTER])}),
         kinds.SERVICE.new(_NAME, _NAMESPACE, spec=service),

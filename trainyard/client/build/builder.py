@@ -1,7 +1,6 @@
 """Where a stack's artifacts are built: on this machine if it can, else on one of the stack's hosts."""
 
 import os
-import platform
 import shlex
 import shutil
 import subprocess
@@ -11,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from trainyard.client.build import remote_build as parcel
+from trainyard.client.build import remote_build
 from trainyard.client.build.proxy import proxy_variables
 from trainyard.client.build.recipe import BUILD_SECONDS, Build, Recipe, cached, ensure_built
 from trainyard.client.hosts.bundled import is_bundled
@@ -29,7 +28,7 @@ _LINES_SHOWN = 25
 
 
 def builds_here(sources: Sources) -> bool:
-    is_able = (platform.system(), platform.machine(), os.geteuid()) == ("Linux", "x86_64", 0)
+    is_able = (os.uname().sysname, os.uname().machine, os.geteuid()) == ("Linux", "x86_64", 0)
     return not sources.builder and is_able and all(map(find_program, ["buildah", "gcc", "mmdebstrap"]))
 
 
@@ -54,13 +53,13 @@ class _Builder:
     report: Report
 
     def fetch(self, recipe: Recipe, out: Path) -> None:
-        site, sources = self.stack.site, self.stack.site.cluster.sources
-        (route := Route(site, self.stack.project)).open()
-        cache = f"{site.hosts[self.host].data_root or '/var/cache/trainyard'}/builds"
+        platform, sources = self.stack.platform, self.stack.platform.cluster.sources
+        (route := Route(platform, self.stack.project)).open()
+        cache = f"{platform.hosts[self.host].data_root or '/var/cache/trainyard'}/builds"
         script = Path(__file__).with_name("build.sh").read_text()
         command, password = as_root(self.stack, "sh", "-c", script, "build", cache)
         with tempfile.TemporaryFile() as sent, tempfile.NamedTemporaryFile(dir=out.parent) as built:
-            parcel.pack(recipe, sources, {"settings": _settings(sources)}, sent)
+            remote_build.pack(recipe, sources, {"settings": _settings(sources)}, sent)
             sent.seek(0)
             status, said = self._converse([*route.login(self.host), command], f"{password}parcel\n", sent, built)
             if status == SSH_FAILED:
@@ -82,8 +81,8 @@ class _Builder:
                 if cancelled.is_set():
                     ssh.terminate()
                     return 1, "It was interrupted."
-                if line.startswith(parcel.PROGRESS):
-                    self.report(f"{self.host}: {line.removeprefix(parcel.PROGRESS)}")
+                if line.startswith(remote_build.PROGRESS):
+                    self.report(f"{self.host}: {line.removeprefix(remote_build.PROGRESS)}")
                 else:
                     said.append(line)
         return ssh.returncode, "\n".join(said[-_LINES_SHOWN:])
@@ -93,10 +92,10 @@ def _builder_of(stack_name: str, sources: Sources, report: Report) -> _Builder |
     """A `Run` in somebody's own program has no stack file."""
     if builds_here(sources) or not (file := Project.current().stack_file(stack_name)).is_file():
         return None
-    site = (stack := load_stack(file, only_site=True)).site
-    if not site.hosts or site.cluster.lab:
+    platform = (stack := load_stack(file, only_platform=True)).platform
+    if not platform.hosts or platform.cluster.lab:
         return None
-    return _Builder(stack, site.cluster.builder or site.in_service("control")[0], report)
+    return _Builder(stack, platform.cluster.builder or platform.in_service("control")[0], report)
 
 
 def _settings(sources: Sources) -> str:

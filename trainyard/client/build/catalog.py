@@ -19,7 +19,7 @@ from trainyard.client.build.simple_recipes import (
     StrippedProgram,
 )
 from trainyard.common.api.run import REPOSITORY
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.platform.yarn import own_yarn
 from trainyard.spec.project import PACKAGE, SHIPPED
 
@@ -135,10 +135,10 @@ def host_archives(minor: str, with_gpus: bool) -> dict[str, HostArchive]:
     }
 
 
-def archives_of(site: Site) -> dict[str, HostArchive]:
-    archives = host_archives(site.cluster.kubernetes, any(host.gpus for host in site.hosts.values()))
-    has_hdfs = any(volume.kind == "hdfs" for volume in site.deployed_volumes().values())
-    return archives | ({"hadoop": HADOOP} if has_hdfs else {}) | (yarn_archives() if own_yarn(site) else {})
+def archives_of(platform: PlatformSpec) -> dict[str, HostArchive]:
+    archives = host_archives(platform.cluster.kubernetes, any(host.gpus for host in platform.hosts.values()))
+    has_hdfs = any(volume.kind == "hdfs" for volume in platform.deployed_volumes().values())
+    return archives | ({"hadoop": HADOOP} if has_hdfs else {}) | (yarn_archives() if own_yarn(platform) else {})
 
 
 @functools.cache

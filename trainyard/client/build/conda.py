@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from trainyard.client.build.recipe import Recipe, cache_folder
-from trainyard.client.system.waiting import retried
+from trainyard.client.system.waiting import with_retries
 from trainyard.common.errors import TrainyardError
 from trainyard.spec.platform.cluster import Sources
 
@@ -71,7 +71,9 @@ def _install(records: list["RepoDataRecord"], out: Path, prefix: str, channel: s
 
     places: dict[str, Any] = {"cache_dir": cache_folder() / "conda", "alternative_target_prefix": prefix}
     try:
-        retried(lambda: asyncio.run(rattler.install(records, out / "env", show_progress=False, **places)), Exception)
+        with_retries(
+            lambda: asyncio.run(rattler.install(records, out / "env", show_progress=False, **places)), Exception
+        )
     except Exception as error:
         raise TrainyardError(f"{error}\nCheck that {channel} answers, or set `mirrors.conda`.") from None
 

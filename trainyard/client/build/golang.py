@@ -75,7 +75,7 @@ class GoProgram(GoModule):
         """Whether the cache holds its makers' build."""
         return (self.folder / _OFFICIAL_MARK).exists()
 
-    def take_ready_made(self, mirrors: Sources, report: Report) -> bool:
+    def fetch_official(self, mirrors: Sources, report: Report) -> bool:
         if not (official := OFFICIAL.get(self.name)):
             return False
         if not (server := official.server(mirrors)):

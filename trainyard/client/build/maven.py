@@ -16,7 +16,7 @@ from xml.etree import ElementTree
 from trainyard.client.build.recipe import BUILD_SECONDS, Recipe, cache_folder
 from trainyard.client.system.commands import run
 from trainyard.client.system.files import sha256_of
-from trainyard.client.system.waiting import retried
+from trainyard.client.system.waiting import with_retries
 from trainyard.common.errors import TrainyardError
 from trainyard.spec.platform.cluster import Sources
 
@@ -48,7 +48,7 @@ class JarArchive(Recipe):
 
         def fetch(path: str) -> Path:
             try:
-                content = retried(
+                content = with_retries(
                     lambda: client.get(f"{repository}/{path}").raise_for_status(), httpx2.HTTPError
                 ).content
             except httpx2.HTTPError as error:

@@ -14,7 +14,7 @@ from typing import ClassVar
 
 from trainyard.client.build.proxy import use_proxy
 from trainyard.client.system.files import digest_of, digest_of_files
-from trainyard.client.system.progress import Report, reporting
+from trainyard.client.system.progress import Report, report_progress
 from trainyard.common.errors import TrainyardError
 from trainyard.spec.platform.cluster import Sources
 
@@ -45,7 +45,7 @@ class Recipe(ABC):
     def build(self, out: Path, mirrors: Sources) -> None:
         """Fills the empty folder `out`. What `needs` lists is built already."""
 
-    def take_ready_made(self, mirrors: Sources, report: Report) -> bool:
+    def fetch_official(self, mirrors: Sources, report: Report) -> bool:
         """Fills `folder` without a build, if there is a way."""
         return False
 
@@ -100,7 +100,7 @@ def ensure_built(recipe: Recipe, mirrors: Sources, report: Report) -> Path:
         return recipe.folder
     if mirrors.proxy:
         use_proxy(mirrors.proxy)
-    if recipe.take_ready_made(mirrors, report):
+    if recipe.fetch_official(mirrors, report):
         return recipe.folder
     for need in recipe.needs():
         ensure_built(need, mirrors, report)
@@ -114,7 +114,7 @@ def cached(recipe: Recipe, fill: Callable[[Path], None], report: Report, where: 
     # Root file systems hold set-uid programs, which other users of this machine must not reach.
     recipe.folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     title = recipe.name + where
-    with reporting(report, f"building {title}"), FileLock(f"{recipe.folder}.lock", 2 * BUILD_SECONDS), _building:
+    with report_progress(report, f"building {title}"), FileLock(f"{recipe.folder}.lock", 2 * BUILD_SECONDS), _building:
         if recipe.folder.is_dir():
             return recipe.folder
         started = time.monotonic()

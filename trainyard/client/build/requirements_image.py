@@ -11,7 +11,7 @@ from trainyard.client.build.image import Image
 from trainyard.client.build.pip_settings import pip_mounts
 from trainyard.client.system.files import digest_of, digest_of_files
 from trainyard.pod.api import OWN_FOLDER
-from trainyard.spec.derive.requirements import Needs
+from trainyard.spec.derive.requirements import Requirements
 from trainyard.spec.platform.cluster import Sources
 from trainyard.spec.project import Project
 
@@ -20,7 +20,7 @@ _HERE = Path(__file__).parent
 
 @dataclass(frozen=True)
 class _WithRequirements(Image):
-    wanted: Needs = field(default_factory=Needs)
+    wanted: Requirements = field(default_factory=Requirements)
     files: dict[str, Path] = field(default_factory=dict)
     """Local ones, by their places in the build."""
 
@@ -48,7 +48,7 @@ class _WithRequirements(Image):
             self.build_with(out, [*mounts, f"--volume={folder}:{OWN_FOLDER}", f"--build-context=notes={folder}/notes"])
 
 
-def with_requirements(base: Image | str, wanted: Needs, project: Project) -> Image:
+def with_requirements(base: Image | str, wanted: Requirements, project: Project) -> Image:
     """`base` is an image that is built here, or the reference of one from elsewhere."""
 
     def on(below: Image | str) -> tuple[Image | None, dict[str, str]]:

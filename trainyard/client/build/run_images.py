@@ -8,7 +8,7 @@ from trainyard.client.build.folder_images import folder_image
 from trainyard.client.build.image import Image
 from trainyard.client.build.requirements_image import with_requirements
 from trainyard.client.system.files import digest_of
-from trainyard.spec.derive.requirements import Needs
+from trainyard.spec.derive.requirements import Requirements
 from trainyard.spec.loading.job_modules import ResolvedRun
 from trainyard.spec.platform.registries import registry_of
 from trainyard.spec.project import Project
@@ -48,7 +48,7 @@ def run_image(project: Project, source: ImageSource) -> Image:
     base = folder_image(project, source.name) if is_built(source.name) else None
     if base and not source.requirements:
         return base
-    wanted = Needs(source.requirements.splitlines(), **json.loads(source.needs or "{}"))
+    wanted = Requirements(source.requirements.splitlines(), **json.loads(source.needs or "{}"))
     return with_requirements(base or _qualified(source.name), wanted, project)
 
 

@@ -15,7 +15,7 @@ from trainyard.client.bundle.system_packages import SUITES, repository
 from trainyard.client.bundle.wheels import gather_wheels
 from trainyard.client.project.prebuild import recipes_of
 from trainyard.client.system.files import files_in, sha256_of
-from trainyard.client.system.progress import Report, reporting
+from trainyard.client.system.progress import Report, report_progress
 from trainyard.common.errors import TrainyardError
 from trainyard.spec.loading.stack import Stack
 from trainyard.spec.project import BUNDLED
@@ -29,7 +29,7 @@ _TOOLS = (
 
 
 @dataclass(frozen=True)
-class Order:
+class BundleRequest:
     target: Path
     since: Path | None
     systems: list[str]
@@ -37,24 +37,24 @@ class Order:
     python: str
 
 
-def pack(stack: Stack, order: Order, report: Report) -> str:
+def pack(stack: Stack, order: BundleRequest, report: Report) -> str:
     _require_possible(stack, order)
-    sources, known = stack.site.cluster.sources, archive.hashes_in(order.since) if order.since else set()
+    sources, known = stack.platform.cluster.sources, archive.hashes_in(order.since) if order.since else set()
     if sources.proxy:
         use_proxy(sources.proxy)
     cache_folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache_folder()) as name:
         files = project_files(stack, Path(name))
-        with reporting(report, "fetching packages"):
+        with report_progress(report, "fetching packages"):
             found = _fetch(stack, order, fetched := Path(name, "fetched"))
         files |= {f"{BUNDLED}/{file.relative_to(fetched)}": file for file in files_in(fetched)}
-        recipes = with_needs([*(carried := carried_by(stack)), *catalog.TOOLS])
+        recipes = with_needs([*(carried := artifacts_of(stack)), *catalog.TOOLS])
         for recipe in recipes:  # their licences are read from what they were built of
             ensure_built(recipe, sources, report)
         built = [file for recipe in carried for file in files_in(recipe.folder)]
         built += [file for recipe, pattern in _TOOLS for file in recipe.folder.glob(pattern)]
         files |= {f"{BUNDLED}/cache/{file.relative_to(cache_folder())}": file for file in built}
-        with reporting(report, "packing"):
+        with report_progress(report, "packing"):
             entries = archive.entries_of(files)
             hashes = {place: each["sha256"] for place, each in entries.items() if "sha256" in each}
             manifest = {"format": archive.FORMAT, "stack": stack.name, "python": order.python, "files": entries}
@@ -67,16 +67,18 @@ def pack(stack: Stack, order: Order, report: Report) -> str:
     return f"Wrote {order.target}: {order.target.stat().st_size / 1e6:,.1f} MB, SHA-256 {sha256_of(order.target)}"
 
 
-def carried_by(stack: Stack) -> list[Recipe]:
+def artifacts_of(stack: Stack) -> list[Recipe]:
     """The images that others are built on are pushed too. So is kube-proxy's, in an upgrade."""
     recipes = recipes_of(stack)
-    recipes += [catalog.kubernetes_image("kube-proxy", stack.site.cluster.kubernetes)] if stack.site.hosts else []
+    recipes += (
+        [catalog.kubernetes_image("kube-proxy", stack.platform.cluster.kubernetes)] if stack.platform.hosts else []
+    )
     below = with_needs(each for each in recipes if isinstance(each, Image))
     return [*recipes, *(each for each in below if isinstance(each, Image))]
 
 
-def _require_possible(stack: Stack, order: Order) -> None:
-    if stack.site.cluster.lab:
+def _require_possible(stack: Stack, order: BundleRequest) -> None:
+    if stack.platform.cluster.lab:
         raise TrainyardError("A bundle is for real hosts, or an existing cluster. This stack is a lab.")
     if unknown := set(order.systems) - SUITES.keys():
         raise TrainyardError(f"A bundle has packages for {' and '.join(SUITES)}, and not for {min(unknown)}.")
@@ -89,17 +91,17 @@ def _require_possible(stack: Stack, order: Order) -> None:
         for name in spec.images
         if not (is_built(name) or (spec.requirements and name == spec.image))
     }
-    if pulled and stack.site.hosts and not stack.site.cluster.mirrors.registry:
+    if pulled and stack.platform.hosts and not stack.platform.cluster.mirrors.registry:
         raise TrainyardError(
             f"Hosts would pull {', '.join(sorted(pulled))}. To bundle such an image, write `FROM` and its reference "
             "into images/NAME/Containerfile, and give the run `image: NAME`. Or set `mirrors.registry`."
         )
 
 
-def _fetch(stack: Stack, order: Order, folder: Path) -> list[packages.Package]:
-    gather_wheels(order.python, stack.site.cluster.sources, folder / "wheels")
+def _fetch(stack: Stack, order: BundleRequest, folder: Path) -> list[packages.Package]:
+    gather_wheels(order.python, stack.platform.cluster.sources, folder / "wheels")
     found = list(packages.in_wheels(folder / "wheels"))
-    for system in dict.fromkeys(order.systems if stack.site.hosts else []):
+    for system in dict.fromkeys(order.systems if stack.platform.hosts else []):
         repository(stack, system, order.packages, folder / "packages" / system)
         found += packages.in_repository(folder / "packages" / system)
     return found

@@ -18,10 +18,10 @@ _SECRET = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+\w|trainyard-invita
 
 def project_files(stack: Stack, scratch: Path) -> dict[str, Path]:
     """By their paths in the project."""
-    root, file, proxy = stack.project.root, stack.project.stack_file(stack.name), stack.site.cluster.proxy
+    root, file, proxy = stack.project.root, stack.project.stack_file(stack.name), stack.platform.cluster.proxy
     named = [*_ENTRY_FILES, *(() if root == SHIPPED else _OWN_FOLDERS), *([proxy.ca] if proxy and proxy.ca else [])]
     files = [each for name in named for each in files_in(root / Path(name).expanduser())]
-    files += [*Sections(file, stack.project).included, *files_of(stack.site, stack.project).values()]
+    files += [*Sections(file, stack.project).included, *files_of(stack.platform, stack.project).values()]
     shipped = tuple(SHIPPED / name for name in _OWN_FOLDERS)
     for run in stack.runs.values():
         if (

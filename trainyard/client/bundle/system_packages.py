@@ -23,9 +23,9 @@ _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 def wanted_sets(stack: Stack, system: str) -> list[tuple[str, ...]]:
     """What the roles would install on each kind of blank host, whatever file systems its kernel has."""
-    sets, shared = set(), shared_variables(stack.site, stack.project)
-    for name, host in stack.site.hosts.items():
-        variables = shared | host_variables(stack.site, name, stack.project)
+    sets, shared = set(), shared_variables(stack.platform, stack.project)
+    for name, host in stack.platform.hosts.items():
+        variables = shared | host_variables(stack.platform, name, stack.project)
         for has in (True, False):
             variables["found"] = {
                 "system": dict(zip(("id", "version_id"), system.split("-"), strict=True)),
@@ -77,7 +77,7 @@ def repository(stack: Stack, system: str, more: list[str], out: Path) -> None:
 
 def _require_drivers(stack: Stack, out: Path) -> None:
     offered = sorted({file.name.split("_")[1] for file in out.glob("nvidia*-kernel-dkms_*")})
-    for wanted in {host.nvidia.driver for host in stack.site.hosts.values() if host.gpus} - {None}:
+    for wanted in {host.nvidia.driver for host in stack.platform.hosts.values() if host.gpus} - {None}:
         if not any(version.startswith((f"{wanted}.", f"{wanted}-")) for version in offered):
             raise TrainyardError(f"A bundle takes Debian's newest driver, {offered[0]}, and `driver` is {wanted}.")
 
@@ -87,7 +87,7 @@ def _folder(system: str) -> Path:
 
 
 def _apt(stack: Stack, system: str) -> list[str]:
-    (main, security), suite, folder = archives(stack.site.cluster.sources), SUITES[system], _folder(system)
+    (main, security), suite, folder = archives(stack.platform.cluster.sources), SUITES[system], _folder(system)
     if not main:
         raise TrainyardError("A bundle is made on Debian 12, or with apt, Debian's keyring and `mirrors.apt`.")
     for name in ("lists/partial", "archives/partial", "none/partial", "empty"):

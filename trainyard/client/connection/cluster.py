@@ -13,7 +13,7 @@ from trainyard.client.hosts.ssh.tunnel import Tunnel
 from trainyard.client.lab.record import Lab, labs_folder
 from trainyard.client.system.waiting import wait_until
 from trainyard.common.errors import TrainyardError
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.project import Project
 
 if TYPE_CHECKING:
@@ -32,16 +32,16 @@ class Connection:
     """As the stack file has it. Empty for the current one."""
 
     @classmethod
-    def of(cls, stack: str, site: Site) -> Self:
-        if not site.hosts:
-            return cls(stack, "kubeconfig", site.cluster.kubeconfig or "")
-        return cls(stack, "lab" if site.cluster.lab else "hosts")
+    def of(cls, stack: str, platform: PlatformSpec) -> Self:
+        if not platform.hosts:
+            return cls(stack, "kubeconfig", platform.cluster.kubeconfig or "")
+        return cls(stack, "lab" if platform.cluster.lab else "hosts")
 
     @property
     def access(self) -> Access:
         return Access.of(Project.current(), self.stack, self.source == "lab")
 
-    def obstacle(self) -> str | None:
+    def not_ready_reason(self) -> str | None:
         """Why no request can be made now. Found without making one."""
         file = self._file
         if file.is_relative_to(labs_folder()):
@@ -63,8 +63,8 @@ class Connection:
             return _client(file, file.stat().st_mtime_ns, self._uses_proxy())
 
     def _opened(self) -> Path:
-        if obstacle := self.obstacle():
-            raise TrainyardError(obstacle)
+        if not_ready_reason := self.not_ready_reason():
+            raise TrainyardError(not_ready_reason)
         if tunnel := Tunnel.beside(file := self._file):
             tunnel.open()
         return file
@@ -77,7 +77,7 @@ class Connection:
         return self.source == "kubeconfig" and not self._file.with_name(Access.REGISTRY_FILE).is_file()
 
     def wait_for_server(self) -> None:
-        wait_until(self.kube().obstacle, _START_SECONDS, interval=0.5)
+        wait_until(self.kube().not_ready_reason, _START_SECONDS, interval=0.5)
 
     def registry(self) -> "Registry | None":
         """A stack of runs has one only if the registry's credentials lie beside its kubeconfig."""

@@ -44,7 +44,7 @@ class Access:
     def exists(self) -> bool:
         return self.kubeconfig.is_file() and self.registry_file.is_file()
 
-    def is_ending(self) -> bool:
+    def expires_soon(self) -> bool:
         """Whether the control hosts have renewed their certificates by now, and this copy is due to follow."""
         from cryptography import x509  # slow to import
 

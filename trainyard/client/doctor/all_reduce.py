@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from trainyard.client.connection.cluster import Connection
 from trainyard.client.doctor.findings import Finding, Level
 from trainyard.client.doctor.run_probe import Facts
-from trainyard.client.hosts.update.occupancy import Occupancy
+from trainyard.client.hosts.update.occupancy import HostUsage
 from trainyard.client.hosts.variables import CONTROL_TAINT
-from trainyard.client.runs import stop as ending
-from trainyard.client.runs.declaration import Home, declare
+from trainyard.client.runs.declaration import StackContext, declare
 from trainyard.client.runs.images import publish_images
+from trainyard.client.runs.stop import delete_run
 from trainyard.client.runs.submission import Secrets, submit
 from trainyard.client.runs.wait import follow
 from trainyard.client.system.progress import Report
@@ -29,7 +29,7 @@ Pairs = dict[tuple[str, str], float]
 
 
 def all_reduce_findings(
-    stack: Stack, now: Occupancy, facts: dict[str, Facts], image: str, report: Report
+    stack: Stack, now: HostUsage, facts: dict[str, Facts], image: str, report: Report
 ) -> Iterator[Finding]:
     idle = sorted(name for name, node in now.nodes.items() if _takes_runs(node) and not now.work_on(name))
     if len(idle) < 2:
@@ -44,10 +44,10 @@ def all_reduce_findings(
     node_of = {str(place["rank"]): place["node"] for place in status["pods"]}
     ranks = ((key.split("-")[1:], value) for key, value in status["results"].items() if key.startswith("gbit-"))
     pairs = {(node_of[one], node_of[other]): float(value) for (one, other), value in ranks}
-    yield from judged(pairs, status["results"]["transport"], facts)
+    yield from bandwidth_findings(pairs, status["results"]["transport"], facts)
 
 
-def judged(pairs: Pairs, transport: str, facts: dict[str, Facts]) -> Iterator[Finding]:
+def bandwidth_findings(pairs: Pairs, transport: str, facts: dict[str, Facts]) -> Iterator[Finding]:
     """Each host meets two others, so a slow one is the one that both its pairs have in common."""
     fastest, uses_fabric = max(pairs.values()), "IB" in transport
     for host in sorted({host for pair in pairs for host in pair}):
@@ -70,7 +70,7 @@ def _takes_runs(node: Object) -> bool:
 
 
 def _trial(stack: Stack, hosts: list[str], gpus: int, image: str, report: Report) -> Object:
-    connection, namespace = Connection.of(stack.name, stack.site), stack.site.cluster.namespace
+    connection, namespace = Connection.of(stack.name, stack.platform), stack.platform.cluster.namespace
     there = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": hosts}]}
     pod = {
         "affinity": {
@@ -84,9 +84,9 @@ def _trial(stack: Stack, hosts: list[str], gpus: int, image: str, report: Report
     kube, too_long = connection.kube(), threading.Event()
     (timer := threading.Timer(_SECONDS, too_long.set)).start()
     try:
-        ending.remove(kube, _NAME, namespace, _OWNER)  # what a killed `doctor` left
-        live = submit(kube, declare(run, Home(stack.project, namespace, _OWNER, {}), []), None, Secrets())
+        delete_run(kube, _NAME, namespace, _OWNER)  # what a killed `doctor` left
+        live = submit(kube, declare(run, StackContext(stack.project, namespace, _OWNER, {}), []), None, Secrets())
         return follow(kube, live, "finished", lambda news: report(f"all-reduce: {news}"), too_long)
     finally:
         timer.cancel()
-        ending.remove(kube, _NAME, namespace, _OWNER)
+        delete_run(kube, _NAME, namespace, _OWNER)

@@ -5,23 +5,23 @@ from collections.abc import Iterator
 from trainyard.client.doctor.findings import Finding, Level
 from trainyard.common.diagnose.gpus import offered_gpus
 from trainyard.common.kube.kinds import Object, condition
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 
 
-def node_findings(site: Site, nodes: dict[str, Object]) -> Iterator[Finding]:
-    for name in site.in_service() if site.hosts else nodes:
+def node_findings(platform: PlatformSpec, nodes: dict[str, Object]) -> Iterator[Finding]:
+    for name in platform.in_service() if platform.hosts else nodes:
         if name not in nodes:
             yield Finding("nodes", name, Level.WARNING, "it is not in the cluster yet. `pulumi up` adds it.")
             continue
         unready = f"it is not ready. See `kubectl describe node {name}`."
         yield Finding.of("nodes", name, None if condition(nodes[name], "Ready") else unready)
-        if name in site.hosts and site.hosts[name].gpus:
-            declared, offered = site.hosts[name].offered_gpus, offered_gpus(nodes[name])
+        if name in platform.hosts and platform.hosts[name].gpus:
+            declared, offered = platform.hosts[name].offered_gpus, offered_gpus(nodes[name])
             differs = f"it offers {offered} GPUs to pods, and should offer {declared}."
             level = Level.PROBLEM if offered < declared else Level.WARNING
             yield Finding.of("gpus", name, differs if offered != declared else None, level)
-    for name in sorted(nodes.keys() - site.hosts.keys()) if site.hosts else []:
+    for name in sorted(nodes.keys() - platform.hosts.keys()) if platform.hosts else []:
         yield Finding("nodes", name, Level.WARNING, "it is in the cluster, but not in the stack file.")
-    if (control := len(site.hosts_with("control"))) and control % 2 == 0:
+    if (control := len(platform.hosts_with("control"))) and control % 2 == 0:
         message = f"{control} control hosts survive no more losses than {control - 1}. Add one."
         yield Finding("etcd", "cluster", Level.WARNING, message)

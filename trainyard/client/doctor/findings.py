@@ -20,8 +20,8 @@ class Finding:
     message: str
 
     @classmethod
-    def of(cls, check: str, subject: str, trouble: str | None, level: Level = Level.PROBLEM) -> Self:
-        return cls(check, subject, level if trouble else Level.OK, trouble or "")
+    def of(cls, check: str, subject: str, diagnosis: str | None, level: Level = Level.PROBLEM) -> Self:
+        return cls(check, subject, level if diagnosis else Level.OK, diagnosis or "")
 
 
 def text(findings: list[Finding]) -> str:

@@ -6,7 +6,7 @@ from ipaddress import IPv4Address, IPv4Network
 
 from trainyard.client.doctor.findings import Finding, Level
 from trainyard.client.doctor.run_probe import Facts
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.platform.host import Host
 from trainyard.spec.values import seconds_of
 
@@ -16,17 +16,17 @@ _CERTIFICATE_DAYS = 30
 _OWN_LINKS = ("cni0", "flannel.1")
 
 
-def host_findings(site: Site, facts: dict[str, Facts]) -> Iterator[Finding]:
+def host_findings(platform: PlatformSpec, facts: dict[str, Facts]) -> Iterator[Finding]:
     mtus = Counter(each["link"]["mtu"] for each in facts.values() if each["link"])
     for name, found in facts.items():
-        host = site.hosts[name]
+        host = platform.hosts[name]
         yield Finding.of("clock", name, _clock(found))
         short = f"only {found['free_gb']:.0f} GB are free for images. Set `data_root` to a larger disk."
         yield Finding.of("disk", name, short if found["free_gb"] < _LEAST_GB else None, Level.WARNING)
         yield Finding.of("ports", name, _ports(found))
-        yield Finding.of("subnets", name, _subnets(site, host, found))
+        yield Finding.of("subnets", name, _subnets(platform, host, found))
         yield Finding.of("mtu", name, _mtu(found, mtus))
-        yield from (Finding.of("mirrors", name, trouble and f"{trouble}.") for trouble in found["mirrors"])
+        yield from (Finding.of("mirrors", name, diagnosis and f"{diagnosis}.") for diagnosis in found["mirrors"])
         for firewall in found["firewalls"]:
             yield Finding("firewall", name, Level.WARNING, f"{firewall} is on. It must let the hosts and pods talk.")
         if host.gpus:
@@ -37,7 +37,7 @@ def host_findings(site: Site, facts: dict[str, Facts]) -> Iterator[Finding]:
         if host.rdma and found["is_node"]:
             yield from _fabric(name, host, found)
         if found["is_node"]:
-            yield from _node(site, name, found)
+            yield from _node(platform, name, found)
 
 
 def _clock(found: Facts) -> str | None:
@@ -50,14 +50,14 @@ def _ports(found: Facts) -> str | None:
     return f"something listens on {', '.join(map(str, taken))}, which the cluster needs. Stop it." if taken else None
 
 
-def _subnets(site: Site, host: Host, found: Facts) -> str | None:
+def _subnets(platform: PlatformSpec, host: Host, found: Facts) -> str | None:
     routes = [each for each in found["routes"] if each["dst"] != "default" and each.get("dev") not in _OWN_LINKS]
     for key in ("pod_subnet", "service_subnet"):
-        subnet = IPv4Network(getattr(site.cluster, key))
+        subnet = IPv4Network(getattr(platform.cluster, key))
         for route in routes:
             if subnet.overlaps(IPv4Network(route["dst"], strict=False)):
                 return f"its route to {route['dst']} overlaps the {key} {subnet}. Set another `{key}`."
-    endpoint, own = site.cluster.endpoint, found["link"].get("subnet")
+    endpoint, own = platform.cluster.endpoint, found["link"].get("subnet")
     if endpoint and own and "control" in host.roles and IPv4Address(endpoint) not in IPv4Network(own, strict=False):
         return f"the endpoint {endpoint} is not on its network {own}, and so cannot float there."
     return None
@@ -91,7 +91,7 @@ def _fabric(name: str, host: Host, found: Facts) -> Iterator[Finding]:
         yield Finding.of("gpudirect", name, None if found["has_gpu_direct"] else copies, Level.WARNING)
 
 
-def _node(site: Site, name: str, found: Facts) -> Iterator[Finding]:
+def _node(platform: PlatformSpec, name: str, found: Facts) -> Iterator[Finding]:
     silent = "the cluster's DNS does not answer from here. See `kubectl get pods -n kube-system`."
     yield Finding.of("dns", name, None if found["resolves"] else silent)
     lost = ", ".join(found["lost_volumes"])
@@ -100,11 +100,11 @@ def _node(site: Site, name: str, found: Facts) -> Iterator[Finding]:
         file = min(days, key=days.__getitem__)
         ending = f"{file} ends in {days[file]:.0f} days. Raise `generation` under `certificates`."
         yield Finding.of("certificates", name, ending if days[file] < _CERTIFICATE_DAYS else None)
-    if "control" in site.hosts[name].roles:
-        is_late = found["snapshot_seconds"] > 2 * seconds_of(site.cluster.etcd.snapshot_every) + 60
+    if "control" in platform.hosts[name].roles:
+        is_late = found["snapshot_seconds"] > 2 * seconds_of(platform.cluster.etcd.snapshot_every) + 60
         late = "the last snapshot of etcd is overdue. See `journalctl -u trainyard-snapshot` there."
         yield Finding.of("snapshots", name, late if is_late else None, Level.WARNING)
-        if site.cluster.monitoring:
+        if platform.cluster.monitoring:
             yield Finding.of("monitoring", name, "Prometheus does not answer." if found["alerts"] is None else None)
     for alert in found["alerts"] or []:
         yield Finding("alerts", alert["labels"]["alertname"], Level.WARNING, alert["annotations"]["summary"])

@@ -66,7 +66,7 @@ def is_taken(port: int, kind: int) -> bool:
     return False
 
 
-def mirror_trouble(url: str, authority: str) -> str:
+def mirror_problem(url: str, authority: str) -> str:
     trust = ssl.create_default_context()
     if authority:
         trust.load_verify_locations(cadata=authority)
@@ -143,7 +143,7 @@ def main() -> None:
             *(["ufw"] if "ENABLED=yes" in read("/etc/ufw/ufw.conf") else []),
             *(["firewalld"] if printed("systemctl", "is-active", "firewalld") else []),
         ],
-        "mirrors": [mirror_trouble(url.format(suite=suite), asked["authority"]) for url in urls],
+        "mirrors": [mirror_problem(url.format(suite=suite), asked["authority"]) for url in urls],
         "nvml": asked["nvml"] and json.loads(printed(sys.executable, "-c", asked["nvml"], seconds=30) or "null"),
     }
     print(json.dumps(found | (of_node(asked) if found["is_node"] else {})))

@@ -18,10 +18,10 @@ Facts = dict[str, Any]
 _KUBELET_PORT, _VXLAN_PORT, _CONTROL_PORTS = 10250, 8472, (2379, 2380, 10257, 10259)
 
 
-def ask_hosts(route: Route, stack: Stack) -> tuple[dict[str, Facts], list[Finding]]:
+def probe_hosts(route: Route, stack: Stack) -> tuple[dict[str, Facts], list[Finding]]:
     """The facts of those that answer, and why the others do not."""
     probe = Path(__file__).with_name("probe.py").read_text()
-    proxy = shared_variables(route.site, route.project)["proxy"] or {}
+    proxy = shared_variables(route.platform, route.project)["proxy"] or {}
 
     def ask(host: str) -> Facts | Finding:
         command, password = as_root(stack, "python3", "-c", probe, json.dumps(_questions(route, host, proxy)))
@@ -35,7 +35,7 @@ def ask_hosts(route: Route, stack: Stack) -> tuple[dict[str, Facts], list[Findin
             )
         return Finding("sudo", host, Level.PROBLEM, route.explain(host, answer.stderr))
 
-    answers = route.for_each(route.site.in_service(), ask)
+    answers = route.for_each(route.platform.in_service(), ask)
     facts = {host: answer for host, answer in answers.items() if not isinstance(answer, Finding)}
     reached = [Finding.of(check, host, None) for host in facts for check in ("ssh", "sudo")]
     return facts, reached + [answer for answer in answers.values() if isinstance(answer, Finding)]
@@ -43,9 +43,9 @@ def ask_hosts(route: Route, stack: Stack) -> tuple[dict[str, Facts], list[Findin
 
 def _questions(route: Route, name: str, proxy: Facts) -> Facts:
     cluster, host, variables = (
-        route.site.cluster,
-        route.site.hosts[name],
-        host_variables(route.site, name, route.project),
+        route.platform.cluster,
+        route.platform.hosts[name],
+        host_variables(route.platform, name, route.project),
     )
     mirrors, is_control = cluster.mirrors, "control" in host.roles
     control_ports = [

@@ -10,19 +10,21 @@ from trainyard.client.federation.invite import (
     participant_in,
 )
 from trainyard.client.lab.commands import start_lab
-from trainyard.client.lab.link import let_through
+from trainyard.client.lab.link import allow_port
 from trainyard.client.lab.record import Lab
 from trainyard.client.system.progress import Report
 from trainyard.common.errors import TrainyardError
-from trainyard.spec.loading.stack import Stack, load_uninvited
+from trainyard.spec.loading.stack import Stack, load_without_invitations
 from trainyard.spec.project import Project
 
 
-def federate(project: Project, hub_name: str, run_name: str | None, is_confirmed: bool, report: Report) -> None:
+def bring_up_federation(
+    project: Project, hub_name: str, run_name: str | None, is_confirmed: bool, report: Report
+) -> None:
     """Each site that has a stack of its name in the project is brought up. The others are left to their owners."""
-    hub = load_uninvited(project, hub_name)
+    hub = load_without_invitations(project, hub_name)
     coordinator, settings = coordinator_in(hub, run_name)
-    sites = [load_uninvited(project, name) for name in settings.sites if name in project.stack_names()]
+    sites = [load_without_invitations(project, name) for name in settings.sites if name in project.stack_names()]
     if not sites:
         raise TrainyardError(
             f"No stack is named as one of the `sites`, such as stacks/Pulumi.{settings.sites[0]}.yaml."
@@ -31,13 +33,13 @@ def federate(project: Project, hub_name: str, run_name: str | None, is_confirmed
         if stack.runs[name].spec.wait == "finished":
             raise TrainyardError(f"{name} in {stack.name} cannot finish before the others start. Remove its `wait`.")
     stacks = {stack.name: stack for stack in (hub, *sites)}
-    for stack in (stack for stack in stacks.values() if stack.site.cluster.lab):
+    for stack in (stack for stack in stacks.values() if stack.platform.cluster.lab):
         start_lab(stack, report)
-        if hub.site.cluster.lab and stack.name != hub.name:
-            let_through(_lab_of(stack), _lab_of(hub), address_of(hub, settings))
+        if hub.platform.cluster.lab and stack.name != hub.name:
+            allow_port(_lab_of(stack), _lab_of(hub), address_of(hub, settings))
     for site in sites:  # each is read anew, since the last turn may have set a secret in it
-        invitation = issue(load_uninvited(project, hub_name), coordinator, site.name)
-        accept(load_uninvited(project, site.name), None, invitation)
+        invitation = issue(load_without_invitations(project, hub_name), coordinator, site.name)
+        accept(load_without_invitations(project, site.name), None, invitation)
     for name in stacks:
         words = ["pulumi", "up", f"--stack={name}", *(["--yes"] if is_confirmed else [])]
         if subprocess.run(words, cwd=project.root, check=False).returncode:

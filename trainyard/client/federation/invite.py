@@ -4,7 +4,7 @@ import json
 import secrets
 from pathlib import Path
 
-from trainyard.client.hosts.secrets import reveal
+from trainyard.client.hosts.secrets import decrypt
 from trainyard.client.lab.record import Lab
 from trainyard.client.lab.settings import with_lab_settings
 from trainyard.client.system.commands import run
@@ -15,7 +15,7 @@ from trainyard.spec.federation import COORDINATOR, Coordinate
 from trainyard.spec.loading.problems import suggestion
 from trainyard.spec.loading.sections import Sections
 from trainyard.spec.loading.stack import Stack
-from trainyard.spec.rules.federation import coordinated, joined
+from trainyard.spec.rules.federation import coordinator_settings, join_settings_of
 from trainyard.spec.secret import Secret
 
 
@@ -29,12 +29,16 @@ def _only(names: list[str], wanted: str | None, stack: Stack, what: str) -> str:
 
 def coordinator_in(stack: Stack, wanted: str | None) -> tuple[str, Coordinate]:
     runs = stack.runs.items()
-    found = {name: own for name, each in runs if (own := coordinated(each.spec)) and each.spec.command == COORDINATOR}
+    found = {
+        name: own
+        for name, each in runs
+        if (own := coordinator_settings(each.spec)) and each.spec.command == COORDINATOR
+    }
     return (name := _only(list(found), wanted, stack, "coordinates")), found[name]
 
 
 def participant_in(stack: Stack, wanted: str | None) -> str:
-    return _only([name for name, each in stack.runs.items() if joined(each.spec)], wanted, stack, "joins")
+    return _only([name for name, each in stack.runs.items() if join_settings_of(each.spec)], wanted, stack, "joins")
 
 
 def require_invited(settings: Coordinate, site: str) -> None:
@@ -44,11 +48,11 @@ def require_invited(settings: Coordinate, site: str) -> None:
 
 def address_of(stack: Stack, settings: Coordinate) -> str:
     host, _, port = settings.address.rpartition(":")
-    if host not in (site := stack.site).hosts:
+    if host not in (platform := stack.platform).hosts:
         return settings.address
-    if site.cluster.lab:
-        site = with_lab_settings(site, Lab.of(stack.project, stack.name), stack.name)
-    return f"{site.hosts[host].address}:{port}"
+    if platform.cluster.lab:
+        platform = with_lab_settings(platform, Lab.of(stack.project, stack.name), stack.name)
+    return f"{platform.hosts[host].address}:{port}"
 
 
 def issue(stack: Stack, run_name: str | None, site: str) -> Invitation:
@@ -56,14 +60,14 @@ def issue(stack: Stack, run_name: str | None, site: str) -> Invitation:
     require_invited(settings, site)
     address = address_of(stack, settings)
     if settings.key:
-        return invitation_for(reveal(stack, settings.key), site, address)
+        return invitation_for(decrypt(stack, settings.key), site, address)
     _store(stack, name, "coordinate.key", key := secrets.token_urlsafe(32))
     return invitation_for(key, site, address)
 
 
 def accept(stack: Stack, run_name: str | None, invitation: Invitation) -> str:
     name = participant_in(stack, run_name)
-    join = joined(stack.runs[name].spec)
+    join = join_settings_of(stack.runs[name].spec)
     if not (join and join.invitation and _is_same(stack, join.invitation, invitation)):
         _store(stack, name, "join.invitation", invitation.text())
     return f"{name} joins {invitation.address} as {invitation.site}, with the next `pulumi up -s {stack.name}`."
@@ -72,7 +76,7 @@ def accept(stack: Stack, run_name: str | None, invitation: Invitation) -> str:
 def _is_same(stack: Stack, stored: Secret, new: Invitation) -> bool:
     """The authority's certificate is signed anew each time, and the token tells whether it is the same one's."""
     try:
-        return invitation_in(reveal(stack, stored))._replace(authority=new.authority) == new
+        return invitation_in(decrypt(stack, stored))._replace(authority=new.authority) == new
     except ValueError:
         return False
 

@@ -32,7 +32,7 @@ def join_settings(mapping: Path | None, options: dict[str, Any]) -> Join:
     return join
 
 
-def take_part(invitation: Invitation, join: Join, command: list[str]) -> int:
+def run_participant(invitation: Invitation, join: Join, command: list[str]) -> int:
     """The command's exit status."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, ADAPTER_FILE).write_text(adapter(), encoding="utf-8")

@@ -3,14 +3,14 @@
 import json
 from typing import Any
 
-from trainyard.client.pod_programs import program
-from trainyard.client.runs.render.context import Setting, secret_name
+from trainyard.client.pod_programs import program_text
+from trainyard.client.runs.render.context import RenderContext, secret_name
 from trainyard.common.api.run import DOMAIN
 from trainyard.pod.api import OWN_FOLDER
 from trainyard.spec.derive.roles import kind_of
-from trainyard.spec.derive.variables import as_plain_text
+from trainyard.spec.derive.variables import escape_variables
 from trainyard.spec.federation import COORDINATOR, INVITATION, KEY, SITES, Coordinate, Join
-from trainyard.spec.rules.federation import coordinated, joined
+from trainyard.spec.rules.federation import coordinator_settings, join_settings_of
 from trainyard.spec.run import RunSpec
 from trainyard.spec.values import seconds_of
 
@@ -21,7 +21,7 @@ _OWN_PORT = 8443
 
 
 def adapter() -> str:
-    return program("site_adapter")
+    return program_text("site_adapter")
 
 
 def site_variables(join: Join, invitation_file: str) -> dict[str, str]:
@@ -42,26 +42,26 @@ def served_port(spec: RunSpec) -> int:
 
 
 def federated(spec: RunSpec) -> RunSpec:
-    if (settings := coordinated(spec)) and spec.command == COORDINATOR:
+    if (settings := coordinator_settings(spec)) and spec.command == COORDINATOR:
         variables = coordinator_variables(settings, _FOLDER, "0.0.0.0", served_port(spec))
         return spec.model_copy(update={"env": spec.env | variables})
-    if (join := joined(spec)) is None:
+    if (join := join_settings_of(spec)) is None:
         return spec
     if not join.invitation:
         return spec.model_copy(update={"env": spec.env | {"TRAINYARD_COORDINATOR": join.address}})
     # Only a shell can keep what the image has on that path.
     setup = [f'export PYTHONPATH="{_FOLDER}${{PYTHONPATH:+:$PYTHONPATH}}"', *filter(None, [spec.setup])]
-    variables = {name: as_plain_text(text) for name, text in site_variables(join, f"{_FOLDER}/invitation").items()}
+    variables = {name: escape_variables(text) for name, text in site_variables(join, f"{_FOLDER}/invitation").items()}
     return spec.model_copy(update={"env": spec.env | variables, "setup": "\n".join(setup)})
 
 
-def federation_overlay(spec: RunSpec, setting: Setting) -> dict[str, Any]:
+def federation_overlay(spec: RunSpec, context: RenderContext) -> dict[str, Any]:
     """Files, and not variables: a list of sites must change in a pod that runs."""
     if not (spec.federation and (secrets := spec.federation.secrets())):
         return {}
     keys = [KEY, SITES] if KEY in secrets else [INVITATION]
     items = [{"key": key, "path": key.partition(".")[2]} for key in keys]
-    sources: list[dict[str, Any]] = [{"secret": {"name": secret_name(setting.name), "items": items}}]
+    sources: list[dict[str, Any]] = [{"secret": {"name": secret_name(context.name), "items": items}}]
     mount = {"name": "trainyard-federation", "mountPath": _FOLDER, "readOnly": True}
     pod = {
         "containers": [{"name": spec.container or kind_of(spec), "volumeMounts": [mount]}],

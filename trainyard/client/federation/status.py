@@ -10,7 +10,7 @@ from trainyard.common.kube.kinds import SERVICE, Object
 
 
 @dataclass(frozen=True)
-class SiteNews:
+class SiteStatus:
     state: str
     round: int
     loss: float | None
@@ -29,11 +29,11 @@ class SiteNews:
 
 
 @dataclass(frozen=True)
-class News:
+class FederationStatus:
     round: int
     rounds: int
     waiting: str
-    sites: dict[str, SiteNews]
+    sites: dict[str, SiteStatus]
 
     @property
     def progress(self) -> str:
@@ -43,18 +43,20 @@ class News:
         return [f"{name}: {site}" for name, site in self.sites.items()]
 
 
-def news_of(status: Status) -> News | None:
+def federation_status(status: Status) -> FederationStatus | None:
     """Any job may print a result of that name."""
     try:
         return (
-            TypeAdapter(News).validate_python(found) if (found := status.get("results", {}).get("federation")) else None
+            TypeAdapter(FederationStatus).validate_python(found)
+            if (found := status.get("results", {}).get("federation"))
+            else None
         )
     except ValidationError:
         return None
 
 
 def other_results(status: Status) -> dict[str, Any]:
-    is_shown_apart = news_of(status) is not None
+    is_shown_apart = federation_status(status) is not None
     return {key: value for key, value in status.get("results", {}).items() if key != "federation" or not is_shown_apart}
 
 
@@ -63,7 +65,7 @@ def _size(count: int) -> str:
     return f"{count / 1000**power:.4g} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
 
 
-def door(run_name: str, namespace: str, ports: dict[str, int]) -> Object:
+def coordinator_service(run_name: str, namespace: str, ports: dict[str, int]) -> Object:
     """Every host answers, so the pod may move."""
     spec = {"type": "NodePort", "selector": {RUN_LABEL: run_name}, "ports": [ports]}
     return SERVICE.new(f"{stem(run_name)}-federation", namespace, metadata={"labels": {RUN_LABEL: run_name}}, spec=spec)

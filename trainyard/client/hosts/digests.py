@@ -10,7 +10,7 @@ from trainyard.client.build.catalog import HADOOP, archives_of, host_archives
 from trainyard.client.hosts.variables import allow_list, host_variables, shared_variables
 from trainyard.client.system.files import digest_of, files_in
 from trainyard.common.errors import TrainyardError
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.project import SHIPPED, Project
 
 _READ_BY_SERVICES = {"kubernetes": True, "proxy": True, "kubelet": True, "containerd": True, "etcd": {"restore"}}
@@ -23,34 +23,43 @@ _SERVICE_SOFTWARE_OF_0_1 = {"1.33": "b92dce39e36e3174", "1.34": "be893b1e4ef2360
 _COMMENT = re.compile(rb"(?m)^[ \t]*(#( (?!.*\{[{%]).*)?|\{#.*#\})?\r?(\n|\Z)")
 
 
-def fleet_digests(site: Site, project: Project) -> dict[str, object]:
+def fleet_digests(platform: PlatformSpec, project: Project) -> dict[str, object]:
     """Returns the fleet's inputs: a hash for each host, and hashes of the services and the allow list."""
     folders = dict.fromkeys([project.root / "playbooks", SHIPPED / "playbooks"])  # in a checkout the two are one
-    archives = (HADOOP, *host_archives(site.cluster.kubernetes, with_gpus=True).values(), *archives_of(site).values())
+    archives = (
+        HADOOP,
+        *host_archives(platform.cluster.kubernetes, with_gpus=True).values(),
+        *archives_of(platform).values(),
+    )
     roles = _digest_without_comments([project.root / "site.yml", *folders])
-    shared = digest_of([roles, shared_variables(site, project), [archive.key for archive in archives]])
+    shared = digest_of([roles, shared_variables(platform, project), [archive.key for archive in archives]])
     return {
-        "hosts": {name: digest_of([shared, host_variables(site, name, project)])[:16] for name in site.hosts},
-        "service_software": _service_software(site, project),
-        "allowed": digest_of(allow_list(site))[:16],
+        "hosts": {name: digest_of([shared, host_variables(platform, name, project)])[:16] for name in platform.hosts},
+        "service_software": _service_software(platform, project),
+        "allowed": digest_of(allow_list(platform))[:16],
     }
 
 
-def may_restart_services(old: Site, old_software: str | None, new: Site, new_software: str) -> bool:
+def may_restart_services(old: PlatformSpec, old_software: str | None, new: PlatformSpec, new_software: str) -> bool:
     """Returns whether a change may restart kubelets or the API server."""
 
-    def settings(site: Site) -> list[object]:
-        control = site.hosts_with("control")
-        read = site.cluster.model_dump(mode="json", include=_READ_BY_SERVICES)  # type: ignore[arg-type]
-        return [read, site.api_address, site.api_port, dict(zip(control, site.addresses_of(control), strict=True))]
+    def settings(platform: PlatformSpec) -> list[object]:
+        control = platform.hosts_with("control")
+        read = platform.cluster.model_dump(mode="json", include=_READ_BY_SERVICES)  # type: ignore[arg-type]
+        return [
+            read,
+            platform.api_address,
+            platform.api_port,
+            dict(zip(control, platform.addresses_of(control), strict=True)),
+        ]
 
     old_software = old_software or _SERVICE_SOFTWARE_OF_0_1[old.cluster.kubernetes]
     return old_software != new_software or settings(old) != settings(new)
 
 
-def _service_software(site: Site, project: Project) -> str:
+def _service_software(platform: PlatformSpec, project: Project) -> str:
     roles = filter(None, (project.find("playbooks/roles", name) for name in _SERVICE_ROLES))
-    archives = host_archives(site.cluster.kubernetes, with_gpus=True)
+    archives = host_archives(platform.cluster.kubernetes, with_gpus=True)
     return digest_of([_digest_without_comments(roles), [archives[name].key for name in _SERVICE_ARCHIVES]])[:16]
 
 

@@ -12,15 +12,15 @@ from trainyard.client.connection.credentials import Access
 from trainyard.client.hosts import variables
 from trainyard.client.hosts.bundled import package_archives
 from trainyard.client.hosts.ssh.route import Route
-from trainyard.client.hosts.ssh.survey import Survey
+from trainyard.client.hosts.ssh.survey import Reachability
 from trainyard.client.lab.record import Lab
 from trainyard.client.lab.settings import with_lab_settings
 from trainyard.common.errors import TrainyardError
 from trainyard.spec.loading.stack import load_named
-from trainyard.spec.platform.cluster import API_PORT, Site
+from trainyard.spec.platform.cluster import API_PORT, PlatformSpec
 from trainyard.spec.project import Project
 
-SITE_VARIABLE = "TRAINYARD_SITE"
+SETTINGS_VARIABLE = "TRAINYARD_SITE"
 """Names a file that stands in for the stack file, so that `destroy` acts on the hosts that were built."""
 
 
@@ -31,8 +31,10 @@ class Inventory:
     hosts: dict[str, dict[str, Any]]
 
 
-def route_to(site: Site, project: Project, stack: str) -> Route:
-    return Route(with_lab_settings(site, Lab.of(project, stack), stack) if site.cluster.lab else site, project)
+def route_to(platform: PlatformSpec, project: Project, stack: str) -> Route:
+    return Route(
+        with_lab_settings(platform, Lab.of(project, stack), stack) if platform.cluster.lab else platform, project
+    )
 
 
 def inventory_for_ansible(project_file: str, stack: str | None, control_host: str | None) -> Inventory:
@@ -40,20 +42,22 @@ def inventory_for_ansible(project_file: str, stack: str | None, control_host: st
     if stack is None and len(names := project.stack_names()) != 1:
         raise TrainyardError(f"Say which stack, with `-e stack=NAME`. There are: {', '.join(names) or 'none'}.")
     name = project.choose_stack(stack and str(stack))
-    given = os.environ.get(SITE_VARIABLE)
-    site = Site.model_validate_json(Path(given).read_text()) if given else load_named(project, name).site
-    if not site.hosts:
+    given = os.environ.get(SETTINGS_VARIABLE)
+    platform = (
+        PlatformSpec.model_validate_json(Path(given).read_text()) if given else load_named(project, name).platform
+    )
+    if not platform.hosts:
         raise TrainyardError(f"The stack {name} declares no hosts, so Ansible has nothing to do.")
-    (route := route_to(site, project, name)).open()
-    if control_host is None and len(site.hosts_with("control")) > 1:
-        control_host = Survey.of(route, []).acting_control(route)
-    return inventory_of(route, name, control_host or site.hosts_with("control")[0])
+    (route := route_to(platform, project, name)).open()
+    if control_host is None and len(platform.hosts_with("control")) > 1:
+        control_host = Reachability.of(route, []).active_control_host(route)
+    return inventory_of(route, name, control_host or platform.hosts_with("control")[0])
 
 
 def inventory_of(route: Route, stack: str, control_host: str) -> Inventory:
-    site, archives = route.site, catalog.archives_of(route.site)
-    server = f"--server=https://{site.hosts[control_host].address}:{API_PORT}"
-    shared = variables.shared_variables(site, route.project) | {
+    platform, archives = route.platform, catalog.archives_of(route.platform)
+    server = f"--server=https://{platform.hosts[control_host].address}:{API_PORT}"
+    shared = variables.shared_variables(platform, route.project) | {
         # Ansible's default adds compression, which only slows the copying of compressed archives.
         "ansible_ssh_args": "-o ControlMaster=auto -o ControlPersist=30s",
         "ansible_ssh_host_key_checking": True,  # ansible-runner's default is off
@@ -61,26 +65,26 @@ def inventory_of(route: Route, stack: str, control_host: str) -> Inventory:
         "ansible_python_interpreter": "/usr/bin/python3",
         "stack_name": stack,
         "control_host": control_host,
-        "control_address": site.hosts[control_host].address,
+        "control_address": platform.hosts[control_host].address,
         "registry_ports": {purpose: variables.PORTS[purpose] for purpose in ("pull", "push")},
-        "volume_names": [name for name, each in site.deployed_volumes().items() if each.kind == "moosefs"],
-        "may_reboot": site.cluster.reboot,
-        "allow_list": variables.allow_list(site),
-        "node_marks": variables.declared_marks(site),
-        "access_folder": str(Access.of(route.project, stack, site.cluster.lab).folder),
+        "volume_names": [name for name, each in platform.deployed_volumes().items() if each.kind == "moosefs"],
+        "may_reboot": platform.cluster.reboot,
+        "allow_list": variables.allow_list(platform),
+        "node_marks": variables.declared_node_metadata(platform),
+        "access_folder": str(Access.of(route.project, stack, platform.cluster.lab).folder),
         "jump": route.jump and asdict(route.jump),
-        "sources": site.cluster.sources.model_dump(),
+        "sources": platform.cluster.sources.model_dump(),
         "archives": {name: {"file": str(each.file), "key": each.key} for name, each in archives.items()}
         | package_archives(route.project),
-        "ascend_sources": {key: str(file) for key, file in files_of(site, route.project).items()},
+        "ascend_sources": {key: str(file) for key, file in files_of(platform, route.project).items()},
         "kubectl": ["kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", server, "--request-timeout=30s"],
     }
     # A project's own roles may read these of `cluster` too.
-    shared["cluster"] = site.cluster.model_copy(update={"ssh": route.settings()}).model_dump(mode="json")
-    groups = {"control": site.in_service("control"), "workers": site.in_service("worker")}
+    shared["cluster"] = platform.cluster.model_copy(update={"ssh": route.settings()}).model_dump(mode="json")
+    groups = {"control": platform.in_service("control"), "workers": platform.in_service("worker")}
     hosts = {
-        name: variables.host_variables(site, name, route.project) | _connection(route, name)
-        for name in site.in_service()
+        name: variables.host_variables(platform, name, route.project) | _connection(route, name)
+        for name in platform.in_service()
     }
     return Inventory(groups, shared, hosts)
 

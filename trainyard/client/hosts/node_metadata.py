@@ -7,8 +7,8 @@ from typing import Any, TypedDict
 from trainyard.client.hosts.variables import CONTROL_TAINT
 from trainyard.client.system.waiting import wait_until
 from trainyard.common.api.run import DOMAIN
-from trainyard.common.kube.cache import Surroundings
-from trainyard.common.kube.client import Kube, patiently
+from trainyard.common.kube.cache import ClusterCache
+from trainyard.common.kube.client import Kube, retry_transient
 from trainyard.common.kube.kinds import Object
 
 ANNOTATION = f"{DOMAIN}/marks"
@@ -69,7 +69,7 @@ def _text(taint: Mapping[str, str]) -> str:
     return f"{taint['key']}={taint.get('value', '')}:{taint['effect']}"
 
 
-def apply_marks(
+def apply_node_metadata(
     kube: Kube,
     declared: Mapping[str, Declared],
     prepared: Mapping[str, Prepared] | None = None,
@@ -79,8 +79,8 @@ def apply_marks(
     """Returns the nodes that differed. It waits for the `prepared` ones to appear."""
     changed: set[str] = set()
 
-    def obstacle() -> str | None:
-        nodes = Surroundings(kube).nodes()
+    def not_ready_reason() -> str | None:
+        nodes = ClusterCache(kube).nodes()
         for name in sorted(declared.keys() & nodes.keys()):
             if change := change_for(nodes[name], declared[name], (prepared or {}).get(name), name in held):
                 changed.add(name)
@@ -89,5 +89,5 @@ def apply_marks(
         missing = sorted((prepared or {}).keys() - nodes.keys())
         return f"{', '.join(missing)} did not appear in the cluster" if missing and not dry_run else None
 
-    wait_until(lambda: patiently(obstacle), _SECONDS, interval=0.5)
+    wait_until(lambda: retry_transient(not_ready_reason), _SECONDS, interval=0.5)
     return sorted(changed)

@@ -11,12 +11,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from trainyard.client.hosts.events import EventReader
-from trainyard.client.hosts.inventory import SITE_VARIABLE
+from trainyard.client.hosts.inventory import SETTINGS_VARIABLE
 from trainyard.client.system import orphans
 from trainyard.client.system.commands import CommandError, run
 from trainyard.client.system.progress import Report
 from trainyard.common.errors import TrainyardError
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.project import Project
 
 _PLAYBOOK_SECONDS = 6 * 3600  # first builds included
@@ -26,7 +26,7 @@ _PLAYBOOK_SECONDS = 6 * 3600  # first builds included
 class Ansible:
     project: Project
     stack: str
-    site: Site
+    platform: PlatformSpec
     report: Report
     sudo_password: str = field(default="", repr=False)
     variables: Mapping[str, object] = field(default_factory=dict)
@@ -55,7 +55,7 @@ class Ansible:
             return orphans.cancelled.is_set()
 
         with _scratch_folder() as scratch:
-            (scratch / "site.json").write_text(self.site.model_dump_json(exclude_unset=True))
+            (scratch / "site.json").write_text(self.platform.model_dump_json(exclude_unset=True))
             (scratch / "env").mkdir()
             (scratch / "env/settings").write_text("pexpect_timeout: 0.25")  # how often it calls `is_cancelled`
             result = ansible_runner.run(
@@ -68,7 +68,7 @@ class Ansible:
                 cmdline=" ".join([*flags, *(["--ask-become-pass"] if self.sudo_password else [])]) or None,
                 passwords={r"^BECOME password.*:\s*$": self.sudo_password} if self.sudo_password else None,
                 envvars={
-                    SITE_VARIABLE: str(scratch / "site.json"),
+                    SETTINGS_VARIABLE: str(scratch / "site.json"),
                     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
                     "ANSIBLE_CONFIG": str(self.project.root / "ansible.cfg"),
                     "ANSIBLE_HOST_KEY_CHECKING": "True",

@@ -12,7 +12,7 @@ from trainyard.spec.secret import Secret
 _AS_ROOT = 'if [ "$(id -u)" = 0 ]; then exec "$@"; else exec sudo {} "$@"; fi'
 
 
-def reveal(stack: Stack, secret: Secret) -> str:
+def decrypt(stack: Stack, secret: Secret) -> str:
     section, *keys = stack.secret_paths[secret.secure]
     path = f"trainyard:{section}" + "".join(f"[{json.dumps(key)}]" for key in keys)
     return _ask_pulumi(stack.project, stack.name, path)
@@ -25,6 +25,6 @@ def _ask_pulumi(project: Project, stack: str, path: str) -> str:
 
 def as_root(stack: Stack, *words: str) -> tuple[str, str]:
     """A command for a host, and what its input must start with: the sudo password, which sudo may leave unread."""
-    secret = stack.site.cluster.ssh.sudo_password
+    secret = stack.platform.cluster.ssh.sudo_password
     script = _AS_ROOT.format("--stdin --prompt=" if secret else "--non-interactive")
-    return shlex.join(["sh", "-c", script, "-", *words]), f"{reveal(stack, secret)}\n" if secret else ""
+    return shlex.join(["sh", "-c", script, "-", *words]), f"{decrypt(stack, secret)}\n" if secret else ""

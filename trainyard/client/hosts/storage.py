@@ -4,7 +4,7 @@ import zlib
 from typing import Any
 
 from trainyard.client.system.files import digest_of
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.platform.volumes import (
     CephFsVolume,
     HdfsVolume,
@@ -27,15 +27,17 @@ def secret_of(volume: object) -> Secret | None:
     return volume.key if isinstance(volume, CephFsVolume) else getattr(volume, "password", None)
 
 
-def storage_hosts(site: Site) -> set[str]:
-    return {host for volume in site.deployed_volumes().values() for host in volume.ports_by_host()}
+def storage_hosts(platform: PlatformSpec) -> set[str]:
+    return {host for volume in platform.deployed_volumes().values() for host in volume.ports_by_host()}
 
 
-def storage_variables(site: Site, host: str) -> Settings:
-    is_worker, deployed = "worker" in site.hosts[host].roles, site.deployed_volumes()
-    moosefs = [(each, _moosefs(site, name, each)) for name, each in deployed.items() if isinstance(each, MooseFsVolume)]
-    hdfs = [(each, _hdfs(site, name, each)) for name, each in site.volumes_of(HdfsVolume).items()]
-    folders = site.volumes_of(HostPathVolume).items()
+def storage_variables(platform: PlatformSpec, host: str) -> Settings:
+    is_worker, deployed = "worker" in platform.hosts[host].roles, platform.deployed_volumes()
+    moosefs = [
+        (each, _moosefs(platform, name, each)) for name, each in deployed.items() if isinstance(each, MooseFsVolume)
+    ]
+    hdfs = [(each, _hdfs(platform, name, each)) for name, each in platform.volumes_of(HdfsVolume).items()]
+    folders = platform.volumes_of(HostPathVolume).items()
     found: Settings = {
         "host_paths": [_places(name) | {"path": each.path} for name, each in folders if host in each.hosts],
         "moosefs": {
@@ -49,12 +51,14 @@ def storage_variables(site: Site, host: str) -> Settings:
         "hdfs": {
             "namenodes": [own | {"datanodes": each.data_hosts} for each, own in hdfs if host == each.namenode],
             "datanodes": [own for each, own in hdfs if host in each.data_hosts],
-            "clients": [own for each, own in hdfs if is_worker or host in {*each.ports_by_host(), *yarn_hosts(site)}],
+            "clients": [
+                own for each, own in hdfs if is_worker or host in {*each.ports_by_host(), *yarn_hosts(platform)}
+            ],
         },
         "nfs_exports": [
-            _export(name, each) for name, each in site.volumes_of(NfsVolume).items() if host == each.server
+            _export(name, each) for name, each in platform.volumes_of(NfsVolume).items() if host == each.server
         ],
-        "mounts": [mount for name in sorted(site.volumes) if is_worker and (mount := _mount(site, name))],
+        "mounts": [mount for name in sorted(platform.volumes) if is_worker and (mount := _mount(platform, name))],
         "storage_ports": [
             {"ports": ports, "allow": each.allow}
             for each in deployed.values()
@@ -78,9 +82,9 @@ def storage_variables(site: Site, host: str) -> Settings:
     return found
 
 
-def units_of(site: Site, host: str) -> dict[str, tuple[str, object]]:
+def units_of(platform: PlatformSpec, host: str) -> dict[str, tuple[str, object]]:
     """Each service of a single volume: its volume, and for a mount what it would have to be made anew for."""
-    found = storage_variables(site, host)
+    found = storage_variables(platform, host)
     units: dict[str, tuple[str, object]] = {
         f"trainyard-{kind}-{part.removesuffix('s')}-{each['name']}": (each["name"], None)
         for kind in ("moosefs", "hdfs")
@@ -90,7 +94,7 @@ def units_of(site: Site, host: str) -> dict[str, tuple[str, object]]:
     for each in found["moosefs"]["mounts"]:
         units[f"trainyard-moosefs-mount-{each['name']}"] = (
             each["name"],
-            site.volumes_of(MooseFsVolume)[each["name"]].master,
+            platform.volumes_of(MooseFsVolume)[each["name"]].master,
         )
     for each in found["mounts"]:
         units[f"trainyard-mount-{each['name']}"] = each["name"], each | {"secret": None}
@@ -101,19 +105,19 @@ def _places(name: str) -> Settings:
     return {"name": name, "mount_point": mount_point(name), "files_folder": files_folder(name)}
 
 
-def _address(site: Site, volume: Served) -> str | None:
-    return site.hosts[volume.lead].address if volume.is_deployed else volume.lead
+def _address(platform: PlatformSpec, volume: Served) -> str | None:
+    return platform.hosts[volume.lead].address if volume.is_deployed else volume.lead
 
 
-def _moosefs(site: Site, name: str, volume: MooseFsVolume) -> Settings:
-    own = {"master_address": _address(site, volume), "port": volume.port, "goal": volume.copies}
+def _moosefs(platform: PlatformSpec, name: str, volume: MooseFsVolume) -> Settings:
+    own = {"master_address": _address(platform, volume), "port": volume.port, "goal": volume.copies}
     return _places(name) | own | {"folder": folder_of(name, volume)}
 
 
-def _hdfs(site: Site, name: str, volume: HdfsVolume) -> Settings:
+def _hdfs(platform: PlatformSpec, name: str, volume: HdfsVolume) -> Settings:
     return volume.model_dump(include={"port", "http_port", "user"}) | {
         "name": name,
-        "address": _address(site, volume),
+        "address": _address(platform, volume),
         "replication": volume.copies,
         "folder": folder_of(name, volume),
         "config": hadoop_folder(name),
@@ -127,12 +131,12 @@ def _export(name: str, volume: NfsVolume) -> Settings:
     return {"name": name, "folder": folder, "id": zlib.crc32(folder.encode()) % 65535 + 1, "allow": volume.allow}
 
 
-def _mount(site: Site, name: str) -> Settings | None:
+def _mount(platform: PlatformSpec, name: str) -> Settings | None:
     """The words for `mount-volume`, after the kind and the place."""
-    volume, words = site.volumes[name], list[object]()
+    volume, words = platform.volumes[name], list[object]()
     if isinstance(volume, NfsVolume):
         words = [
-            _address(site, volume),
+            _address(platform, volume),
             folder_of(name, volume),
             ",".join(["hard", "nosuid", "nodev", *volume.options]),
         ]
@@ -140,7 +144,7 @@ def _mount(site: Site, name: str) -> Settings | None:
         words = [volume.master, volume.port + 2, folder_of(name, volume)]
     elif isinstance(volume, HdfsVolume):
         words = [
-            _address(site, volume),
+            _address(platform, volume),
             volume.http_port,
             "/" if volume.is_deployed else folder_of(name, volume),
             volume.user,

@@ -8,14 +8,14 @@ from urllib.parse import urlsplit
 from trainyard.client.addons.ascend_plugin import NPU_LABEL, vendor_files
 from trainyard.client.addons.device_plugin import SHARING_LABEL, sharing_of
 from trainyard.client.addons.parts import CONTROL_LABEL
-from trainyard.client.addons.proxy import direct_places
+from trainyard.client.addons.proxy import no_proxy_entries
 from trainyard.client.build import catalog
 from trainyard.client.build.proxy import authority_of, proxy_variables
 from trainyard.client.build.releases import VERSIONS
 from trainyard.client.hosts.storage import storage_hosts, storage_variables
 from trainyard.client.hosts.yarn import yarn_variables
 from trainyard.common.api.run import FABRIC_LABEL, NCCL_SETTINGS, PUSH_PORT, REGISTRY, REPOSITORY, YARN_LABEL
-from trainyard.spec.platform.cluster import Mirrors, Proxy, Site
+from trainyard.spec.platform.cluster import Mirrors, PlatformSpec, Proxy
 from trainyard.spec.platform.host import Host
 from trainyard.spec.platform.volumes import NfsVolume
 from trainyard.spec.platform.yarn import yarn_hosts
@@ -25,7 +25,7 @@ from trainyard.spec.values import seconds_of
 CONTROL_TAINT = {"key": CONTROL_LABEL, "effect": "NoSchedule"}
 PORTS = {"pull": 5000, "push": PUSH_PORT, "replicas": 5002, "prometheus": 19090, "metrics": 19100}
 _NFS_PORT = 2049
-DEFAULT_SETTLED = {"kubernetes": "1.34", "nvidia": {}}
+DEFAULT_DRAIN_SETTINGS = {"kubernetes": "1.34", "nvidia": {}}
 """What a node has that carries no record."""
 
 _NOT_FOR_EVERY_HOST: Any = {
@@ -35,21 +35,21 @@ _NOT_FOR_EVERY_HOST: Any = {
 }
 
 
-def shared_variables(site: Site, project: Project) -> dict[str, Any]:
-    cluster, control = site.cluster, site.hosts_with("control")
+def shared_variables(platform: PlatformSpec, project: Project) -> dict[str, Any]:
+    cluster, control = platform.cluster, platform.hosts_with("control")
     proxy = cluster.proxy and {
-        "variables": proxy_variables(cluster.proxy, direct_places(site, control)),
+        "variables": proxy_variables(cluster.proxy, no_proxy_entries(platform, control)),
         "authority": authority_of(cluster.proxy, project),
         "direct_mirrors": _direct_mirrors(cluster.mirrors, cluster.proxy),
     }
     return {
         "cluster": cluster.model_dump(mode="json", exclude=_NOT_FOR_EVERY_HOST),
-        "control_addresses": dict(zip(control, site.addresses_of(control), strict=True)),
-        "api_address": site.api_address,
-        "api_url": f"https://{site.api_address}:{site.api_port}",
+        "control_addresses": dict(zip(control, platform.addresses_of(control), strict=True)),
+        "api_address": platform.api_address,
+        "api_url": f"https://{platform.api_address}:{platform.api_port}",
         "proxy": proxy,
         "ports": PORTS,
-        "ports_closed_to_pods": [_NFS_PORT] if site.volumes_of(NfsVolume) and site.teams else [],
+        "ports_closed_to_pods": [_NFS_PORT] if platform.volumes_of(NfsVolume) and platform.teams else [],
         "versions": VERSIONS | {"kubernetes": catalog.kubernetes_version(cluster.kubernetes)},
         "registry_name": REGISTRY,
         "image_repository": REPOSITORY,
@@ -57,8 +57,8 @@ def shared_variables(site: Site, project: Project) -> dict[str, Any]:
     }
 
 
-def host_variables(site: Site, name: str, project: Project) -> dict[str, Any]:
-    host = site.hosts[name]
+def host_variables(platform: PlatformSpec, name: str, project: Project) -> dict[str, Any]:
+    host = platform.hosts[name]
     is_control, is_worker = "control" in host.roles, "worker" in host.roles
     return {
         "ansible_host": host.address,
@@ -67,69 +67,73 @@ def host_variables(site: Site, name: str, project: Project) -> dict[str, Any]:
         "gpus": host.gpus,
         "nvidia": host.nvidia.model_dump(),
         "npus": host.npus,
-        "ascend": vendor_files(site, project) if host.npus else {},
+        "ascend": vendor_files(platform, project) if host.npus else {},
         "rdma": host.rdma
         and {"addresses": host.rdma.addresses, "nccl": host.rdma.nccl.variables(), "file": NCCL_SETTINGS},
         "data_root": host.data_root,
-        "settled": settled_of(site, name),
+        "settled": drain_settings_of(platform, name),
         "node_labels": {
             "nvidia.com/gpu.present": str(host.gpus > 0).lower(),
             **({SHARING_LABEL: sharing} if (sharing := sharing_of(host)) else {}),
             **({NPU_LABEL: "true"} if host.npus else {}),
             **({FABRIC_LABEL: "true"} if host.rdma else {}),
-            **({YARN_LABEL: "true"} if name in yarn_hosts(site) else {}),
+            **({YARN_LABEL: "true"} if name in yarn_hosts(platform) else {}),
             **({CONTROL_LABEL: ""} if is_control else {}),
         },
         "identity": {
             "name": name,
             "address": host.address,
             "data_root": host.data_root,
-            "pod_subnet": site.cluster.pod_subnet,
-            "service_subnet": site.cluster.service_subnet,
-            "size_conntrack": site.cluster.kube_proxy.size_conntrack,
+            "pod_subnet": platform.cluster.pod_subnet,
+            "service_subnet": platform.cluster.service_subnet,
+            "size_conntrack": platform.cluster.kube_proxy.size_conntrack,
         },
-        "yarn": yarn_variables(site, name),
-        **storage_variables(site, name),
-        **(_control_variables(site) if is_control else {}),
+        "yarn": yarn_variables(platform, name),
+        **storage_variables(platform, name),
+        **(_control_variables(platform) if is_control else {}),
     }
 
 
-def _control_variables(site: Site) -> dict[str, Any]:
-    etcd = site.cluster.etcd
+def _control_variables(platform: PlatformSpec) -> dict[str, Any]:
+    etcd = platform.cluster.etcd
     return {
         "etcd": etcd.model_dump() | {"seconds": seconds_of(etcd.snapshot_every)},
-        "retention_seconds": site.cluster.monitoring and seconds_of(site.cluster.monitoring.retention),
-        "certificate_generation": site.cluster.certificates.generation,
+        "retention_seconds": platform.cluster.monitoring and seconds_of(platform.cluster.monitoring.retention),
+        "certificate_generation": platform.cluster.certificates.generation,
     }
 
 
-def settled_of(site: Site, name: str) -> dict[str, Any]:
+def drain_settings_of(platform: PlatformSpec, name: str) -> dict[str, Any]:
     """The settings that may change only while nothing trains on the host."""
-    host = site.hosts[name]
+    host = platform.hosts[name]
     nvidia = host.nvidia.model_dump(exclude_defaults=True) if host.gpus else {}
-    driver = host.npus and site.cluster.ascend and site.cluster.ascend.driver
+    driver = host.npus and platform.cluster.ascend and platform.cluster.ascend.driver
     ascend = {"ascend": Path(driver).name} if driver else {}
-    return {"kubernetes": site.cluster.kubernetes, "nvidia": nvidia} | ascend
+    return {"kubernetes": platform.cluster.kubernetes, "nvidia": nvidia} | ascend
 
 
-def declared_marks(site: Site) -> dict[str, Any]:
+def declared_node_metadata(platform: PlatformSpec) -> dict[str, Any]:
     return {
         name: {"labels": host.labels, "taints": _taints(host), "maintenance": host.maintenance}
-        for name, host in site.hosts.items()
+        for name, host in platform.hosts.items()
     }
 
 
-def allow_list(site: Site) -> dict[str, str]:
+def allow_list(platform: PlatformSpec) -> dict[str, str]:
     """Every host's address by its name, if any host keeps such a list."""
-    is_kept = site.cluster.firewall or site.cluster.monitoring or storage_hosts(site) or yarn_hosts(site)
-    return {name: str(host.address) for name, host in sorted(site.hosts.items())} if is_kept else {}
-
-
-def keepers_of_allow_list(site: Site) -> list[str]:
-    keepers = (
-        storage_hosts(site) | yarn_hosts(site) | set(site.hosts_with("control") if site.cluster.monitoring else [])
+    is_kept = (
+        platform.cluster.firewall or platform.cluster.monitoring or storage_hosts(platform) or yarn_hosts(platform)
     )
-    return [name for name in site.in_service() if site.cluster.firewall or name in keepers]
+    return {name: str(host.address) for name, host in sorted(platform.hosts.items())} if is_kept else {}
+
+
+def hosts_with_allow_list(platform: PlatformSpec) -> list[str]:
+    keepers = (
+        storage_hosts(platform)
+        | yarn_hosts(platform)
+        | set(platform.hosts_with("control") if platform.cluster.monitoring else [])
+    )
+    return [name for name in platform.in_service() if platform.cluster.firewall or name in keepers]
 
 
 def _direct_mirrors(mirrors: Mirrors, proxy: Proxy) -> list[str]:

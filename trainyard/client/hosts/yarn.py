@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.platform.volumes import HdfsVolume, hadoop_folder
 from trainyard.spec.platform.yarn import own_yarn, resourcemanager_of, yarn_hosts
 from trainyard.spec.values import mebibytes_of
@@ -10,18 +10,18 @@ from trainyard.spec.values import mebibytes_of
 _SHARE_BESIDE_PODS, _SHARE_ALONE = 0.5, 0.8
 
 
-def yarn_variables(site: Site, name: str) -> dict[str, Any]:
-    host, is_own = site.hosts[name], name in yarn_hosts(site)
+def yarn_variables(platform: PlatformSpec, name: str) -> dict[str, Any]:
+    host, is_own = platform.hosts[name], name in yarn_hosts(platform)
     clients = {
         volume: {
             "name": volume,
-            "address": site.hosts[lead].address if lead in site.hosts else lead,
-            "is_deployed": lead in site.hosts,
+            "address": platform.hosts[lead].address if lead in platform.hosts else lead,
+            "is_deployed": lead in platform.hosts,
             "config": hadoop_folder(volume),
             **declared.model_dump(include={"yarn_port", "yarn_http_port", "user", "allow"}),
         }
-        for volume, declared in site.volumes_of(HdfsVolume).items()
-        if (lead := resourcemanager_of(site, declared)) and (is_own or "worker" in host.roles)
+        for volume, declared in platform.volumes_of(HdfsVolume).items()
+        if (lead := resourcemanager_of(platform, declared)) and (is_own or "worker" in host.roles)
     }
     share = {
         "mebibytes": host.yarn.memory and mebibytes_of(host.yarn.memory),
@@ -30,7 +30,7 @@ def yarn_variables(site: Site, name: str) -> dict[str, Any]:
     }
     return {
         "clients": list(clients.values()),
-        "own": next((clients[volume] for volume in own_yarn(site) if is_own), None),
-        "leads": name in own_yarn(site).values(),
+        "own": next((clients[volume] for volume in own_yarn(platform) if is_own), None),
+        "leads": name in own_yarn(platform).values(),
         "share": share if "yarn" in host.roles else None,
     }

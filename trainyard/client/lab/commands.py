@@ -11,13 +11,13 @@ from trainyard.spec.loading.stack import Stack
 
 
 def start_lab(stack: Stack, report: Report) -> str:
-    if not stack.site.cluster.lab:
+    if not stack.platform.cluster.lab:
         raise TrainyardError(f"The stack {stack.name} is no lab. Set `lab: true` under `trainyard:cluster`.")
     lab, gpus = (
         Lab.of(stack.project, stack.name),
-        {name: host.gpus for name, host in sorted(stack.site.hosts.items())},
+        {name: host.gpus for name, host in sorted(stack.platform.hosts.items())},
     )
-    bring_up(lab, gpus, systems_of(stack.site), stack.site.cluster.sources, report)
+    bring_up(lab, gpus, systems_of(stack.platform), stack.platform.cluster.sources, report)
     hosts = [
         f"{name}: {lab.host_address(name)}" + (f", {gpus_text(count, simulated=True)}" if count else "")
         for name, count in gpus.items()

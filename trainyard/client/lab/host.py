@@ -74,7 +74,7 @@ class LabHost:
         for place in _OWN_LAYER:
             (self.root / place.lstrip("/")).mkdir(parents=True, exist_ok=True)
             os.utime(self.root / place.lstrip("/"))  # so that the layer has it
-        network.plug_in(self.lab, self.name, self.namespace)
+        network.attach_host(self.lab, self.name, self.namespace)
         (self.folder / "config.json").write_text(json.dumps(self._container()))
         run_detached(
             *(*self._runc, "run", "--detach", f"--bundle={self.folder}", f"--pid-file={self.folder}/pid", self.name),
@@ -86,14 +86,14 @@ class LabHost:
             run(*self._runc, "delete", "--force", self.name)
 
     def wait_for_ssh(self) -> None:
-        def obstacle() -> str | None:
+        def not_ready_reason() -> str | None:
             try:
                 socket.create_connection((self.lab.host_address(self.name), 22), timeout=2).close()
             except OSError as error:
                 return f"lab host {self.name} does not answer on port 22 ({error}). See {self.folder}/console.log."
             return None
 
-        wait_until(obstacle, _BOOT_SECONDS, interval=0.05)
+        wait_until(not_ready_reason, _BOOT_SECONDS, interval=0.05)
 
     def _container(self) -> dict[str, Any]:
         capabilities = _capabilities()

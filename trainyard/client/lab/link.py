@@ -28,14 +28,15 @@ def link_to(lab: Lab) -> str:
     return f"to_{lab.name}"
 
 
-def let_through(site: Lab, hub: Lab, address: str) -> None:
+def allow_port(platform: Lab, hub: Lab, address: str) -> None:
     host, _, port = address.rpartition(":")
-    inside, link = ("nsenter", f"--net={site.switch_namespace}"), link_to(hub)
+    inside, link = ("nsenter", f"--net={platform.switch_namespace}"), link_to(hub)
     run(*inside, "nft", "--file", "-", stdin=_FILTER.format(link=link, host=host, port=port))
     if link not in (each["ifname"] for each in json.loads(run(*inside, "ip", "-json", "link"))):
         ip_in(
-            site.switch_namespace, f'link add {link} type veth peer name {link_to(site)} netns "{hub.switch_namespace}"'
+            platform.switch_namespace,
+            f'link add {link} type veth peer name {link_to(platform)} netns "{hub.switch_namespace}"',
         )
-    for here, there in ((site, hub), (hub, site)):
+    for here, there in ((platform, hub), (hub, platform)):
         route = f"route replace {there.subnet} via {there.gateway} dev {link_to(there)} onlink"
         ip_in(here.switch_namespace, f"link set {link_to(there)} up", route)

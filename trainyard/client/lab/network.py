@@ -77,7 +77,7 @@ def start_switch(lab: Lab) -> None:
     )
 
 
-def plug_in(lab: Lab, host: str, namespace: Path) -> None:
+def attach_host(lab: Lab, host: str, namespace: Path) -> None:
     """Gives a host a new network namespace, as a boot would."""
     number = lab.hosts[host]
     port = f"port{number}"

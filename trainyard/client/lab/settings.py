@@ -2,33 +2,33 @@
 
 from trainyard.client.lab.record import MIRROR_PORT, USER, Lab
 from trainyard.common.errors import TrainyardError
-from trainyard.spec.platform.cluster import Containerd, Kubelet, KubeProxy, Site
+from trainyard.spec.platform.cluster import Containerd, Kubelet, KubeProxy, PlatformSpec
 from trainyard.spec.platform.ssh import Ssh
 
 # These belong to the whole kernel, not to a network namespace.
 _SHARED_KERNEL_SETTINGS = ("fs.inotify.max_user_instances", "fs.inotify.max_user_watches")
 
 
-def systems_of(site: Site) -> dict[str, str]:
+def systems_of(platform: PlatformSpec) -> dict[str, str]:
     """Of the hosts that name one."""
-    return {name: host.system for name, host in site.hosts.items() if host.system}
+    return {name: host.system for name, host in platform.hosts.items() if host.system}
 
 
-def with_lab_settings(site: Site, lab: Lab, stack: str) -> Site:
-    if not lab.is_reachable() or site.hosts.keys() - lab.hosts.keys():
+def with_lab_settings(platform: PlatformSpec, lab: Lab, stack: str) -> PlatformSpec:
+    if not lab.is_reachable() or platform.hosts.keys() - lab.hosts.keys():
         raise TrainyardError(f"The lab's hosts are not up. Start them with `trainyard lab up -s {stack}`.")
-    cluster, mirror = site.cluster, f"http://{lab.gateway}:{MIRROR_PORT}"
+    cluster, mirror = platform.cluster, f"http://{lab.gateway}:{MIRROR_PORT}"
     ssh = Ssh(user=USER, key=str(lab.ssh_key), port=22, host_keys="strict", known_hosts=str(lab.known_hosts))
     has_security = cluster.mirrors.apt_security or not cluster.mirrors.apt
     apt = {"apt": f"{mirror}/debian", "apt_security": f"{mirror}/debian-security" if has_security else None}
     supplied = {
         "ssh": ssh.model_copy(update={key: getattr(cluster.ssh, key) for key in cluster.ssh.model_fields_set}),
-        "endpoint": str(lab.floating_address) if len(site.hosts_with("control")) > 1 else None,
+        "endpoint": str(lab.floating_address) if len(platform.hosts_with("control")) > 1 else None,
         "mirrors": cluster.mirrors.model_copy(update=apt),
         "sysctl": cluster.sysctl | dict.fromkeys(_SHARED_KERNEL_SETTINGS),
         "kubelet": Kubelet(disk_eviction=False),  # the disk is this machine's, and may look full
         "containerd": Containerd(restrict_oom_score_adj=True),
         "kube_proxy": KubeProxy(size_conntrack=False),
     }
-    hosts = {name: host.model_copy(update={"address": lab.host_address(name)}) for name, host in site.hosts.items()}
-    return site.model_copy(update={"cluster": cluster.model_copy(update=supplied), "hosts": hosts})
+    hosts = {name: host.model_copy(update={"address": lab.host_address(name)}) for name, host in platform.hosts.items()}
+    return platform.model_copy(update={"cluster": cluster.model_copy(update=supplied), "hosts": hosts})

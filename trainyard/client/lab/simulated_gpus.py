@@ -15,7 +15,7 @@ _VERSIONED = "libnvidia-ml.so.0.0.simulated"  # NVIDIA's toolkit reads the drive
 _MAJOR = 120  # set aside for experiments: NVIDIA's own would lead to this machine's real GPUs
 
 
-def fit_simulated_gpus(host: LabHost, count: int) -> None:
+def add_simulated_gpus(host: LabHost, count: int) -> None:
     libraries = host.root / _LIBRARIES
     inventory = libraries / "simulated-gpus"
     if not (count or inventory.exists()):

@@ -13,7 +13,7 @@ from trainyard.client.lab.host import LabHost
 from trainyard.client.lab.kernel import load_modules
 from trainyard.client.lab.mirror_process import find_mirror, start_mirror
 from trainyard.client.lab.record import USER, Lab, labs_folder
-from trainyard.client.lab.simulated_gpus import fit_simulated_gpus
+from trainyard.client.lab.simulated_gpus import add_simulated_gpus
 from trainyard.client.lab.teardown import stop
 from trainyard.client.system.commands import run
 from trainyard.client.system.files import replace_link, write_private
@@ -66,7 +66,7 @@ def _start(lab: Lab, gpus: Mapping[str, int], systems: Mapping[str, str], mirror
         if not host.is_running():
             report(f"starting lab host {name} at {lab.host_address(name)}")
             host.boot(LAB_ROOTS[systems.get(name, "debian-12")].folder / "root")
-        fit_simulated_gpus(host, count)
+        add_simulated_gpus(host, count)
     # Also those that left the file: they are logged in to once more, to take them out of the cluster.
     _write_ssh_files(lab, [name for name in sorted(lab.hosts) if (LabHost(lab, name).folder / "installed").exists()])
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from trainyard.client.observe.status import HostFacts, gather
-from trainyard.client.runs.exec import pods_of, printed_in
+from trainyard.client.observe.status import HostStatus, collect_status
+from trainyard.client.runs.exec import exec_output, pods_of
 from trainyard.client.runs.target import Target
 from trainyard.common.api.job_kinds import pod_sets
 from trainyard.common.api.run import has_ended, status_of
@@ -18,7 +18,7 @@ _LIST_DEVICES = "ls -d /dev/nvidia[0-9]* 2> /dev/null || printenv NVIDIA_VISIBLE
 
 
 @dataclass(frozen=True)
-class Seat:
+class RankPlacement:
     """One pod on its host."""
 
     run: str
@@ -34,19 +34,19 @@ class Seat:
 
 @dataclass(frozen=True)
 class Layout:
-    hosts: dict[str, HostFacts | None]
+    hosts: dict[str, HostStatus | None]
     runs: dict[str, Object]
-    seats: list[Seat]
+    seats: list[RankPlacement]
 
-    def seats_on(self, host: str) -> list[Seat]:
+    def placements_on(self, host: str) -> list[RankPlacement]:
         return sorted((seat for seat in self.seats if seat.host == host), key=lambda seat: seat.is_over)
 
 
 def layout_of(target: Target, names: Sequence[str]) -> Layout:
-    facts = gather(target)
+    facts = collect_status(target)
     runs = {name: target.run(name) for name in names} or {name: run for name, run in facts.runs.items() if run}
     devices = _devices(target, [run for run in runs.values() if not status_of(run).get("released")])
-    seats = [seat for name, run in runs.items() for seat in _seats(name, run, devices)]
+    seats = [seat for name, run in runs.items() for seat in _placements(name, run, devices)]
     hosts = {name: facts.hosts.get(name) for name in sorted({*facts.hosts, *(seat.host for seat in seats)})}
     return Layout(hosts, runs, seats)
 
@@ -55,16 +55,16 @@ def _devices(target: Target, runs: list[Object]) -> dict[str, list[str]]:
     """By the pod's uid. Kubernetes keeps no record of them outside the host."""
     pods = [pod for run in runs for pod in pods_of(target, run) if pod.gpus and pod.is_running]
     with ThreadPoolExecutor(16) as threads:
-        printed = threads.map(lambda pod: printed_in(target, pod, "sh", "-c", _LIST_DEVICES), pods)
+        printed = threads.map(lambda pod: exec_output(target, pod, "sh", "-c", _LIST_DEVICES), pods)
         return {pod.uid: text.replace(",", " ").split() for pod, text in zip(pods, printed, strict=True) if text}
 
 
-def _seats(name: str, run: Object, devices: dict[str, list[str]]) -> list[Seat]:
+def _placements(name: str, run: Object, devices: dict[str, list[str]]) -> list[RankPlacement]:
     templates = {each.role: each.template["spec"] for each in pod_sets(run["spec"]["job"])}
     seats = []
     for place in status_of(run).get("pods", []):
         seats.append(
-            Seat(
+            RankPlacement(
                 run=name,
                 rank=place["rank"],
                 role=place["role"],
@@ -91,7 +91,7 @@ def layout_text(layout: Layout) -> str:
     lines = []
     for name, host in layout.hosts.items():
         lines.append(f"{name}: {host}" if host else name)
-        for seat in layout.seats_on(name):
+        for seat in layout.placements_on(name):
             gpus = seat.gpus + (f" ({', '.join(seat.devices)})" if seat.devices else "")
             volumes = [f"{volume} at {path}" for volume, path in seat.volumes.items()]
             state = status_of(layout.runs[seat.run])["state"]

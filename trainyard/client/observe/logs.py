@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from trainyard.client.runs.exec import pods_of
 from trainyard.client.runs.store import stored_files, stored_lines
-from trainyard.client.runs.summary import account
+from trainyard.client.runs.summary import status_text
 from trainyard.client.runs.target import Target
 from trainyard.common.api.run import has_ended, status_of
 from trainyard.common.api.store import origin_of
@@ -35,7 +35,7 @@ def log_lines(target: Target, name: str, follow: bool, rank: int | None, attempt
                 kept = logs.get((pod.rank, pod.name), [])
                 logs[pod.rank, pod.name] = kept + list(_lines_after(target, pod, kept, follow=False))
     if not logs and not follow:
-        raise TrainyardError(f"There is no such log.\n{account(run)}")
+        raise TrainyardError(f"There is no such log.\n{status_text(run)}")
     yield from _shown(heapq.merge(*([(line, origin) for line in log] for origin, log in logs.items())), rank)
     if follow:
         yield from _shown(_followed(target, run, rank, logs), rank)
@@ -65,7 +65,7 @@ def _kept(target: Target, run: Object, attempt: int, rank: int | None, must_answ
 
 def _lines_after(target: Target, pod: Pod, known: list[str], follow: bool) -> Iterator[str]:
     since = time_of(known[-1]) if known else ""
-    lines = target.kube.log(pod.data, pod.telling_container, since=since, follow=follow)
+    lines = target.kube.log(pod.data, pod.log_container, since=since, follow=follow)
     return (line for line in lines if line[:4].isdigit() and time_of(line) > since)
 
 

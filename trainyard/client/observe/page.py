@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from trainyard.client.federation.status import news_of, other_results
+from trainyard.client.federation.status import federation_status, other_results
 from trainyard.client.observe import charts
 from trainyard.client.observe.layout import Layout
 from trainyard.client.runs.store import stored_lines
@@ -36,7 +36,7 @@ def write_page(target: Target, layout: Layout, file: Path) -> None:
 def page(title: str, layout: Layout, metric_lines: dict[str, list[str]]) -> str:
     by_metric: dict[tuple[str, str], dict[str, Curve]] = {}
     statuses = {name: status_of(run) for name, run in layout.runs.items()}
-    federations = {name: news for name, status in statuses.items() if (news := news_of(status))}
+    federations = {name: news for name, status in statuses.items() if (news := federation_status(status))}
     for name, lines in metric_lines.items():
         for (metric, axis), curve in curves(lines).items():
             shared, _, site = metric.rpartition(".")

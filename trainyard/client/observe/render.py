@@ -11,10 +11,10 @@ from trainyard.spec.loading.writing import yaml_text
 
 
 def objects_of(stack: Stack) -> list[dict[str, Any]]:
-    volumes = [value for name in sorted(stack.site.volumes) for value in volume_objects(name, stack.site)]
+    volumes = [value for name in sorted(stack.platform.volumes) for value in volume_objects(name, stack.platform)]
     declared = declarations(stack)
     jobs = [_first_job(each, declared) for each in declared.values()]
-    if stack.site.cluster.operator == "trainer":
+    if stack.platform.cluster.operator == "trainer":
         jobs = [value for job in jobs for value in ([job] if job["kind"] == "Job" else for_trainer(job))]
     return [value for value in volumes if value["kind"] != "Namespace"] + jobs
 

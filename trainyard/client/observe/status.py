@@ -10,7 +10,7 @@ from typing import Any
 from trainyard.client.observe.queues import gpu_holders, queue_text
 from trainyard.client.runs.staleness import stale_runs
 from trainyard.client.runs.store import usage
-from trainyard.client.runs.summary import account, summary
+from trainyard.client.runs.summary import status_text, summary
 from trainyard.client.runs.target import Target
 from trainyard.common.diagnose.gpus import are_simulated, gpus_text, offered_gpus, unhealthy_gpus
 from trainyard.common.diagnose.usage import Queue
@@ -21,7 +21,7 @@ _WATCH_SECONDS = 2
 
 
 @dataclass(frozen=True)
-class HostFacts:
+class HostStatus:
     ready: bool
     gpus: int
     free_gpus: int
@@ -35,8 +35,8 @@ class HostFacts:
 
 
 @dataclass(frozen=True)
-class Facts:
-    hosts: dict[str, HostFacts]
+class StackStatus:
+    hosts: dict[str, HostStatus]
     runs: dict[str, Object | None]
     """None for a declared run that the cluster does not have."""
     queues: dict[str, Queue] = field(default_factory=dict)
@@ -53,27 +53,27 @@ class Facts:
         } | ({"queues": self.queues} if self.queues else {})
 
 
-def gather(target: Target) -> Facts:
+def collect_status(target: Target) -> StackStatus:
     runs, hosts = target.runs(), {}
     with suppress(KubeError):  # a researcher may be allowed to see one namespace only
         hosts = _hosts(target.kube)
     stack, queues = target.stack, {}
-    if not (stack and stack.site.hosts) or stack.site.teams:
+    if not (stack and stack.platform.hosts) or stack.platform.teams:
         with suppress(KubeError):
             queues = told["queues"] if (told := usage(target.kube)) else {}
     written, found = stack.written_names if stack else {}, dict.fromkeys(stack.runs if stack else ()) | runs
     stale = {written.get(name, name): text for name, text in stale_runs(runs).items()}
-    return Facts(hosts, {written.get(name, name): run for name, run in found.items()}, queues, stale)
+    return StackStatus(hosts, {written.get(name, name): run for name, run in found.items()}, queues, stale)
 
 
-def watched(target: Target, describe: Callable[[Facts], str]) -> Iterator[str]:
+def watch_status(target: Target, describe: Callable[[StackStatus], str]) -> Iterator[str]:
     """The text whenever it changes. It outlasts a server that is away."""
     shown = None
     while True:
         try:
-            current = describe(gather(target))
+            current = describe(collect_status(target))
         except KubeError as error:
-            if not error.may_pass:
+            if not error.is_transient:
                 raise
             current = str(error)
         if current != shown:
@@ -81,14 +81,14 @@ def watched(target: Target, describe: Callable[[Facts], str]) -> Iterator[str]:
         time.sleep(_WATCH_SECONDS)
 
 
-def _hosts(kube: Kube) -> dict[str, HostFacts]:
+def _hosts(kube: Kube) -> dict[str, HostStatus]:
     held = Counter[str]()
     for holder in gpu_holders(kube):
         held[holder["node"]] += holder["gpus"]
     hosts = {}
     for node in kube.find(NODE):
         name, gpus = node["metadata"]["name"], offered_gpus(node)
-        hosts[name] = HostFacts(
+        hosts[name] = HostStatus(
             condition(node, "Ready") is not None,
             gpus,
             max(0, gpus - held[name]),
@@ -98,11 +98,12 @@ def _hosts(kube: Kube) -> dict[str, HostFacts]:
     return hosts
 
 
-def text(facts: Facts) -> str:
+def text(facts: StackStatus) -> str:
     hosts = [f"{name}: {host}" for name, host in facts.hosts.items()]
     stale = {name: f"\n  warning: {text}" for name, text in facts.stale.items()}
     runs = [
-        account(run) + stale.get(name, "") if run else f"{name}: not in the cluster" for name, run in facts.runs.items()
+        status_text(run) + stale.get(name, "") if run else f"{name}: not in the cluster"
+        for name, run in facts.runs.items()
     ]
     queues = [queue_text(name, queue) for name, queue in sorted(facts.queues.items())]
     return "\n\n".join(filter(None, ["\n".join(hosts), "\n".join(queues), "\n".join(runs) or "There are no runs."]))

@@ -10,7 +10,7 @@ from trainyard.client.system.waiting import wait_until
 from trainyard.common.api.job_kinds import pod_sets
 from trainyard.common.api.run import Output, status_of
 from trainyard.common.diagnose.logs import text_of
-from trainyard.common.diagnose.pending import worst_obstacle
+from trainyard.common.diagnose.pending import pending_reason
 from trainyard.common.diagnose.pods import Pod
 from trainyard.common.errors import TrainyardError
 from trainyard.common.kube.kinds import POD, Object, condition, owner_reference
@@ -81,7 +81,13 @@ def _obstacle(target: Target, created: Object) -> str | None:
         said = "\n".join(map(text_of, target.kube.log(pod.data, pod.main_container, last=10)))
         cause = said or pod.failed_container["state"]["terminated"].get("message")
         raise TrainyardError(f"TensorBoard did not start. If the run's image lacks it, give `--image`.\n{cause}")
-    obstacle = worst_obstacle([pod], {}, [])
-    if obstacle and obstacle.lasting:
-        raise TrainyardError(obstacle.message)
-    return None if condition(pod.data, "Ready") else obstacle.message if obstacle else "TensorBoard does not answer"
+    not_ready_reason = pending_reason([pod], {}, [])
+    if not_ready_reason and not_ready_reason.lasting:
+        raise TrainyardError(not_ready_reason.message)
+    return (
+        None
+        if condition(pod.data, "Ready")
+        else not_ready_reason.message
+        if not_ready_reason
+        else "TensorBoard does not answer"
+    )

@@ -5,21 +5,21 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from trainyard.client.federation.status import news_of
+from trainyard.client.federation.status import federation_status
 from trainyard.client.observe.queues import gpu_holders, listed, place_text
-from trainyard.client.runs.exec import pods_of, printed_in
+from trainyard.client.runs.exec import exec_output, pods_of
 from trainyard.client.runs.staleness import stale_runs
 from trainyard.client.runs.store import stored_lines, usage
 from trainyard.client.runs.target import Target
-from trainyard.client.runs.wait import hindrance
+from trainyard.client.runs.wait import wait_reason
 from trainyard.common.api.job_kinds import least_pods
 from trainyard.common.api.run import CONTROLLER_NAME, SYSTEM_NAMESPACE, State, claims_of, has_ended, status_of
 from trainyard.common.api.store import STACKS_FILE
-from trainyard.common.diagnose.causes import FIXES, Cause, Trouble
+from trainyard.common.diagnose.causes import FIXES, Cause, Diagnosis
 from trainyard.common.diagnose.first_failure import title
 from trainyard.common.diagnose.nodes import is_lost
 from trainyard.common.diagnose.rendezvous import joined_addresses
-from trainyard.common.diagnose.volumes import unsound_volume
+from trainyard.common.diagnose.volumes import unhealthy_volume
 from trainyard.common.kube.client import KubeError
 from trainyard.common.kube.kinds import DEPLOYMENT, NODE, Object
 
@@ -28,7 +28,7 @@ _JOINING_SECONDS = 15
 
 
 @dataclass(frozen=True)
-class Answer:
+class Explanation:
     run: str
     state: str
     cause: str | None
@@ -41,34 +41,36 @@ class Answer:
         return "\n".join(lines + ([f"Fix: {self.fix}"] if self.fix else []))
 
 
-def answer(target: Target, run: Object) -> Answer:
+def explain(target: Target, run: Object) -> Explanation:
     name, status = run["metadata"]["name"], status_of(run)
     state = str(status["state"])
-    hindered = hindrance(target.kube, run)
-    if hindered and hindered.culprit and hindered.culprit is not run:
-        root = answer(target, hindered.culprit)
-        return replace(root, run=name, state=state, message=f"{hindered.message[:-1]}: {root.message}")
-    trouble = _trouble(target, run)
-    if trouble is None and state == State.SUCCEEDED:
-        return Answer(name, state, None, status.get("message") or "nothing went wrong.")
-    if trouble is None and status.get("fallback"):
-        return Answer(name, state, None, f"it trains, but fell back to TCP, since {status['fallback']}")
-    if trouble is None:
+    waiting = wait_reason(target.kube, run)
+    if waiting and waiting.culprit and waiting.culprit is not run:
+        root = explain(target, waiting.culprit)
+        return replace(root, run=name, state=state, message=f"{waiting.message[:-1]}: {root.message}")
+    diagnosis = _diagnosis(target, run)
+    if diagnosis is None and state == State.SUCCEEDED:
+        return Explanation(name, state, None, status.get("message") or "nothing went wrong.")
+    if diagnosis is None and status.get("fallback"):
+        return Explanation(name, state, None, f"it trains, but fell back to TCP, since {status['fallback']}")
+    if diagnosis is None:
         retried = f" This is retry {status['retry']}, since {status['lastFailure']}" if "lastFailure" in status else ""
-        rounds, sites = (f" {news.progress}.", news.lines()) if (news := news_of(status)) else ("", [])
-        return Answer(
+        rounds, sites = (f" {news.progress}.", news.lines()) if (news := federation_status(status)) else ("", [])
+        return Explanation(
             name,
             state,
             None,
             f"nothing is known to be wrong.{retried}{rounds}",
             last_lines=sites or _stacks(target, run),
         )
-    fix = FIXES[trouble.cause].format(run=f"{name} -s {target.connection.stack}" if target.connection.stack else name)
-    return Answer(name, state, trouble.cause, trouble.message, fix, trouble.last_lines or _stacks(target, run))
+    fix = FIXES[diagnosis.cause].format(run=f"{name} -s {target.connection.stack}" if target.connection.stack else name)
+    return Explanation(
+        name, state, diagnosis.cause, diagnosis.message, fix, diagnosis.last_lines or _stacks(target, run)
+    )
 
 
-def _trouble(target: Target, run: Object) -> Trouble | None:
-    checks: list[Callable[[Target, Object], Trouble | None]]
+def _diagnosis(target: Target, run: Object) -> Diagnosis | None:
+    checks: list[Callable[[Target, Object], Diagnosis | None]]
     checks = (
         []
         if has_ended(run)
@@ -90,25 +92,25 @@ def _trouble(target: Target, run: Object) -> Trouble | None:
     status = status_of(run)
     if status["state"] in (State.RUNNING, State.SUCCEEDED):
         if group := status.get("group"):
-            return Trouble(Cause.NO_GROUP, group)
+            return Diagnosis(Cause.NO_GROUP, group)
         stale = stale_runs(target.runs()).get(run["metadata"]["name"]) if run["spec"]["after"] else None
-        return Trouble(Cause.OLD_INPUT, stale) if stale else None
+        return Diagnosis(Cause.OLD_INPUT, stale) if stale else None
     cause = Cause(status["cause"]) if status.get("cause") in list(Cause) else Cause.STARTING
     message = status.get("message") or "the controller has not looked at it yet."
-    return Trouble(cause, message, last_lines=status.get("lastLines", []))
+    return Diagnosis(cause, message, last_lines=status.get("lastLines", []))
 
 
 def _is_down(target: Target, name: str, namespace: str) -> bool:
     return not (target.kube.get(DEPLOYMENT, name, namespace) or {}).get("status", {}).get("availableReplicas")
 
 
-def _controller_down(target: Target, _run: Object) -> Trouble | None:
+def _controller_down(target: Target, _run: Object) -> Diagnosis | None:
     if not _is_down(target, CONTROLLER_NAME, SYSTEM_NAMESPACE):
         return None
-    return Trouble(Cause.CONTROLLER, "trainyard's controller is down, so no run starts, retries or is seen to end.")
+    return Diagnosis(Cause.CONTROLLER, "trainyard's controller is down, so no run starts, retries or is seen to end.")
 
 
-def _operator_down(target: Target, run: Object) -> Trouble | None:
+def _operator_down(target: Target, run: Object) -> Diagnosis | None:
     status, job = status_of(run), run["spec"]["job"]
     waits = status.get("cause") in (Cause.TOO_LARGE, Cause.QUOTA)
     if (
@@ -123,28 +125,28 @@ def _operator_down(target: Target, run: Object) -> Trouble | None:
         is_down, name = _is_down(target, "trainer", "kubeflow-system"), "Trainer, in kubeflow-system,"
     else:
         is_down, name = _is_down(target, "training-operator", "kubeflow"), "the training-operator"
-    return Trouble(Cause.OPERATOR, f"{name} is down, so its pods are not created.") if is_down else None
+    return Diagnosis(Cause.OPERATOR, f"{name} is down, so its pods are not created.") if is_down else None
 
 
-def _node_lost(target: Target, run: Object) -> Trouble | None:
+def _node_lost(target: Target, run: Object) -> Diagnosis | None:
     pods = [pod for pod in pods_of(target, run) if pod.node and not pod.has_ended]
     lost = {name for name in {pod.node for pod in pods} if is_lost(target.kube.get(NODE, name))}
     if pod := next((pod for pod in pods if pod.node in lost), None):
         message = (
             f"{pod.node} has stopped answering, and has {pod.name}. It gets 5 minutes to return, or `host_timeout`."
         )
-        return Trouble(Cause.NODE_LOST, message)
+        return Diagnosis(Cause.NODE_LOST, message)
     return None
 
 
-def _volume_unsound(target: Target, run: Object) -> Trouble | None:
+def _volume_unsound(target: Target, run: Object) -> Diagnosis | None:
     """A pod that runs only hangs on a volume that does not answer."""
     pods = [pod for pod in pods_of(target, run) if pod.is_running and claims_of(pod.data["spec"])]
     nodes = {name: target.kube.get(NODE, name) or {} for name in {pod.node for pod in pods}}
-    return unsound_volume(pods, nodes, with_full=True)
+    return unhealthy_volume(pods, nodes, with_full=True)
 
 
-def _gpus_held(target: Target, run: Object) -> Trouble | None:
+def _gpus_held(target: Target, run: Object) -> Diagnosis | None:
     if (status := status_of(run)).get("cause") != Cause.GPUS:
         return None
     named = [
@@ -152,14 +154,14 @@ def _gpus_held(target: Target, run: Object) -> Trouble | None:
         f"holds {each['gpus']} on {each['node']}"
         for each in gpu_holders(target.kube)
     ]
-    return Trouble(Cause.GPUS, f"{status['message']} In use: {listed(named, '; ') or 'none any more'}.")
+    return Diagnosis(Cause.GPUS, f"{status['message']} In use: {listed(named, '; ') or 'none any more'}.")
 
 
-def _in_queue(target: Target, run: Object) -> Trouble | None:
+def _in_queue(target: Target, run: Object) -> Diagnosis | None:
     if (status := status_of(run)).get("cause") != Cause.QUOTA or not (told := usage(target.kube)):
         return None
     place = place_text(told["queues"], target.namespace, run["metadata"]["name"])
-    return Trouble(Cause.QUOTA, f"{status['message']} {place}".strip())
+    return Diagnosis(Cause.QUOTA, f"{status['message']} {place}".strip())
 
 
 def _stacks(target: Target, run: Object) -> list[str]:
@@ -169,16 +171,16 @@ def _stacks(target: Target, run: Object) -> list[str]:
     return []
 
 
-def _left_alone(_target: Target, run: Object) -> Trouble | None:
+def _left_alone(_target: Target, run: Object) -> Diagnosis | None:
     if (status := status_of(run))["state"] != State.RUNNING:
         return None
-    if (news := news_of(status)) and news.waiting:
-        return Trouble(Cause.FEDERATION, f"{news.progress}.", last_lines=news.lines())
+    if (news := federation_status(status)) and news.waiting:
+        return Diagnosis(Cause.FEDERATION, f"{news.progress}.", last_lines=news.lines())
     link = str(status.get("results", {}).get("coordinator"))
-    return Trouble(Cause.FEDERATION, link) if link.startswith("the coordinator at ") else None
+    return Diagnosis(Cause.FEDERATION, link) if link.startswith("the coordinator at ") else None
 
 
-def _not_joined(target: Target, run: Object) -> Trouble | None:
+def _not_joined(target: Target, run: Object) -> Diagnosis | None:
     """PyTorch waits half an hour for a missing rank, and says nothing meanwhile."""
     since = status_of(run).get("runningSince")
     seconds = (datetime.now(UTC) - datetime.fromisoformat(since)).total_seconds() if since else 0
@@ -186,12 +188,12 @@ def _not_joined(target: Target, run: Object) -> Trouble | None:
     if len(pods) < 2 or pods[0].role != "master":
         return None
     variables = {each["name"]: each.get("value", "") for each in pods[0].data["spec"]["containers"][0]["env"]}
-    sockets = printed_in(target, pods[0], "sh", "-c", "cat /proc/net/tcp /proc/net/tcp6; true") or ""
+    sockets = exec_output(target, pods[0], "sh", "-c", "cat /proc/net/tcp /proc/net/tcp6; true") or ""
     joined = joined_addresses(sockets, int(variables.get("MASTER_PORT", 0)))
     missing = [pod for pod in pods[1:] if joined is not None and pod.status.get("podIP") not in joined]
     if missing:
         more = f" Nor have {len(missing) - 1} more." if missing[1:] else ""
-        return Trouble(
+        return Diagnosis(
             Cause.NEVER_JOINED, f"{title(missing[0])} has not joined the master after {seconds:.0f} s.{more}"
         )
     return None

@@ -37,7 +37,9 @@ def make_member_project(folder: Path, access: Path) -> tuple[str, bool]:
 
 def _is_of(folder: Path, person: str, team: str) -> bool:
     project = Project(folder)
-    clusters = (load_stack(project.stack_file(name), only_site=True).site.cluster for name in project.stack_names())
+    clusters = (
+        load_stack(project.stack_file(name), only_platform=True).platform.cluster for name in project.stack_names()
+    )
     return any((each.member, each.namespace, each.kubeconfig) == (person, team, _KUBECONFIG) for each in clusters)
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from trainyard.client.addons.generated import generating
+from trainyard.client.addons.generated import manifest_recipes
 from trainyard.client.addons.selection import addons_of
 from trainyard.client.build import catalog
 from trainyard.client.build.builder import build_for, builds_here
@@ -21,18 +21,18 @@ from trainyard.spec.project import Project
 
 
 def recipes_of(stack: Stack) -> list[Recipe]:
-    site = stack.site
+    platform = stack.platform
     return [
-        *(lab_recipes(systems_of(site)) if site.cluster.lab else []),
-        *(catalog.archives_of(site).values() if site.hosts else []),
+        *(lab_recipes(systems_of(platform)) if platform.cluster.lab else []),
+        *(catalog.archives_of(platform).values() if platform.hosts else []),
         *_for_cluster(stack),
     ]
 
 
 def _for_cluster(stack: Stack) -> list[Recipe]:
-    addons = addons_of(stack.site, stack.project)
+    addons = addons_of(stack.platform, stack.project)
     return [
-        *(recipe for addon in addons for recipe in generating(addon.generated)),
+        *(recipe for addon in addons for recipe in manifest_recipes(addon.generated)),
         *(image for addon in addons for image in addon.images),
         *(run_image(stack.project, source) for source in sources_of(stack)),
     ]
@@ -40,17 +40,17 @@ def _for_cluster(stack: Stack) -> list[Recipe]:
 
 def build_all(stack: Stack, report: Report) -> Path:
     with ThreadPoolExecutor(2) as threads:
-        list(threads.map(build_for(stack.name, stack.site.cluster.sources, report), recipes_of(stack)))
+        list(threads.map(build_for(stack.name, stack.platform.cluster.sources, report), recipes_of(stack)))
     return cache_folder()
 
 
-def build_ahead(project: Project, stack_name: str) -> None:
+def prebuild(project: Project, stack_name: str) -> None:
     """While a first `up` prepares the hosts: what it wants only once there is a cluster."""
 
     def build() -> None:
         with suppress(TrainyardError):  # the resource that wants it meets the error again, and tells of it
             stack = load_named(project, stack_name)
-            sources = stack.site.cluster.sources
+            sources = stack.platform.cluster.sources
             for recipe in _for_cluster(stack) if builds_here(sources) else []:
                 build_for(stack_name, sources, lambda _: None)(recipe)
 

@@ -20,7 +20,7 @@ _LAB_FILES = ("scripts/demo", "stacks/Pulumi.lab.yaml")
 _IGNORED = ".venv/\n.trainyard/\n__pycache__/\n"
 
 
-def require_room(folder: Path, names: Iterable[str] = _ENTRY_FILES) -> None:
+def require_empty(folder: Path, names: Iterable[str] = _ENTRY_FILES) -> None:
     if taken := [name for name in names if (folder / name).exists()]:
         raise TrainyardError(f"{folder} has {', '.join(taken)} already. Choose another folder; nothing was written.")
 
@@ -34,7 +34,7 @@ def scaffold(folder: Path, own: dict[str, str] | None = None) -> None:
     texts["requirements/trainyard.txt"] = (
         f"# Where scripts/setup gets trainyard. The name on PyPI is another project's.\n{source}\n"
     )
-    require_room(folder, texts := texts | (own or {}))
+    require_empty(folder, texts := texts | (own or {}))
     try:
         if any(name.startswith(".trainyard/") for name in texts):
             Project(folder).private.mkdir(mode=0o700, parents=True, exist_ok=True)

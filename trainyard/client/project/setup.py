@@ -52,7 +52,7 @@ def sources_of_tools(project: Project) -> Sources:
     """They belong to no stack, so they come through the mirrors of the first that names any, and is no example."""
     for name in project.stack_names():
         try:
-            mirrors = load_named(project, name).site.cluster.sources
+            mirrors = load_named(project, name).platform.cluster.sources
         except TrainyardError:  # `check` reports it, once it is installed
             continue
         urls = [mirrors.go, mirrors.conda, mirrors.releases, mirrors.proxy.url if mirrors.proxy else None]

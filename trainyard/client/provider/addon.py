@@ -4,20 +4,20 @@ from collections.abc import Callable
 from functools import partial
 
 from trainyard.client.addons.generated import generated_objects
-from trainyard.client.addons.readiness import AWAITED_KINDS, device_obstacle, object_obstacle
+from trainyard.client.addons.readiness import AWAITED_KINDS, devices_not_ready_reason, object_not_ready_reason
 from trainyard.client.build.builder import build_for
 from trainyard.client.provider.handler import (
     Handler,
+    PriorState,
     Properties,
-    Saved,
     changed_or_missing,
     connection_of,
-    went_with_its_lab,
+    lab_was_deleted,
 )
 from trainyard.client.system.waiting import wait_until
 from trainyard.common.api.run import GPU, has_ended, operator_of
 from trainyard.common.errors import TrainyardError
-from trainyard.common.kube.client import Kube, patiently
+from trainyard.common.kube.client import Kube, retry_transient
 from trainyard.common.kube.kinds import (
     DEPLOYMENT,
     MUTATING_WEBHOOKS,
@@ -37,22 +37,22 @@ _READY_SECONDS = 600
 
 
 class AddonHandler(Handler):
-    def changes(self, saved: Saved, inputs: Properties) -> list[str]:
-        return changed_or_missing(saved, inputs, "objects") or (["objects"] if _may_retire(saved) else [])
+    def diff(self, prior: PriorState, inputs: Properties) -> list[str]:
+        return changed_or_missing(prior, inputs, "objects") or (["objects"] if _may_retire(prior) else [])
 
-    def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
+    def apply(self, prior: PriorState | None, inputs: Properties) -> Properties:
         kube = connection_of(inputs).kube()
         objects = self._to_apply(kube, inputs)
         for value in objects:
             self._wait(partial(_apply, kube, value))
             if Kind.of(value) == VOLUME:  # a claim that comes too early is looked at again only after 15 s
-                self._wait(partial(object_obstacle, kube, value))
+                self._wait(partial(object_not_ready_reason, kube, value))
         for value in reversed(objects):  # a storage class may bind a claim only for its first pod
             if Kind.of(value) in AWAITED_KINDS:
-                self._wait(partial(object_obstacle, kube, value))
-        self._wait(lambda: device_obstacle(kube, inputs.get("gpus", {}), inputs.get("resource", GPU)))
+                self._wait(partial(object_not_ready_reason, kube, value))
+        self._wait(lambda: devices_not_ready_reason(kube, inputs.get("gpus", {}), inputs.get("resource", GPU)))
         kept = set(map(path_of, inputs["objects"]))
-        left = [value for value in (_all_of(saved) if saved else []) if path_of(value) not in kept]
+        left = [value for value in (_all_of(prior) if prior else []) if path_of(value) not in kept]
         if names := _still_served(kube, left):
             self.note(f"The earlier operator stays for {', '.join(names)}. The first `up` after that removes it.")
             return {"retiring": left}
@@ -65,23 +65,23 @@ class AddonHandler(Handler):
         build = build_for(connection_of(inputs).stack, Sources(**inputs["mirrors"]), self.progress)
         return [*generated_objects(inputs["generated"], build), *inputs["objects"]]
 
-    def refresh(self, saved: Saved) -> Properties:
-        connection = connection_of(saved.inputs)
-        if connection.obstacle():
-            return saved.outputs
-        retiring = {key: value for key, value in saved.outputs.items() if key == "retiring"}
-        if connection.kube().obstacle():  # `up` repairs the hosts first, and then waits for this too
+    def refresh(self, prior: PriorState) -> Properties:
+        connection = connection_of(prior.inputs)
+        if connection.not_ready_reason():
+            return prior.outputs
+        retiring = {key: value for key, value in prior.outputs.items() if key == "retiring"}
+        if connection.kube().not_ready_reason():  # `up` repairs the hosts first, and then waits for this too
             return retiring | {"missing": True}
-        if missing := [title_of(value) for value in saved.inputs["objects"] if _differs(connection.kube(), value)]:
+        if missing := [title_of(value) for value in prior.inputs["objects"] if _differs(connection.kube(), value)]:
             self.warn(f"Missing or changed: {', '.join(missing)}. `pulumi up` repairs that.")
         return retiring | ({"missing": missing} if missing else {})
 
-    def delete(self, saved: Saved) -> None:
-        if went_with_its_lab(saved.inputs):
+    def delete(self, prior: PriorState) -> None:
+        if lab_was_deleted(prior.inputs):
             return
-        kube = connection_of(saved.inputs).kube()
-        self._require_unneeded(kube, saved.inputs)
-        _remove(kube, _all_of(saved))
+        kube = connection_of(prior.inputs).kube()
+        self._require_unneeded(kube, prior.inputs)
+        _remove(kube, _all_of(prior))
 
     def _require_unneeded(self, kube: Kube, inputs: Properties) -> None:
         needing = [run for run in kube.find(RUN) if not has_ended(run) and self._is_needed_by(run, inputs)]
@@ -92,11 +92,11 @@ class AddonHandler(Handler):
     def _is_needed_by(self, run: Object, inputs: Properties) -> bool:
         return True
 
-    def _wait(self, obstacle: Callable[[], str | None]) -> None:
+    def _wait(self, not_ready_reason: Callable[[], str | None]) -> None:
         reported: set[str] = set()
 
         def patient() -> str | None:
-            found = patiently(obstacle)
+            found = retry_transient(not_ready_reason)
             if found and found not in reported:
                 reported.add(found)
                 self.progress(found)
@@ -105,8 +105,8 @@ class AddonHandler(Handler):
         wait_until(patient, _READY_SECONDS, interval=0.5)
 
 
-def _all_of(saved: Saved) -> list[Object]:
-    return [*saved.inputs["objects"], *saved.outputs.get("retiring", [])]
+def _all_of(prior: PriorState) -> list[Object]:
+    return [*prior.inputs["objects"], *prior.outputs.get("retiring", [])]
 
 
 def _still_served(kube: Kube, objects: list[Object]) -> list[str]:
@@ -116,12 +116,12 @@ def _still_served(kube: Kube, objects: list[Object]) -> list[str]:
     return sorted(run["metadata"]["name"] for run in runs if operator_of(run) in operators)
 
 
-def _may_retire(saved: Saved) -> bool:
-    connection, retiring = connection_of(saved.inputs), saved.outputs.get("retiring")
+def _may_retire(prior: PriorState) -> bool:
+    connection, retiring = connection_of(prior.inputs), prior.outputs.get("retiring")
     return bool(retiring) and not (
-        connection.obstacle()
-        or connection.kube().obstacle()
-        or _still_served(connection.kube(), saved.outputs["retiring"])
+        connection.not_ready_reason()
+        or connection.kube().not_ready_reason()
+        or _still_served(connection.kube(), prior.outputs["retiring"])
     )
 
 

@@ -1,7 +1,7 @@
 """An add-on on somebody else's cluster. What is there already is used, and never changed or deleted."""
 
 from trainyard.client.provider.addon import AddonHandler
-from trainyard.client.provider.handler import Properties, Saved, connection_of
+from trainyard.client.provider.handler import PriorState, Properties, connection_of
 from trainyard.common.api.run import CONTROLLER_NAME, DOMAIN, SYSTEM_NAMESPACE
 from trainyard.common.errors import TrainyardError
 from trainyard.common.kube.client import Kube
@@ -36,13 +36,13 @@ def _is_foreign(live: Object | None, inputs: Properties) -> bool:
     return live is not None and live["metadata"].get("annotations", {}).get(_OWNER) != inputs["owner"]
 
 
-class GuestAddonHandler(AddonHandler):
-    def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
+class ExistingClusterAddonHandler(AddonHandler):
+    def apply(self, prior: PriorState | None, inputs: Properties) -> Properties:
         kube = connection_of(inputs).kube()
         if theirs := [each for each in _signs(kube, inputs["name"]) if _is_foreign(each, inputs)]:
             self.note(f"The cluster has its own ({title_of(theirs[0])}). That is used, and left as it is.")
             return {"foreign": True}
-        return super().converge(saved if saved and not saved.outputs.get("foreign") else None, inputs)
+        return super().apply(prior if prior and not prior.outputs.get("foreign") else None, inputs)
 
     def _to_apply(self, kube: Kube, inputs: Properties) -> list[Object]:
         objects = []
@@ -57,16 +57,16 @@ class GuestAddonHandler(AddonHandler):
             objects.append(value | {"metadata": value["metadata"] | {"annotations": {_OWNER: inputs["owner"]}}})
         return objects
 
-    def refresh(self, saved: Saved) -> Properties:
-        if not saved.outputs.get("foreign"):
-            return super().refresh(saved)
-        connection = connection_of(saved.inputs)
-        is_gone = not connection.obstacle() and not _signs(connection.kube(), saved.inputs["name"])
-        return saved.outputs | {"missing": True} if is_gone else saved.outputs
+    def refresh(self, prior: PriorState) -> Properties:
+        if not prior.outputs.get("foreign"):
+            return super().refresh(prior)
+        connection = connection_of(prior.inputs)
+        is_gone = not connection.not_ready_reason() and not _signs(connection.kube(), prior.inputs["name"])
+        return prior.outputs | {"missing": True} if is_gone else prior.outputs
 
-    def delete(self, saved: Saved) -> None:
-        if not saved.outputs.get("foreign"):
-            kube = connection_of(saved.inputs).kube()
-            ours = [each for each in saved.inputs["objects"] if not _is_foreign(kube.current(each), saved.inputs)]
+    def delete(self, prior: PriorState) -> None:
+        if not prior.outputs.get("foreign"):
+            kube = connection_of(prior.inputs).kube()
+            ours = [each for each in prior.inputs["objects"] if not _is_foreign(kube.current(each), prior.inputs)]
             kept = [each for each in ours if Kind.of(each) != VOLUME_CLAIM]  # it holds the runs' logs
-            super().delete(Saved(saved.inputs | {"objects": kept}, saved.outputs))
+            super().delete(PriorState(prior.inputs | {"objects": kept}, prior.outputs))

@@ -1,12 +1,12 @@
 """A volume that is a claim. It is made if it is missing, and never changed or deleted: its data may go with it."""
 
-from trainyard.client.provider.handler import Handler, Properties, Saved, connection_of
+from trainyard.client.provider.handler import Handler, PriorState, Properties, connection_of
 from trainyard.common.errors import TrainyardError
 from trainyard.common.kube.kinds import title_of
 
 
 class ClaimHandler(Handler):
-    def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
+    def apply(self, prior: PriorState | None, inputs: Properties) -> Properties:
         kube, (namespace, claim) = connection_of(inputs).kube(), inputs["objects"]
         if kube.current(claim):
             return {}

@@ -16,7 +16,7 @@ UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 
 
 @dataclass(frozen=True)
-class Saved:
+class PriorState:
     """What Pulumi's state holds of a resource."""
 
     inputs: Properties
@@ -34,23 +34,23 @@ class Handler(ABC):
     note: Report
     warn: Report
 
-    def changes(self, saved: Saved, inputs: Properties) -> list[str]:
+    def diff(self, prior: PriorState, inputs: Properties) -> list[str]:
         """The inputs to show as changed. With none, the resource is left alone. Raising refuses the change."""
-        return changed_keys(saved.inputs, inputs)
+        return changed_keys(prior.inputs, inputs)
 
     @abstractmethod
-    def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
+    def apply(self, prior: PriorState | None, inputs: Properties) -> Properties:
         """Creates or updates, and returns the outputs. It adopts whatever an interrupted call left."""
 
-    def foresee(self, saved: Saved | None, inputs: Properties) -> Properties:
+    def preview(self, prior: PriorState | None, inputs: Properties) -> Properties:
         """`converge` in a preview: the outputs that are known already."""
         return {}
 
-    def refresh(self, saved: Saved) -> Properties:
+    def refresh(self, prior: PriorState) -> Properties:
         """The outputs as they are now. A resource never leaves the state here, or `up` would make it anew."""
-        return saved.outputs
+        return prior.outputs
 
-    def delete(self, saved: Saved) -> None:  # noqa: B027 (some resources leave nothing to delete)
+    def delete(self, prior: PriorState) -> None:  # noqa: B027 (some resources leave nothing to delete)
         pass
 
 
@@ -58,17 +58,17 @@ def changed_keys(old: Properties, new: Properties) -> list[str]:
     return sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
 
 
-def changed_or_missing(saved: Saved, inputs: Properties, what: str) -> list[str]:
+def changed_or_missing(prior: PriorState, inputs: Properties, what: str) -> list[str]:
     """The way to the packages is no reason to act. What `refresh` found missing is."""
-    changed = [key for key in changed_keys(saved.inputs, inputs) if key not in ("mirrors", "logins")]
-    return changed or ([what] if saved.outputs.get("missing") else [])
+    changed = [key for key in changed_keys(prior.inputs, inputs) if key not in ("mirrors", "logins")]
+    return changed or ([what] if prior.outputs.get("missing") else [])
 
 
 def connection_of(inputs: Properties) -> Connection:
     return Connection(**inputs["connection"])
 
 
-def went_with_its_lab(inputs: Properties) -> bool:
+def lab_was_deleted(inputs: Properties) -> bool:
     """Whether `trainyard lab down` has removed the cluster that the resource was in."""
     connection = connection_of(inputs)
     return connection.source == "lab" and Lab.of(Project.current(), connection.stack).identity != inputs["lab"]

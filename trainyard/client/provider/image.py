@@ -1,14 +1,14 @@
 """An image in the cluster's registry. It stays there when the resource goes, for the runs that still use it."""
 
 from trainyard.client.build.run_images import ImageSource
-from trainyard.client.provider.handler import Handler, Properties, Saved, changed_or_missing, connection_of
-from trainyard.client.runs.images import Publisher
+from trainyard.client.provider.handler import Handler, PriorState, Properties, changed_or_missing, connection_of
+from trainyard.client.runs.images import ImagePublisher
 from trainyard.common.errors import TrainyardError
 from trainyard.spec.platform.cluster import Sources
 
 
-def _publisher(inputs: Properties, logins: str) -> Publisher:
-    return Publisher(connection_of(inputs), inputs.get("repository"), Sources(**inputs.get("mirrors", {})), logins)
+def _publisher(inputs: Properties, logins: str) -> ImagePublisher:
+    return ImagePublisher(connection_of(inputs), inputs.get("repository"), Sources(**inputs.get("mirrors", {})), logins)
 
 
 def publish(source: ImageSource, inputs: Properties, logins: str, handler: Handler) -> None:
@@ -17,22 +17,24 @@ def publish(source: ImageSource, inputs: Properties, logins: str, handler: Handl
 
 
 class ImageHandler(Handler):
-    def changes(self, saved: Saved, inputs: Properties) -> list[str]:
-        return changed_or_missing(saved, inputs, "reference")
+    def diff(self, prior: PriorState, inputs: Properties) -> list[str]:
+        return changed_or_missing(prior, inputs, "reference")
 
-    def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
+    def apply(self, prior: PriorState | None, inputs: Properties) -> Properties:
         source = ImageSource(inputs["name"], inputs.get("requirements", ""), inputs.get("needs", ""))
         publish(source, inputs, inputs.get("logins", ""), self)
         return {}
 
-    def refresh(self, saved: Saved) -> Properties:
-        connection = connection_of(saved.inputs)
+    def refresh(self, prior: PriorState) -> Properties:
+        connection = connection_of(prior.inputs)
         registry = (
-            None if connection.obstacle() else _publisher(saved.inputs, saved.inputs.get("logins", "")).registry()
+            None
+            if connection.not_ready_reason()
+            else _publisher(prior.inputs, prior.inputs.get("logins", "")).registry()
         )
         if registry is None:
-            return saved.outputs
+            return prior.outputs
         try:
-            return {} if registry.has(saved.inputs["reference"]) else {"missing": True}
+            return {} if registry.has(prior.inputs["reference"]) else {"missing": True}
         except TrainyardError:  # `up` repairs its host first, and then looks again
             return {"missing": True}

@@ -4,7 +4,7 @@ from trainyard.client.connection.cluster import Connection
 from trainyard.client.lab.record import Lab
 from trainyard.client.lab.startup import bring_up, is_up
 from trainyard.client.lab.teardown import stop
-from trainyard.client.provider.handler import Handler, Properties, Saved, changed_keys
+from trainyard.client.provider.handler import Handler, PriorState, Properties, changed_keys
 from trainyard.common.errors import TrainyardError
 from trainyard.spec.platform.cluster import Sources
 from trainyard.spec.project import Project
@@ -15,21 +15,21 @@ def _lab(inputs: Properties) -> Lab:
 
 
 class LabHandler(Handler):
-    def changes(self, saved: Saved, inputs: Properties) -> list[str]:
+    def diff(self, prior: PriorState, inputs: Properties) -> list[str]:
         lab = _lab(inputs)
-        if lab.identity != saved.outputs["identity"]:
+        if lab.identity != prior.outputs["identity"]:
             self.note("The lab was taken down. Its hosts start blank, and its runs train anew.")
-        elif not is_up(lab, saved.inputs["gpus"]):
+        elif not is_up(lab, prior.inputs["gpus"]):
             self.note("Some of the lab is not running, and is started again.")
         else:
-            return changed_keys(saved.inputs, inputs)
+            return changed_keys(prior.inputs, inputs)
         return ["identity"]
 
-    def foresee(self, saved: Saved | None, inputs: Properties) -> Properties:
+    def preview(self, prior: PriorState | None, inputs: Properties) -> Properties:
         identity = _lab(inputs).identity
         return {"identity": identity} if identity else {}
 
-    def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
+    def apply(self, prior: PriorState | None, inputs: Properties) -> Properties:
         lab = _lab(inputs)
         bring_up(lab, inputs["gpus"], inputs["systems"], Sources(**inputs["mirrors"]), self.progress)
         self._wait_for_cluster(Connection(inputs["stack"], "lab"))
@@ -37,7 +37,7 @@ class LabHandler(Handler):
 
     def _wait_for_cluster(self, connection: Connection) -> None:
         """A cluster that was built before the hosts were switched off comes back by itself, but takes a moment."""
-        if connection.obstacle():
+        if connection.not_ready_reason():
             return
         self.progress("waiting for the cluster")
         try:
@@ -45,8 +45,8 @@ class LabHandler(Handler):
         except TrainyardError as error:  # no reason to keep the roles from repairing it
             self.warn(str(error))
 
-    def delete(self, saved: Saved) -> None:
-        stop(_lab(saved.inputs))
+    def delete(self, prior: PriorState) -> None:
+        stop(_lab(prior.inputs))
         self.note(
-            f"The lab's disks are kept, volumes and all. `trainyard lab down -s {saved.inputs['stack']}` deletes them."
+            f"The lab's disks are kept, volumes and all. `trainyard lab down -s {prior.inputs['stack']}` deletes them."
         )

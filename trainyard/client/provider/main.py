@@ -6,11 +6,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from trainyard.client.system import orphans
-from trainyard.client.system.startup import collect_seldom
+from trainyard.client.system.startup import tune_gc
 
 
 def main() -> None:
-    collect_seldom()
+    tune_gc()
     orphans.exit_with_parent()
     # gRPC's fork handlers would stall, and print, around each program that we start.
     os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "false"

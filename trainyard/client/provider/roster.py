@@ -4,9 +4,9 @@ Pulumi asks no provider about a deletion in a preview, and deletes last. So it i
 learns which training would end, and that a renamed run gives up its GPUs before it asks for them again.
 """
 
-from trainyard.client.provider.handler import Handler, Properties, Saved, changed_keys, connection_of
-from trainyard.client.runs import stop as ending
-from trainyard.client.runs.listing import MANY_RUNS, read_ahead
+from trainyard.client.provider.handler import Handler, PriorState, Properties, changed_keys, connection_of
+from trainyard.client.runs.listing import MANY_RUNS, prefetch
+from trainyard.client.runs.stop import delete_run
 from trainyard.common.api.run import is_training, status_of
 from trainyard.common.errors import TrainyardError
 from trainyard.common.kube.kinds import RUN
@@ -14,38 +14,40 @@ from trainyard.common.kube.kinds import RUN
 _SOURCES = {"lab": "a lab", "hosts": "hosts of its own", "kubeconfig": "no hosts"}
 
 
-def _removed(saved: Saved, inputs: Properties) -> list[str]:
-    if connection_of(saved.inputs).obstacle():
+def _removed(prior: PriorState, inputs: Properties) -> list[str]:
+    if connection_of(prior.inputs).not_ready_reason():
         return []
-    return sorted(set(saved.inputs["runs"]) - set(inputs["runs"]))
+    return sorted(set(prior.inputs["runs"]) - set(inputs["runs"]))
 
 
-def _refuse_new_runs(saved: Saved | None, inputs: Properties) -> None:
+def _refuse_new_runs(prior: PriorState | None, inputs: Properties) -> None:
     """Before anything else changes. A run that was submitted earlier is refused only if it would train again."""
     connection = connection_of(inputs)
     for name, refusal in inputs.get("refused", {}).items():
-        is_known = saved and name in saved.inputs["runs"]
-        if not is_known and (connection.obstacle() or not connection.kube().get(RUN, name, inputs["namespace"])):
+        is_known = prior and name in prior.inputs["runs"]
+        if not is_known and (
+            connection.not_ready_reason() or not connection.kube().get(RUN, name, inputs["namespace"])
+        ):
             raise TrainyardError(refusal)
 
 
 class RosterHandler(Handler):
-    def changes(self, saved: Saved, inputs: Properties) -> list[str]:
-        old, new = connection_of(saved.inputs), connection_of(inputs)
+    def diff(self, prior: PriorState, inputs: Properties) -> list[str]:
+        old, new = connection_of(prior.inputs), connection_of(inputs)
         if old.source != new.source:
             raise TrainyardError(
                 f"The stack was built with {_SOURCES[old.source]}, and its file now has {_SOURCES[new.source]}. "
                 "Put that back, or run `pulumi destroy` first."
             )
-        if saved.inputs["runs"] and saved.inputs["namespace"] != inputs["namespace"]:
+        if prior.inputs["runs"] and prior.inputs["namespace"] != inputs["namespace"]:
             raise TrainyardError(
-                f"The stack's runs are in the namespace {saved.inputs['namespace']}, and would train again in "
+                f"The stack's runs are in the namespace {prior.inputs['namespace']}, and would train again in "
                 "another. Put `namespace` back."
             )
         if len(inputs["runs"]) > MANY_RUNS:
-            read_ahead(new, inputs["namespace"])
-        for name in _removed(saved, inputs):
-            run = old.kube().get(RUN, name, saved.inputs["namespace"])
+            prefetch(new, inputs["namespace"])
+        for name in _removed(prior, inputs):
+            run = old.kube().get(RUN, name, prior.inputs["namespace"])
             is_stored = run and status_of(run).get("filesInStore")
             if run and is_training(run):
                 stays = "" if is_stored else " Its output stays."
@@ -54,18 +56,18 @@ class RosterHandler(Handler):
                 self.warn(
                     f"The files of {name} are on no volume, and go with it. `trainyard get {name}` fetches them first."
                 )
-        return changed_keys(saved.inputs, inputs)
+        return changed_keys(prior.inputs, inputs)
 
-    def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
-        outputs = self.foresee(saved, inputs)
-        if saved:
-            for name in _removed(saved, inputs):
+    def apply(self, prior: PriorState | None, inputs: Properties) -> Properties:
+        outputs = self.preview(prior, inputs)
+        if prior:
+            for name in _removed(prior, inputs):
                 self.progress(f"ending {name}")
-                ending.remove(connection_of(saved.inputs).kube(), name, saved.inputs["namespace"], inputs["owner"])
+                delete_run(connection_of(prior.inputs).kube(), name, prior.inputs["namespace"], inputs["owner"])
         return outputs
 
-    def foresee(self, saved: Saved | None, inputs: Properties) -> Properties:
+    def preview(self, prior: PriorState | None, inputs: Properties) -> Properties:
         """After a failed `up`, an ended run is still in the state. `joined` tells it that it was added anew."""
-        _refuse_new_runs(saved, inputs)
-        revision, joined = (saved.outputs["revision"] + 1, saved.outputs["joined"]) if saved else (1, {})
+        _refuse_new_runs(prior, inputs)
+        revision, joined = (prior.outputs["revision"] + 1, prior.outputs["joined"]) if prior else (1, {})
         return {"revision": revision, "joined": {name: joined.get(name, revision) for name in inputs["runs"]}}

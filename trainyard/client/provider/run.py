@@ -9,22 +9,22 @@ from trainyard.client.connection.cluster import Connection
 from trainyard.client.provider.handler import (
     UNKNOWN,
     Handler,
+    PriorState,
     Properties,
-    Saved,
     changed_keys,
     connection_of,
-    went_with_its_lab,
+    lab_was_deleted,
 )
 from trainyard.client.provider.image import publish
-from trainyard.client.runs import stop as ending
 from trainyard.client.runs.declaration import Declaration
-from trainyard.client.runs.inputs import unpacked
+from trainyard.client.runs.inputs import from_inputs
 from trainyard.client.runs.listing import recent
 from trainyard.client.runs.plan import Action, Plan, plan
+from trainyard.client.runs.stop import delete_run
 from trainyard.client.runs.submission import Secrets, adjust, submit
 from trainyard.client.system.waiting import wait_until
 from trainyard.common.errors import TrainyardError
-from trainyard.common.kube.client import Kube, KubeError, patiently
+from trainyard.common.kube.client import Kube, KubeError, retry_transient
 from trainyard.common.kube.kinds import RUN, Object
 
 _SUBMIT_SECONDS = 120
@@ -39,10 +39,10 @@ def _live(inputs: Properties) -> Object | None:
     return connection_of(inputs).kube().get(RUN, inputs["name"], inputs["namespace"])
 
 
-def _plan(saved: Saved | None, inputs: Properties, live: Object | None) -> Plan:
+def _plan(prior: PriorState | None, inputs: Properties, live: Object | None) -> Plan:
     # A run that went missing stays missing, unless its lab was taken down or it was added to the file anew.
-    is_same = saved and saved.is_in_lab_of(inputs) and saved.inputs["joined"] == inputs["joined"]
-    before = saved.outputs["fingerprint"] if saved and is_same else None
+    is_same = prior and prior.is_in_lab_of(inputs) and prior.inputs["joined"] == inputs["joined"]
+    before = prior.outputs["fingerprint"] if prior and is_same else None
     return plan(_declaration(inputs), live, before, connection_of(inputs).stack)
 
 
@@ -55,56 +55,56 @@ def _reachable(inputs: Properties) -> Kube | None:
 @functools.lru_cache(1)
 def _client(connection: Connection, *_place_and_second: object) -> Kube | None:
     """Hundreds of runs ask in one second."""
-    return None if connection.obstacle() else connection.kube()
+    return None if connection.not_ready_reason() else connection.kube()
 
 
 class RunHandler(Handler):
-    def changes(self, saved: Saved, inputs: Properties) -> list[str]:
-        changed = self._changes(Saved(unpacked(saved.inputs), saved.outputs), unpacked(inputs))
+    def diff(self, prior: PriorState, inputs: Properties) -> list[str]:
+        changed = self._changes(PriorState(from_inputs(prior.inputs), prior.outputs), from_inputs(inputs))
         packed = _FIELDS - inputs.keys()
         return list(dict.fromkeys("declaration" if key in packed else key for key in changed))
 
-    def _changes(self, saved: Saved, inputs: Properties) -> list[str]:
-        changed = changed_keys(saved.inputs, inputs)
+    def _changes(self, prior: PriorState, inputs: Properties) -> list[str]:
+        changed = changed_keys(prior.inputs, inputs)
         if UNKNOWN in (inputs["connection"], inputs["fingerprint"]):
             self.note("It takes values that are not known yet. If they change its declaration, it trains again.")
             return changed
-        if (inputs["name"], inputs["namespace"]) != (saved.inputs["name"], saved.inputs["namespace"]):
+        if (inputs["name"], inputs["namespace"]) != (prior.inputs["name"], prior.inputs["namespace"]):
             raise TrainyardError("A run cannot move to another name or namespace. Remove it, and add a new one.")
         try:
             kube = _reachable(inputs)
-            planned = _plan(saved, inputs, recent(kube, inputs["name"], inputs["namespace"]) if kube else None)
+            planned = _plan(prior, inputs, recent(kube, inputs["name"], inputs["namespace"]) if kube else None)
         except KubeError as error:
             # An unchanged run must not stand in the way of the `up` that repairs the cluster.
-            if error.may_pass and not changed:
+            if error.is_transient and not changed:
                 return []
             raise
         if planned.note:
             self.note(planned.note)
-        if planned.action is not Action.KEEP or saved.outputs["fingerprint"] != inputs["fingerprint"]:
+        if planned.action is not Action.KEEP or prior.outputs["fingerprint"] != inputs["fingerprint"]:
             return changed or ["fingerprint"]
         # Its job may differ, after an upgrade or an edit of its code. The run keeps the one it has.
         return [key for key in changed if key in ("secrets", "logins", "lab")]
 
-    def foresee(self, saved: Saved | None, inputs: Properties) -> Properties:
-        inputs = unpacked(inputs)
-        if saved is None and _reachable(inputs) and (live := _live(inputs)):
+    def preview(self, prior: PriorState | None, inputs: Properties) -> Properties:
+        inputs = from_inputs(inputs)
+        if prior is None and _reachable(inputs) and (live := _live(inputs)):
             self.note(_plan(None, inputs, live).note or "The cluster has this run already. It does not train again.")
         return {}
 
-    def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
-        inputs = unpacked(inputs)
+    def apply(self, prior: PriorState | None, inputs: Properties) -> Properties:
+        inputs = from_inputs(inputs)
         kube, declared = connection_of(inputs).kube(), _declaration(inputs)
         secrets = Secrets(inputs.get("secrets", {}), inputs.get("logins", ""))
-        outputs = {"fingerprint": declared.fingerprint, "submitted": saved.outputs["submitted"] if saved else 0}
+        outputs = {"fingerprint": declared.fingerprint, "submitted": prior.outputs["submitted"] if prior else 0}
         for source in inputs.get("images", []):  # a stack file's images are resources of their own
             publish(ImageSource(**source), inputs, inputs.get("build_logins", ""), self)
 
-        def obstacle() -> str | None:
+        def not_ready_reason() -> str | None:
             live = _live(inputs)
             if live and "deletionTimestamp" in live["metadata"]:
                 return f"an earlier run named {declared.name} is still being removed"
-            if _plan(saved, inputs, live).action is Action.SUBMIT:
+            if _plan(prior, inputs, live).action is Action.SUBMIT:
                 outputs["submitted"] = time.time()
                 submit(kube, declared, live, secrets)
             elif live:
@@ -112,9 +112,9 @@ class RunHandler(Handler):
             return None
 
         # A webhook may still be starting, or a status have been written meanwhile.
-        wait_until(lambda: patiently(obstacle), _SUBMIT_SECONDS)
+        wait_until(lambda: retry_transient(not_ready_reason), _SUBMIT_SECONDS)
         return outputs
 
-    def delete(self, saved: Saved) -> None:
-        if not went_with_its_lab(inputs := unpacked(saved.inputs)):
-            ending.remove(connection_of(inputs).kube(), inputs["name"], inputs["namespace"], inputs["owner"])
+    def delete(self, prior: PriorState) -> None:
+        if not lab_was_deleted(inputs := from_inputs(prior.inputs)):
+            delete_run(connection_of(inputs).kube(), inputs["name"], inputs["namespace"], inputs["owner"])

@@ -13,7 +13,7 @@ import grpc
 from google.protobuf import empty_pb2, json_format, struct_pb2
 from pulumi.runtime.proto import engine_pb2, plugin_pb2, provider_pb2, provider_pb2_grpc
 
-from trainyard.client.provider.handler import Handler, Properties, Saved
+from trainyard.client.provider.handler import Handler, PriorState, Properties
 from trainyard.client.system import orphans
 from trainyard.common.errors import TrainyardError
 
@@ -22,7 +22,7 @@ _HANDLERS = {
     "Addon": ("addon", "AddonHandler"),
     "Claim": ("claim", "ClaimHandler"),
     "Contents": ("contents", "ContentsHandler"),
-    "GuestAddon": ("addon_existing", "GuestAddonHandler"),
+    "GuestAddon": ("addon_existing", "ExistingClusterAddonHandler"),
     "Fleet": ("fleet", "FleetHandler"),
     "Image": ("image", "ImageHandler"),
     "Lab": ("lab", "LabHandler"),
@@ -94,29 +94,29 @@ class Servicer(provider_pb2_grpc.ResourceProviderServicer):
 
     def Diff(self, request: Any, context: Any) -> Any:
         with self._handler(request.urn, context) as handler:
-            keys = handler.changes(Saved(_read(request.old_inputs), _read(request.olds)), _read(request.news))
+            keys = handler.diff(PriorState(_read(request.old_inputs), _read(request.olds)), _read(request.news))
         answer = provider_pb2.DiffResponse
         return answer(changes=answer.DIFF_SOME if keys else answer.DIFF_NONE, diffs=keys)
 
     def Create(self, request: Any, context: Any) -> Any:
         with self._handler(request.urn, context) as handler:
-            outputs = (handler.foresee if request.preview else handler.converge)(None, _read(request.properties))
+            outputs = (handler.preview if request.preview else handler.apply)(None, _read(request.properties))
         return provider_pb2.CreateResponse(id=request.urn.rpartition("::")[2], properties=_written(outputs))
 
     def Update(self, request: Any, context: Any) -> Any:
-        saved = Saved(_read(request.old_inputs), _read(request.olds))
+        prior = PriorState(_read(request.old_inputs), _read(request.olds))
         with self._handler(request.urn, context) as handler:
-            outputs = (handler.foresee if request.preview else handler.converge)(saved, _read(request.news))
+            outputs = (handler.preview if request.preview else handler.apply)(prior, _read(request.news))
         return provider_pb2.UpdateResponse(properties=_written(outputs))
 
     def Read(self, request: Any, context: Any) -> Any:
         with self._handler(request.urn, context) as handler:
             if not request.inputs:
                 raise TrainyardError("Nothing needs importing: declare it, and `pulumi up` adopts what exists.")
-            outputs = handler.refresh(Saved(_read(request.inputs), _read(request.properties)))
+            outputs = handler.refresh(PriorState(_read(request.inputs), _read(request.properties)))
         return provider_pb2.ReadResponse(id=request.id, properties=_written(outputs), inputs=request.inputs)
 
     def Delete(self, request: Any, context: Any) -> Any:
         with self._handler(request.urn, context) as handler:
-            handler.delete(Saved(_read(request.old_inputs), _read(request.properties)))
+            handler.delete(PriorState(_read(request.old_inputs), _read(request.properties)))
         return empty_pb2.Empty()

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from trainyard.client.provider.addon import AddonHandler
-from trainyard.client.provider.handler import Properties, Saved, connection_of, went_with_its_lab
+from trainyard.client.provider.handler import PriorState, Properties, connection_of, lab_was_deleted
 from trainyard.client.volumes.users import pods_using
 from trainyard.common.api.job_kinds import pod_sets
 from trainyard.common.api.run import claims_of, status_of
@@ -12,7 +12,7 @@ from trainyard.common.kube.kinds import Object
 
 
 class VolumeHandler(AddonHandler):
-    def converge(self, saved: Saved | None, inputs: Properties) -> Properties:
+    def apply(self, prior: PriorState | None, inputs: Properties) -> Properties:
         kube, (_, volume, claim) = connection_of(inputs).kube(), inputs["objects"]
         live, live_claim = kube.current(volume), kube.current(claim)
         if live and live["spec"].get("nodeAffinity") != volume["spec"].get("nodeAffinity"):  # it cannot be changed
@@ -22,16 +22,16 @@ class VolumeHandler(AddonHandler):
             self._withdraw(kube, volume, claim)
         elif live and not live_claim:  # it would wait for ever for the very claim that it had
             kube.merge(volume, {"spec": {"claimRef": {"uid": None, "resourceVersion": None}}})
-        return super().converge(saved, inputs)
+        return super().apply(prior, inputs)
 
-    def delete(self, saved: Saved) -> None:
-        if not went_with_its_lab(saved.inputs):
-            kube, (_, volume, claim) = connection_of(saved.inputs).kube(), saved.inputs["objects"]
-            self._require_unneeded(kube, saved.inputs)
+    def delete(self, prior: PriorState) -> None:
+        if not lab_was_deleted(prior.inputs):
+            kube, (_, volume, claim) = connection_of(prior.inputs).kube(), prior.inputs["objects"]
+            self._require_unneeded(kube, prior.inputs)
             self._withdraw(kube, volume, claim)
 
     def _withdraw(self, kube: Kube, volume: Object, claim: Object) -> None:
-        def obstacle() -> str | None:
+        def not_ready_reason() -> str | None:
             if using := pods_using(kube, claim["metadata"]["namespace"], claim["metadata"]["name"]):
                 return f"the pod {using[0].name} still uses it"
             for each in (claim, volume):
@@ -41,7 +41,7 @@ class VolumeHandler(AddonHandler):
                     kube.merge(each, {"metadata": {"finalizers": None}})
             return "it is still being deleted" if kube.current(claim) or kube.current(volume) else None
 
-        self._wait(obstacle)
+        self._wait(not_ready_reason)
 
     def _is_needed_by(self, run: Object, inputs: Properties) -> bool:
         claim = inputs["objects"][-1]["metadata"]

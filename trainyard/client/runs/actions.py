@@ -3,11 +3,11 @@
 import json
 from http import HTTPStatus
 
-from trainyard.client.runs import stop as ending
 from trainyard.client.runs.declaration import ADJUSTABLE, Declaration, code_object, declarations, pull_logins
 from trainyard.client.runs.images import publish_images
 from trainyard.client.runs.plan import require_owner
 from trainyard.client.runs.staleness import stale_runs
+from trainyard.client.runs.stop import stop_attempt
 from trainyard.client.runs.submission import Secrets, submit
 from trainyard.client.runs.target import Target
 from trainyard.client.system.progress import Report
@@ -29,7 +29,7 @@ def stop_run(target: Target, name: str) -> str:
         require_owner(run, target.owner)
     if has_ended(run) and "heldUntil" not in status_of(run):
         return f"{name} has ended already: {status_of(run)['state']}."
-    ending.stop(target.kube, run)
+    stop_attempt(target.kube, run)
     return f"{name} is stopped, and its GPUs are free. {target.command('rerun', name)} starts a new attempt."
 
 
@@ -73,7 +73,7 @@ def _from_stack(stack: Stack, name: str, live: Object | None, report: Report) ->
         )
     if declared.refusal:
         raise TrainyardError(declared.refusal)
-    if left_out := stack.runs[name].left_at_home():
+    if left_out := stack.runs[name].excluded_files():
         report(left_out)
     publish_images(stack, stack.runs[name], report)
     return declared

@@ -10,7 +10,7 @@ from trainyard.client.build.run_images import FETCHER, ImageSource, image_source
 from trainyard.client.federation.render import served_port
 from trainyard.client.runs.fingerprint import fingerprint
 from trainyard.client.runs.frameworks.job import job_of
-from trainyard.client.runs.render.context import Setting
+from trainyard.client.runs.render.context import RenderContext
 from trainyard.common.api.run import HELPER_REFERENCE, Output, stem
 from trainyard.pod.api import output_folder
 from trainyard.spec.derive.code import code_digest
@@ -18,7 +18,7 @@ from trainyard.spec.loading.job_modules import ResolvedRun
 from trainyard.spec.loading.stack import Stack
 from trainyard.spec.platform.registries import Login, logins_for
 from trainyard.spec.project import Project
-from trainyard.spec.rules.federation import coordinated
+from trainyard.spec.rules.federation import coordinator_settings
 from trainyard.spec.run import RunSpec, is_built
 from trainyard.spec.values import seconds_of
 
@@ -55,7 +55,7 @@ class Declaration:
 
 
 @dataclass(frozen=True)
-class Home:
+class StackContext:
     """What the runs of one stack have in common."""
 
     project: Project
@@ -74,40 +74,40 @@ def owner_of(stack_name: str) -> str:
 
 def sources_of(stack: Stack) -> list[ImageSource]:
     of_runs = {source for run in stack.runs.values() for source in image_sources(run, stack.project)}
-    return sorted(of_runs | {FETCHER for volume in stack.site.volumes.values() if volume.source})
+    return sorted(of_runs | {FETCHER for volume in stack.platform.volumes.values() if volume.source})
 
 
 def declarations(stack: Stack) -> dict[str, Declaration]:
-    home = Home(stack.project, stack.site.cluster.namespace, owner_of(stack.name), stack.registries)
+    context = StackContext(stack.project, stack.platform.cluster.namespace, owner_of(stack.name), stack.registries)
     declared: dict[str, Declaration] = {}
     for name, run in stack.runs.items():
-        declared[name] = declare(run, home, [declared[each].fingerprint for each in run.spec.earlier])
+        declared[name] = declare(run, context, [declared[each].fingerprint for each in run.spec.earlier])
     return declared
 
 
-def declare(run: ResolvedRun, home: Home, earlier_fingerprints: Iterable[str]) -> Declaration:
+def declare(run: ResolvedRun, context: StackContext, earlier_fingerprints: Iterable[str]) -> Declaration:
     spec = run.spec
     digest = code_digest(run.code_folder, tuple(spec.ship)) if run.code_folder else ""
-    setting = Setting(
+    render_context = RenderContext(
         run.name,
-        home.namespace,
+        context.namespace,
         HELPER_REFERENCE,
         code_object(run.name, digest) if digest else None,
-        {each.name: reference(run_image(home.project, each)) for each in image_sources(run, home.project)},
-        has_logins=bool(pull_logins(spec, home.registries)),
+        {each.name: reference(run_image(context.project, each)) for each in image_sources(run, context.project)},
+        has_logins=bool(pull_logins(spec, context.registries)),
         code_folder=run.code_folder,
     )
     return Declaration(
         name=run.name,
-        namespace=home.namespace,
-        owner=home.owner,
+        namespace=context.namespace,
+        owner=context.owner,
         fingerprint=fingerprint(run.authored, list(earlier_fingerprints)),
-        job=job_of(spec, setting),
+        job=job_of(spec, render_context),
         after=spec.earlier,
         retries=_RETRIES_WITH_STALL if spec.stall and "retries" not in spec.model_fields_set else spec.retries,
         deadline_seconds=seconds_of(spec.deadline) if spec.deadline else 0,
         code_digest=digest,
-        code_folder=os.path.relpath(run.code_folder, home.project.root) if run.code_folder else "",
+        code_folder=os.path.relpath(run.code_folder, context.project.root) if run.code_folder else "",
         output={"volume": spec.output, "folder": output_folder(run.name)} if spec.output else None,
         suspend=spec.suspend,
         code_is_shipped=bool(digest) and "code" not in run.authored,
@@ -139,6 +139,6 @@ def _options(name: str, spec: RunSpec) -> dict[str, Any]:
         "ports": spec.ports,
         "ship": spec.ship,
         "keepsName": not spec.defaults,
-        "door": (own := coordinated(spec)) and {"port": served_port(spec), "nodePort": own.port},
+        "door": (own := coordinator_settings(spec)) and {"port": served_port(spec), "nodePort": own.port},
     }
     return {key: value for key, value in options.items() if value}

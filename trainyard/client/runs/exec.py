@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from trainyard.client.runs.summary import account
+from trainyard.client.runs.summary import status_text
 from trainyard.client.runs.target import Target
 from trainyard.client.system.commands import CommandError, find_program, run
 from trainyard.common.api.run import ATTEMPT_ANNOTATION, RUN_LABEL, State, status_of
@@ -26,7 +26,7 @@ def pods_of(target: Target, live: Object) -> list[Pod]:
     return sorted((pod for pod in pods if pod.annotations.get(ATTEMPT_ANNOTATION) == current), key=lambda pod: pod.rank)
 
 
-def printed_in(target: Target, pod: Pod, *words: str) -> str | None:
+def exec_output(target: Target, pod: Pod, *words: str) -> str | None:
     """None if that cannot be run there."""
     try:
         command = ("kubectl", "exec", f"--namespace={target.namespace}", pod.name, "-c", pod.main_container, "--")
@@ -81,4 +81,4 @@ def _running_pod(target: Target, live: Object, rank: int | None) -> Pod:
         raise TrainyardError(f"No pod of node rank {rank} runs. These do: {', '.join(str(p.rank) for p in running)}.")
     has_failed = status_of(live)["state"] == State.FAILED
     advice = " With `hold_on_failure: 30m`, the pods stay after a failure." if has_failed else ""
-    raise TrainyardError(f"No pod of it runs.{advice}\n{account(live)}")
+    raise TrainyardError(f"No pod of it runs.{advice}\n{status_text(live)}")

@@ -8,7 +8,7 @@ from trainyard.client.build.image import logged_in
 from trainyard.client.build.registry import Registry
 from trainyard.client.build.run_images import ImageSource, image_sources, run_image
 from trainyard.client.connection.cluster import Connection
-from trainyard.client.hosts.secrets import reveal
+from trainyard.client.hosts.secrets import decrypt
 from trainyard.client.system.progress import Report
 from trainyard.client.teams.registry import team_registry
 from trainyard.spec.loading.job_modules import ResolvedRun
@@ -19,7 +19,7 @@ from trainyard.spec.project import Project
 
 
 @dataclass(frozen=True)
-class Publisher:
+class ImagePublisher:
     connection: Connection
     repository: str | None
     sources: Sources
@@ -43,7 +43,9 @@ class Publisher:
 def publish_images(stack: Stack, run: ResolvedRun, report: Report) -> None:
     """Outside the Pulumi program."""
     if wanted := image_sources(run, stack.project):
-        cluster, logins = stack.site.cluster, docker_config(stack.registries, partial(reveal, stack))
-        publisher = Publisher(Connection.of(stack.name, stack.site), cluster.repository, cluster.sources, logins)
+        cluster, logins = stack.platform.cluster, docker_config(stack.registries, partial(decrypt, stack))
+        publisher = ImagePublisher(
+            Connection.of(stack.name, stack.platform), cluster.repository, cluster.sources, logins
+        )
         for source in wanted:
             publisher.publish(source, report)

@@ -6,13 +6,13 @@ from typing import Any
 from trainyard.client.runs.declaration import Declaration
 
 
-def packed(declared: Declaration) -> dict[str, Any]:
+def to_inputs(declared: Declaration) -> dict[str, Any]:
     """As JSON, since Pulumi's cost goes by the number of values. Its diffs still show the structure."""
     rest = dict(vars(declared))
     return {"fingerprint": rest.pop("fingerprint"), "job": json.dumps(rest.pop("job")), "declaration": json.dumps(rest)}
 
 
-def unpacked(inputs: dict[str, Any]) -> dict[str, Any]:
+def from_inputs(inputs: dict[str, Any]) -> dict[str, Any]:
     """A stack file's declarations come as JSON. Users' programs give each field by itself."""
     if "declaration" not in inputs:
         return inputs

@@ -37,7 +37,7 @@ class _Listing:
 _listing = functools.cache(_Listing)
 
 
-def read_ahead(connection: Connection, namespace: str) -> None:
+def prefetch(connection: Connection, namespace: str) -> None:
     """In the background, so that the answer is there when it is wanted."""
 
     def read(listing: _Listing) -> None:

@@ -16,19 +16,19 @@ def _patience(run: Object) -> int:
     return _SECONDS + int(max(pod.get("terminationGracePeriodSeconds", 0) for pod in pods))
 
 
-def stop(kube: Kube, run: Object) -> None:
+def stop_attempt(kube: Kube, run: Object) -> None:
     """Returns once its GPUs are free. The run stays, and does not start again by itself."""
     kube.merge(run, {"spec": {"stoppedAttempt": run["spec"]["attempt"]}})
 
-    def obstacle() -> str | None:
+    def not_ready_reason() -> str | None:
         live = kube.current(run)
         is_over = live is None or live["spec"]["attempt"] != run["spec"]["attempt"] or status_of(live).get("released")
         return None if is_over else f"{run['metadata']['name']} still has pods. {_ADVICE}"
 
-    wait_until(obstacle, _patience(run))
+    wait_until(not_ready_reason, _patience(run))
 
 
-def remove(kube: Kube, name: str, namespace: str, owner: str) -> None:
+def delete_run(kube: Kube, name: str, namespace: str, owner: str) -> None:
     """Takes its job, pods, code and saved logs along. Its output stays on the volume."""
     run = kube.get(RUN, name, namespace)
     if run and run["spec"]["owner"] == owner:

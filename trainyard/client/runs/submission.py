@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
 
-from trainyard.client.federation.status import door
+from trainyard.client.federation.status import coordinator_service
 from trainyard.client.runs.declaration import ADJUSTABLE, Declaration, code_object
 from trainyard.client.runs.render.context import logins_name, secret_name
 from trainyard.client.runs.render.files import CODE_FILE
@@ -15,7 +15,7 @@ from trainyard.client.runs.store import require_protocol, store_code, usage
 from trainyard.common.api.job_kinds import pod_sets
 from trainyard.common.api.run import PROTOCOL, RUN_LABEL
 from trainyard.common.api.store import ADDRESS_KEY, STORED_CODE_LABEL, code_address
-from trainyard.common.api.trainer import objection_to
+from trainyard.common.api.trainer import unsupported_reason
 from trainyard.common.errors import TrainyardError
 from trainyard.common.kube.client import Kube, KubeError
 from trainyard.common.kube.kinds import CONFIG_MAP, RUN, SECRET, Kind, Object, owner_reference
@@ -55,7 +55,7 @@ def submit(kube: Kube, declared: Declaration, live: Object | None, secrets: Secr
     }
     # They must be there before the pods, and can name their owner only once it exists.
     companions = [
-        *_open_door(kube, declared, live),
+        *_apply_coordinator_service(kube, declared, live),
         *_ship_code(kube, declared),
         *map(kube.apply, _secrets(declared, secrets)),
     ]
@@ -65,7 +65,7 @@ def submit(kube: Kube, declared: Declaration, live: Object | None, secrets: Secr
         else kube.create(RUN.new(declared.name, declared.namespace, spec=spec))
     )
     for each in companions:
-        _give_to(kube, run, each)
+        _set_owner(kube, run, each)
     if live and live["spec"]["codeDigest"] not in ("", declared.code_digest):
         kube.delete(CONFIG_MAP.new(code_object(declared.name, live["spec"]["codeDigest"]), declared.namespace))
     return run
@@ -74,7 +74,7 @@ def submit(kube: Kube, declared: Declaration, live: Object | None, secrets: Secr
 def adjust(kube: Kube, declared: Declaration, live: Object, secrets: Secrets) -> Object:
     """Pods that have started keep the secrets that they started with."""
     for each in _secrets(declared, secrets):
-        _give_to(kube, live, kube.apply(each))
+        _set_owner(kube, live, kube.apply(each))
     return kube.merge(live, {"spec": dict.fromkeys(ADJUSTABLE) | _adjustable(declared)})
 
 
@@ -88,7 +88,7 @@ def _check_job(kube: Kube, declared: Declaration) -> None:
     job = declared.job
     try:
         kube.require(RUN)
-        _try_out(kube, job)
+        _dry_run(kube, job)
     except KubeError as error:
         if error.code == HTTPStatus.NOT_FOUND:
             raise TrainyardError(
@@ -98,13 +98,13 @@ def _check_job(kube: Kube, declared: Declaration) -> None:
         if "failed calling webhook" in str(error):
             advice = "See `kubectl get deployment,pods -n kubeflow`."
             raise KubeError(f"The training-operator does not answer. {advice} ({error})", error.code) from None
-        if error.may_pass:
+        if error.is_transient:
             raise
         raise TrainyardError(f"The cluster refuses the job of {declared.name}: {error}") from None
     require_protocol(kube)
 
 
-def _try_out(kube: Kube, job: Object) -> None:
+def _dry_run(kube: Kube, job: Object) -> None:
     metadata = job["metadata"] | {"name": "trainyard-check"}
     try:
         kube.create(job | {"metadata": metadata}, dry_run=True)
@@ -112,7 +112,7 @@ def _try_out(kube: Kube, job: Object) -> None:
         lacks_operator = error.code == HTTPStatus.NOT_FOUND or "failed calling webhook" in str(error)
         if job["kind"] == "Job" or not (lacks_operator and _has_trainer(kube)):
             raise
-        if objection := objection_to(job):
+        if objection := unsupported_reason(job):
             raise KubeError(objection, HTTPStatus.BAD_REQUEST) from None
         for pods in pod_sets(job):  # that is what Trainer makes of them in the end
             template = pods.template | {"spec": pods.template["spec"] | {"restartPolicy": "Never"}}
@@ -126,20 +126,20 @@ def _has_trainer(kube: Kube) -> bool:
         return False
 
 
-def _give_to(kube: Kube, run: Object, companion: Object) -> None:
+def _set_owner(kube: Kube, run: Object, companion: Object) -> None:
     kube.merge(companion, {"metadata": {"ownerReferences": [owner_reference(run)]}})
 
 
-def _open_door(kube: Kube, declared: Declaration, live: Object | None) -> list[Object]:
+def _apply_coordinator_service(kube: Kube, declared: Declaration, live: Object | None) -> list[Object]:
     if ports := declared.options.get("door"):
         try:
-            return [kube.apply(door(declared.name, declared.namespace, ports))]
+            return [kube.apply(coordinator_service(declared.name, declared.namespace, ports))]
         except KubeError as error:
             if error.code != HTTPStatus.UNPROCESSABLE_ENTITY:
                 raise
             raise TrainyardError(f"{declared.name} cannot have the port {ports['nodePort']}: {error}") from None
     if live and "door" in live["spec"]:
-        kube.delete(door(declared.name, declared.namespace, {}))
+        kube.delete(coordinator_service(declared.name, declared.namespace, {}))
     return []
 
 

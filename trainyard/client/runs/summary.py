@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from trainyard.client.federation.status import news_of, other_results
+from trainyard.client.federation.status import federation_status, other_results
 from trainyard.common.api.run import Output, Placement, State, Status, status_of
 from trainyard.common.diagnose.gpus import gpus_text
 from trainyard.common.kube.kinds import Object
@@ -74,7 +74,7 @@ def _places(name: str, status: Status) -> Iterator[str]:
         yield f"files: {place}, for `trainyard get {name}`"
 
 
-def account(run: Object) -> str:
+def status_text(run: Object) -> str:
     """The state, and all that there is to know about it."""
     status, name = status_of(run), run["metadata"]["name"]
     message = status.get("message")
@@ -82,7 +82,7 @@ def account(run: Object) -> str:
     if status["state"] == State.FAILED:
         lines += [f"  | {line}" for line in status.get("lastLines", [])]
     lines += [f"  {line}" for line in (*_course(status), *_places(name, status))]
-    if news := news_of(status):
+    if news := federation_status(status):
         lines += [f"  federation: {news.progress}", *(f"    {line}" for line in news.lines())]
     elif metrics := status.get("metrics"):
         lines.append(f"  latest: {', '.join(f'{key} {value}' for key, value in metrics.items())}")

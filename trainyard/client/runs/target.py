@@ -28,8 +28,8 @@ class Target:
     def chosen(cls, stack_name: str | None) -> Self:
         project = Project.current()
         if (project.root / "stacks").is_dir():
-            stack = load_stack(project.stack_file(project.choose_stack(stack_name)), only_site=True)
-            return cls(Connection.of(stack.name, stack.site), owner_of(stack.name), stack)
+            stack = load_stack(project.stack_file(project.choose_stack(stack_name)), only_platform=True)
+            return cls(Connection.of(stack.name, stack.platform), owner_of(stack.name), stack)
         name = (read_document(project.root / "Pulumi.yaml").data or {}).get("name")
         return cls(Connection(stack_name or "", "kubeconfig"), f"{name}/{stack_name or ''}", None)
 
@@ -39,7 +39,7 @@ class Target:
 
     @property
     def namespace(self) -> str:
-        return self.stack.site.cluster.namespace if self.stack else self.kube.namespace or Cluster().namespace
+        return self.stack.platform.cluster.namespace if self.stack else self.kube.namespace or Cluster().namespace
 
     def command(self, verb: str, *words: str) -> str:
         """For a message."""
@@ -55,7 +55,7 @@ class Target:
 
     def run(self, name: str) -> Object:
         """Of any stack in the namespace."""
-        own = full_name(self.stack.site.cluster.member if self.stack else None, name)
+        own = full_name(self.stack.platform.cluster.member if self.stack else None, name)
         for each in dict.fromkeys([own, name]):
             if not name_problem(each) and (run := self.kube.get(RUN, each, self.namespace)):
                 return run

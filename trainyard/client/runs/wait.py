@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from trainyard.client.system.progress import Report
-from trainyard.common.api.run import State, has_ended, lead_of, status_of
+from trainyard.common.api.run import State, has_ended, lead_pod, status_of
 from trainyard.common.diagnose.logs import is_internal, text_of
 from trainyard.common.diagnose.pending import is_queued
 from trainyard.common.diagnose.pods import Pod
@@ -20,28 +20,28 @@ _PROGRESS_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Hindrance:
+class WaitReason:
     message: str
     culprit: Object | None
     is_meant: bool = False
     """A suspension, which fails no `up`."""
 
 
-def hindrance(kube: Kube, run: Object) -> Hindrance | None:
+def wait_reason(kube: Kube, run: Object) -> WaitReason | None:
     """Why the run will not start unless somebody acts: its own trouble, or that of any run before it."""
     unvisited, seen = [run], set[str]()
     while unvisited:
         each = unvisited.pop()
         status, name = status_of(each), each["metadata"]["name"]
         if status.get("stuck"):
-            return Hindrance(status["message"] if each is run else f"it waits for {name}, which cannot start.", each)
+            return WaitReason(status["message"] if each is run else f"it waits for {name}, which cannot start.", each)
         if each is not run and each["spec"].get("suspend") and not has_ended(each):
-            return Hindrance(f"it waits for {name}, which is suspended.", each, is_meant=True)
+            return WaitReason(f"it waits for {name}, which is suspended.", each, is_meant=True)
         if each is not run and status["state"] in (State.FAILED, State.STOPPED):
-            return Hindrance(f"it waits for {name}, which is {status['state']}.", each)
+            return WaitReason(f"it waits for {name}, which is {status['state']}.", each)
         for earlier in set(each["spec"]["after"]) - seen if status["state"] == State.WAITING else ():
             if (found := kube.get(RUN, earlier, run["metadata"]["namespace"])) is None:
-                return Hindrance(f"it waits for {earlier}, which the cluster does not have.", None)
+                return WaitReason(f"it waits for {earlier}, which the cluster does not have.", None)
             seen.add(earlier)
             unvisited.append(found)
     return None
@@ -74,11 +74,11 @@ def follow(kube: Kube, run: Object, goal: str, report: Report, give_up: threadin
         if give_up.wait(min(0.2 + (now - started) / 200, 2)):
             break
         try:
-            if hindrance(kube, run):
+            if wait_reason(kube, run):
                 break
             live, heard = kube.current(run), now
         except KubeError as error:
-            if error.may_pass and now - heard < _PATIENCE_SECONDS:
+            if error.is_transient and now - heard < _PATIENCE_SECONDS:
                 continue
             raise TrainyardError(f"{error}\n{name} goes on, and the next `pulumi up` attaches to it.") from None
         if live is None:
@@ -89,7 +89,7 @@ def follow(kube: Kube, run: Object, goal: str, report: Report, give_up: threadin
 
 def _last_line(kube: Kube, run: Object) -> str:
     with suppress(KubeError):
-        if pod := kube.get(POD, lead_of(status_of(run)["pods"])["pod"], run["metadata"]["namespace"]):
+        if pod := kube.get(POD, lead_pod(status_of(run)["pods"])["pod"], run["metadata"]["namespace"]):
             lines = [line for line in kube.log(pod, Pod(pod).main_container, last=5) if not is_internal(line)]
             return "".join(map(text_of, lines[-1:]))[:200]
     return ""

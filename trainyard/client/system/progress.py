@@ -9,7 +9,7 @@ Report = Callable[[str], None]
 
 
 @contextmanager
-def reporting(report: Report, activity: str, every: float = 20) -> Iterator[None]:
+def report_progress(report: Report, activity: str, every: float = 20) -> Iterator[None]:
     """Reports an activity when it starts, and again with the time spent for as long as it lasts."""
     started, done = time.monotonic(), threading.Event()
 

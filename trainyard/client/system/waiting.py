@@ -12,17 +12,17 @@ _Result = TypeVar("_Result")
 _RETRY_SECONDS = (1, 4)
 
 
-def wait_until(obstacle: Callable[[], str | None], timeout: float, interval: float = 0.25) -> None:
+def wait_until(not_ready_reason: Callable[[], str | None], timeout: float, interval: float = 0.25) -> None:
     """Polls until `obstacle` finds none. Past the timeout, the last obstacle is the error."""
     deadline = time.monotonic() + timeout
-    while (found := obstacle()) is not None:
+    while (found := not_ready_reason()) is not None:
         if time.monotonic() > deadline:
             raise TrainyardError(f"Gave up after {timeout:.0f} s: {found}")
         if cancelled.wait(interval):
             raise TrainyardError(f"Interrupted: {found}")
 
 
-def retried(download: Callable[[], _Result], errors: type[Exception]) -> _Result:
+def with_retries(download: Callable[[], _Result], errors: type[Exception]) -> _Result:
     """One failed lookup of a name should not end a build of many minutes."""
     for pause in _RETRY_SECONDS:
         with suppress(errors):

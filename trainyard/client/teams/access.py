@@ -32,7 +32,7 @@ def grant(stack: Stack, person: str, team: str, duration: str, file: Path) -> st
         raise TrainyardError(f"{person!r} cannot be a member's name. Use another, of up to {_LONGEST_NAME} characters.")
     seconds = _seconds(duration)
     _require_team(stack, team)
-    kube = (connection := Connection.of(stack.name, stack.site)).kube()
+    kube = (connection := Connection.of(stack.name, stack.platform)).kube()
     if kube.get(LOCAL_QUEUE, QUEUE, team) is None:
         raise TrainyardError(f"The cluster has no team {team} yet. Run `pulumi up`.")
     labels = {_MEMBER_LABEL: person}
@@ -47,7 +47,7 @@ def grant(stack: Stack, person: str, team: str, duration: str, file: Path) -> st
 
 def revoke(stack: Stack, person: str, team: str | None) -> list[str]:
     """Returns the teams that it was for."""
-    kube, found = Connection.of(stack.name, stack.site).kube(), members(stack)
+    kube, found = Connection.of(stack.name, stack.platform).kube(), members(stack)
     teams = [name for name in found if person in found[name] and team in (None, name)]
     if not teams:
         known = {each for name in found for each in found[name] if team in (None, name)}
@@ -59,7 +59,7 @@ def revoke(stack: Stack, person: str, team: str | None) -> list[str]:
 
 def members(stack: Stack) -> dict[str, dict[str, str]]:
     """By team: each person, and when their last file expires."""
-    kube = Connection.of(stack.name, stack.site).kube()
+    kube = Connection.of(stack.name, stack.platform).kube()
 
     def of(team: str) -> dict[str, str]:
         accounts = (each["metadata"] for each in kube.find(SERVICE_ACCOUNT, members_namespace(team)))
@@ -69,7 +69,7 @@ def members(stack: Stack) -> dict[str, dict[str, str]]:
             if _MEMBER_LABEL in each.get("labels", {})
         }
 
-    return {team: of(team) for team in sorted(stack.site.teams)}
+    return {team: of(team) for team in sorted(stack.platform.teams)}
 
 
 def _seconds(duration: str) -> int:
@@ -80,8 +80,10 @@ def _seconds(duration: str) -> int:
 
 
 def _require_team(stack: Stack, team: str) -> None:
-    if team not in stack.site.teams:
-        advice = suggestion(team, stack.site.teams) if stack.site.teams else "Declare it under `trainyard:teams`."
+    if team not in stack.platform.teams:
+        advice = (
+            suggestion(team, stack.platform.teams) if stack.platform.teams else "Declare it under `trainyard:teams`."
+        )
         raise TrainyardError(f"The stack {stack.name} has no team {team!r}. {advice}")
 
 

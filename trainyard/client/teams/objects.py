@@ -7,7 +7,7 @@ from trainyard.common.api.run import CONTROLLER_NAME, DOMAIN, SYSTEM_NAMESPACE
 from trainyard.common.api.team import members_namespace
 from trainyard.common.kube import kinds
 from trainyard.common.kube.kinds import Object
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 
 _WRITING = "create delete get list patch update watch"
 _IN_NAMESPACE = [
@@ -27,7 +27,7 @@ _ANYWHERE = [
 _STORE = [rule("", "services/proxy", "create get update") | {"resourceNames": [CONTROLLER_NAME]}]
 
 
-def team_objects(name: str, site: Site) -> list[Object]:
+def team_objects(name: str, platform: PlatformSpec) -> list[Object]:
     """The namespace comes first. The rights come last, and so go first."""
     group, title = f"system:serviceaccounts:{members_namespace(name)}", f"trainyard-team-{name}"
     members = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Group", "name": group}
@@ -39,8 +39,8 @@ def team_objects(name: str, site: Site) -> list[Object]:
     return [
         kinds.NAMESPACE.new(name),
         kinds.NAMESPACE.new(members_namespace(name)),
-        *policies(name, site, group),
-        *team_queue(name, site),
+        *policies(name, platform, group),
+        *team_queue(name, platform),
         *roles,
         *(binding(role, members) for role in roles),
     ]

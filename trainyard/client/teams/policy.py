@@ -13,7 +13,7 @@ from trainyard.common.api.run import NCCL_SETTINGS
 from trainyard.common.api.team import TEAM_IMAGES
 from trainyard.common.kube import kinds
 from trainyard.common.kube.kinds import Kind, Object
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 
 _HARMLESS_VOLUMES = ("configMap", "downwardAPI", "emptyDir", "persistentVolumeClaim", "projected", "secret")
 # Those that every container has, and the one with which RDMA pins memory.
@@ -30,17 +30,17 @@ Checks = dict[str, str]
 """What is refused: the CEL expression that must hold."""
 
 
-def policies(name: str, site: Site, group: str) -> list[Object]:
+def policies(name: str, platform: PlatformSpec, group: str) -> list[Object]:
     by_member = f"{json.dumps(group)} in request.userInfo.groups"
     devices = "c.?resources.?limits.orValue({}).exists(key, key.contains('/'))"
     asks = f"{by_member} && variables.containers.exists(c, {devices})"
     pods = {"devices outside a run, which would pass the queue": f"!({asks})"}
-    pods |= {} if site.teams[name].privileged else _confinement(name, site)
+    pods |= {} if platform.teams[name].privileged else _confinement(name, platform)
     jobs = {"a job outside a run, which would pass the queue": f"request.dryRun || !({by_member})"}
     return [*_policy(name, "pods", [kinds.POD], pods, _POD_VARIABLES), *_policy(name, "jobs", kinds.OWN_JOBS, jobs, {})]
 
 
-def _confinement(name: str, site: Site) -> Checks:
+def _confinement(name: str, platform: PlatformSpec) -> Checks:
     def every(test: str) -> str:
         return f"variables.containers.all(c, {test})"
 
@@ -48,7 +48,7 @@ def _confinement(name: str, site: Site) -> Checks:
         context = f"{owner}.?securityContext"
         return f"{context}.?appArmorProfile.?type.orValue('') != 'Unconfined' && !{context}.?seLinuxOptions.hasValue()"
 
-    team, own_images = site.teams[name], json.dumps(f"{TEAM_IMAGES}/{name}/")
+    team, own_images = platform.teams[name], json.dumps(f"{TEAM_IMAGES}/{name}/")
     kinds_of_volume = " || ".join(f"has(v.{kind})" for kind in (*_HARMLESS_VOLUMES, "hostPath"))
     checks = {
         "a privileged container": every("!c.?securityContext.?privileged.orValue(false)"),
@@ -66,7 +66,7 @@ def _confinement(name: str, site: Site) -> Checks:
             "!object.spec.?hostPID.orValue(false) && !object.spec.?hostIPC.orValue(false)"
         ),
         "this kind of volume": f"variables.volumes.all(v, {kinds_of_volume})",
-        "this host path": _host_paths(name, site),
+        "this host path": _host_paths(name, platform),
         "the priority of the cluster's own pods": "!object.spec.?priorityClassName.orValue('').startsWith('system-')",
         "a pod that picks its host, or may go to a control host": (
             "object.spec.?nodeName.orValue('') == '' && "
@@ -79,8 +79,8 @@ def _confinement(name: str, site: Site) -> Checks:
     return checks | ({} if team.host_network else network)
 
 
-def _host_paths(name: str, site: Site) -> str:
-    given = [proxy_settings(site), *hdfs_settings(site).values()]
+def _host_paths(name: str, platform: PlatformSpec) -> str:
+    given = [proxy_settings(platform), *hdfs_settings(platform).values()]
     files = sorted(
         {NCCL_SETTINGS, "/etc/hccn.conf", *(file for each in given for file in each.get("hostFiles", {}).values())}
     )
@@ -90,7 +90,7 @@ def _host_paths(name: str, site: Site) -> str:
         f"(v.hostPath.path in {json.dumps(files)} && v.hostPath.?type.orValue('') == 'File' && {read_only})",
         *(
             f"(v.hostPath.path + '/').startsWith({json.dumps(path.rstrip('/') + '/')})"
-            for path in site.teams[name].host_paths
+            for path in platform.teams[name].host_paths
         ),
     ]
     return f"variables.volumes.all(v, !has(v.hostPath) || {' || '.join(allowed)})"

@@ -6,7 +6,7 @@ from trainyard.common.api.run import GPU, NPU
 from trainyard.common.api.team import QUEUE, RULES_ANNOTATION, Rules
 from trainyard.common.kube import kinds
 from trainyard.common.kube.kinds import Object
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.rules.teams import devices_of
 
 _RESOURCES = {"gpus": GPU, "npus": NPU}
@@ -18,25 +18,32 @@ _PREEMPTION = {
 }
 
 
-def own_queue(site: Site) -> list[Object]:
+def own_queue(platform: PlatformSpec) -> list[Object]:
     left = {
-        key: count - sum(getattr(team, key) for team in site.teams.values()) for key, count in devices_of(site).items()
+        key: count - sum(getattr(team, key) for team in platform.teams.values())
+        for key, count in devices_of(platform).items()
     }
-    namespace = site.cluster.namespace
-    return [kinds.NAMESPACE.new(namespace), kinds.RESOURCE_FLAVOR.new(QUEUE), *_queue(namespace, site, left, None, {})]
+    namespace = platform.cluster.namespace
+    return [
+        kinds.NAMESPACE.new(namespace),
+        kinds.RESOURCE_FLAVOR.new(QUEUE),
+        *_queue(namespace, platform, left, None, {}),
+    ]
 
 
-def team_queue(name: str, site: Site) -> list[Object]:
-    team = site.teams[name]
+def team_queue(name: str, platform: PlatformSpec) -> list[Object]:
+    team = platform.teams[name]
     rules: Rules = {
         "isTeam": True,
         "priorities": [*team.priorities],
         "hostNetwork": team.host_network or team.privileged,
     }
-    return _queue(name, site, {"gpus": team.gpus, "npus": team.npus}, team.borrow, rules)
+    return _queue(name, platform, {"gpus": team.gpus, "npus": team.npus}, team.borrow, rules)
 
 
-def _queue(namespace: str, site: Site, quota: dict[str, int], borrow: int | None, rules: Rules) -> list[Object]:
+def _queue(
+    namespace: str, platform: PlatformSpec, quota: dict[str, int], borrow: int | None, rules: Rules
+) -> list[Object]:
     limit = {} if borrow is None else {"borrowingLimit": str(borrow)}
     resources = [{"name": _RESOURCES[key], "nominalQuota": str(count)} | limit for key, count in quota.items()]
     spec = {
@@ -47,7 +54,7 @@ def _queue(namespace: str, site: Site, quota: dict[str, int], borrow: int | None
         "resourceGroups": [{"coveredResources": [GPU, NPU], "flavors": [{"name": QUEUE, "resources": resources}]}],
     }
     most = {
-        key: total if borrow is None else min(total, quota[key] + borrow) for key, total in devices_of(site).items()
+        key: total if borrow is None else min(total, quota[key] + borrow) for key, total in devices_of(platform).items()
     }
     told = rules | {"quota": _by_resource(quota), "most": _by_resource(most)}
     metadata = {"annotations": {RULES_ANNOTATION: json.dumps(told)}}

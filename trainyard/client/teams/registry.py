@@ -16,7 +16,7 @@ def team_registry(kube: Kube) -> Registry | None:
     try:
         queue = kube.get(LOCAL_QUEUE, QUEUE, kube.namespace) if kube.namespace else None
     except KubeError as error:
-        if error.may_pass:
+        if error.is_transient:
             raise
         return None
     if not (queue and rules_of(queue).get("isTeam")):

@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from pathlib import PurePosixPath
 from typing import Any
 
-from trainyard.client.pod_programs import python
+from trainyard.client.pod_programs import python_command
 from trainyard.client.runs.exec import start_kubectl
 from trainyard.client.runs.target import Target
-from trainyard.client.volumes.task_pod import ERRAND_LABEL, TOP, Errand
+from trainyard.client.volumes.task_pod import ERRAND_LABEL, TOP, VolumeTaskPod
 from trainyard.common.api.run import (
     CONTROLLER_NAME,
     HOSTS_ANNOTATION,
@@ -19,7 +19,7 @@ from trainyard.common.api.run import (
     PYTHON_REFERENCE,
     SYSTEM_NAMESPACE,
 )
-from trainyard.common.api.settings import SiteSettings
+from trainyard.common.api.settings import ClusterSettings
 from trainyard.common.diagnose.pods import Pod
 from trainyard.common.errors import TrainyardError
 from trainyard.common.kube.client import KubeError
@@ -48,15 +48,15 @@ def agent(target: Target, place: str, host: str | None, likely_host: str = "", *
     host = host or (likely_host if likely_host in hosts else None)
     if hosts and host not in hosts and (host or hosts[1:]):
         raise TrainyardError(f"Each of {', '.join(hosts)} has a folder of its own for {volume}. Name one with --host.")
-    declared = target.stack and target.stack.site.volumes.get(volume)
+    declared = target.stack and target.stack.platform.volumes.get(volume)
     owner = (declared.owner if declared else annotations.get(OWNER_ANNOTATION)) if request["verb"] == "put" else None
-    errand = Errand(target.kube, target.namespace, volume, host, _settings(target), lambda _: None)
+    task = VolumeTaskPod(target.kube, target.namespace, volume, host, _settings(target), lambda _: None)
     for earlier in target.kube.find(POD, target.namespace, {ERRAND_LABEL: "true"}):
         if earlier["metadata"]["name"].startswith("data-") and Pod(earlier).has_ended:
             target.kube.delete(earlier)
-    pod = target.kube.create(errand.pod(f"data-{secrets.token_hex(4)}", PYTHON_REFERENCE, ["sh", "-c", _IDLE], owner))
+    pod = target.kube.create(task.pod(f"data-{secrets.token_hex(4)}", PYTHON_REFERENCE, ["sh", "-c", _IDLE], owner))
     try:
-        errand.wait(pod, lambda now: now.is_running, _START_SECONDS, f"reaching {volume}")
+        task.wait(pod, lambda now: now.is_running, _START_SECONDS, f"reaching {volume}")
         with _talk(target, pod["metadata"]["name"]) as link:
             link.say(path=path, **request)
             yield link
@@ -72,9 +72,9 @@ def _claim_annotations(target: Target, volume: str) -> dict[str, str]:
     return dict(claims[volume]["metadata"].get("annotations", {}))
 
 
-def _settings(target: Target) -> SiteSettings:
-    if target.stack and target.stack.site.cluster.repository:
-        return {"repository": target.stack.site.cluster.repository}
+def _settings(target: Target) -> ClusterSettings:
+    if target.stack and target.stack.platform.cluster.repository:
+        return {"repository": target.stack.platform.cluster.repository}
     with suppress(KubeError):  # a researcher may be allowed to see one namespace only
         if controller := target.kube.get(DEPLOYMENT, CONTROLLER_NAME, SYSTEM_NAMESPACE):
             return {"repository": controller["spec"]["template"]["spec"]["containers"][0]["image"].rpartition("/")[0]}
@@ -83,7 +83,7 @@ def _settings(target: Target) -> SiteSettings:
 
 @contextmanager
 def _talk(target: Target, pod: str) -> Iterator[Link]:
-    words = ["exec", "--stdin", pod, "--", *python("data_agent", TOP)]
+    words = ["exec", "--stdin", pod, "--", *python_command("data_agent", TOP)]
     with tempfile.TemporaryFile("w+") as said:
         process = start_kubectl(target, *words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=said)
         assert process.stdin

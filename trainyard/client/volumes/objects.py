@@ -2,10 +2,10 @@
 
 from trainyard.client.addons.parts import storage_class
 from trainyard.common.api.run import HOSTS_ANNOTATION, OWNER_ANNOTATION
-from trainyard.common.api.settings import SiteSettings
+from trainyard.common.api.settings import ClusterSettings
 from trainyard.common.kube import kinds
 from trainyard.common.kube.kinds import Object
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.platform.volumes import (
     ClaimVolume,
     HdfsVolume,
@@ -23,9 +23,9 @@ from trainyard.spec.values import quantity_of
 _SIZE = {"storage": "1Pi"}
 
 
-def volume_objects(name: str, site: Site, team: str | None = None) -> list[Object]:
-    namespace = team or site.cluster.namespace
-    if isinstance(declared := site.volumes[name], ClaimVolume):
+def volume_objects(name: str, platform: PlatformSpec, team: str | None = None) -> list[Object]:
+    namespace = team or platform.cluster.namespace
+    if isinstance(declared := platform.volumes[name], ClaimVolume):
         return [kinds.NAMESPACE.new(namespace), _claim(name, namespace, declared)]
     shared = {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
     volume_name = f"{namespace}.{name}"
@@ -58,45 +58,47 @@ def _claim(name: str, namespace: str, volume: ClaimVolume) -> Object:
     return kinds.VOLUME_CLAIM.new(name, namespace, spec=spec | storage_class(volume.storage_class))
 
 
-def shared_volumes(site: Site) -> dict[str, list[str]]:
+def shared_volumes(platform: PlatformSpec) -> dict[str, list[str]]:
     """Returns, by namespace, the volumes that every worker has. Those that fewer teams may read come first."""
 
     def drawbacks(name: str) -> tuple[object, ...]:
-        volume, teams = site.volumes[name], sum(name in team.volumes for team in site.teams.values())
+        volume, teams = platform.volumes[name], sum(name in team.volumes for team in platform.teams.values())
         is_somebody_elses = not (isinstance(volume, Served) and volume.is_deployed)
         return isinstance(volume, HdfsVolume), teams, bool(volume.source), is_somebody_elses, name
 
-    shared = (name for name, each in site.volumes.items() if not (isinstance(each, HostPathVolume) and each.hosts))
+    shared = (name for name, each in platform.volumes.items() if not (isinstance(each, HostPathVolume) and each.hosts))
     names = sorted(shared, key=drawbacks)
-    of_teams = {team: [name for name in names if name in own.volumes] for team, own in sorted(site.teams.items())}
-    return {site.cluster.namespace: names} | of_teams
+    of_teams = {team: [name for name in names if name in own.volumes] for team, own in sorted(platform.teams.items())}
+    return {platform.cluster.namespace: names} | of_teams
 
 
-def hdfs_settings(site: Site) -> dict[str, SiteSettings]:
+def hdfs_settings(platform: PlatformSpec) -> dict[str, ClusterSettings]:
     """What the controller gives a run that uses such a volume, whichever stack that is from."""
-    found: dict[str, SiteSettings] = {}
-    for name, volume in site.volumes_of(HdfsVolume).items():
-        lead = resourcemanager_of(site, volume)
+    found: dict[str, ClusterSettings] = {}
+    for name, volume in platform.volumes_of(HdfsVolume).items():
+        lead = resourcemanager_of(platform, volume)
         files = [f"{hadoop_folder(name)}/{part}-site.xml" for part in ("core", "hdfs", *(["yarn"] if lead else []))]
         variables = {
-            variable_for("URL", name): hdfs_url(site, name),
+            variable_for("URL", name): hdfs_url(platform, name),
             "HADOOP_CONF_DIR": hadoop_folder(name),
             "HADOOP_USER_NAME": volume.user,
         }
-        settings: SiteSettings = {"variables": variables, "hostFiles": {file: file for file in files}}
+        settings: ClusterSettings = {"variables": variables, "hostFiles": {file: file for file in files}}
         if lead:
-            settings["yarn"] = f"http://{_place(lead, site)}:{volume.yarn_http_port}"
+            settings["yarn"] = f"http://{_place(lead, platform)}:{volume.yarn_http_port}"
             variables[variable_for("YARN", name)] = settings["yarn"]
-        found |= {f"{namespace}/{name}": settings for namespace in (site.cluster.namespace, *sorted(site.teams))}
+        found |= {
+            f"{namespace}/{name}": settings for namespace in (platform.cluster.namespace, *sorted(platform.teams))
+        }
     return found
 
 
-def _place(host: str, site: Site) -> str:
+def _place(host: str, platform: PlatformSpec) -> str:
     """For `<HOST>` the controller puts in that node's address, which a lab's host does not have yet."""
-    return f"<{host}>" if host in site.hosts else host
+    return f"<{host}>" if host in platform.hosts else host
 
 
-def hdfs_url(site: Site, name: str) -> str:
-    volume = site.volumes_of(HdfsVolume)[name]
+def hdfs_url(platform: PlatformSpec, name: str) -> str:
+    volume = platform.volumes_of(HdfsVolume)[name]
     folder = "" if volume.is_deployed else folder_of(name, volume).rstrip("/")
-    return f"webhdfs://{volume.user}@{_place(volume.namenode, site)}:{volume.http_port}{folder}"
+    return f"webhdfs://{volume.user}@{_place(volume.namenode, platform)}:{volume.http_port}{folder}"

@@ -5,7 +5,7 @@ import json
 from pathlib import Path, PurePosixPath
 
 from trainyard.client.runs.store import kept_file, kept_files
-from trainyard.client.runs.summary import account
+from trainyard.client.runs.summary import status_text
 from trainyard.client.runs.target import Target
 from trainyard.client.volumes.copy import counts_text, with_bar
 from trainyard.client.volumes.data import agent
@@ -28,7 +28,7 @@ def get_files(
         raise TrainyardError(f"{folder} is a file. Name the folder to put things in, with --to.")
     is_new, only, place = not folder.exists(), str(PurePosixPath(path)), status.get("files") or status.get("output")
     if number == status["attempt"] and "startedAt" not in status:
-        raise TrainyardError(f"{name} has not started, so it has written nothing.\n{account(run)}")
+        raise TrainyardError(f"{name} has not started, so it has written nothing.\n{status_text(run)}")
     if place and not (attempt and kept_files(target.kube, run, number)):
         own = run["metadata"]["name"]
         pattern = status["attemptName"] if number == status["attempt"] else f"{number}-*"

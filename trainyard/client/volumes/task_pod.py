@@ -7,14 +7,14 @@ from trainyard.client.runs.render.commands import literal
 from trainyard.client.system.progress import Report
 from trainyard.client.system.waiting import wait_until
 from trainyard.common.api.run import DOMAIN, GPU
-from trainyard.common.api.settings import SiteSettings, with_site_settings
+from trainyard.common.api.settings import ClusterSettings, with_cluster_settings
 from trainyard.common.diagnose.logs import text_of
 from trainyard.common.diagnose.nodes import Nodes
-from trainyard.common.diagnose.pending import worst_obstacle
+from trainyard.common.diagnose.pending import pending_reason
 from trainyard.common.diagnose.pods import Pod
 from trainyard.common.errors import TrainyardError
-from trainyard.common.kube.cache import Surroundings
-from trainyard.common.kube.client import Kube, KubeError, patiently
+from trainyard.common.kube.cache import ClusterCache
+from trainyard.common.kube.client import Kube, KubeError, retry_transient
 from trainyard.common.kube.kinds import POD, Object
 
 TOP = "/volume"
@@ -23,12 +23,12 @@ _LINES_SHOWN = 10
 
 
 @dataclass(frozen=True)
-class Errand:
+class VolumeTaskPod:
     kube: Kube
     namespace: str
     volume: str
     host: str | None
-    settings: SiteSettings
+    settings: ClusterSettings
     report: Report
 
     def pod(self, name: str, image: str, command: list[str], owner: str | None, secret: str | None = None) -> Object:
@@ -59,19 +59,19 @@ class Errand:
             "metadata": {"name": name, "namespace": self.namespace},
             "spec": {"template": {"spec": spec}},
         }
-        spec = with_site_settings(job, self.settings)["spec"]["template"]["spec"]
+        spec = with_cluster_settings(job, self.settings)["spec"]["template"]["spec"]
         return POD.new(name, self.namespace, metadata={"labels": {ERRAND_LABEL: "true"}}, spec=spec)
 
     def wait(self, pod: Object, is_there: Callable[[Pod], bool], seconds: float, doing: str) -> None:
         """A pod that cannot get there is removed."""
-        surroundings, reported = Surroundings(self.kube), set[str]()
+        cache, reported = ClusterCache(self.kube), set[str]()
 
-        def obstacle() -> str | None:
+        def not_ready_reason() -> str | None:
             if (live := self.kube.current(pod)) is None:
                 raise TrainyardError(f"The pod {pod['metadata']['name']} was removed while {doing}.")
             if is_there(now := Pod(live)):
                 return None
-            found = worst_obstacle([now], self._nodes(surroundings), surroundings.warnings(self.namespace))
+            found = pending_reason([now], self._nodes(cache), cache.warnings(self.namespace))
             if now.has_failed or (found and found.lasting):
                 said = (
                     found.message
@@ -85,17 +85,17 @@ class Errand:
                 self.report(news)
             return news
 
-        wait_until(lambda: patiently(obstacle), seconds, interval=0.3)
+        wait_until(lambda: retry_transient(not_ready_reason), seconds, interval=0.3)
 
-    def _nodes(self, surroundings: Surroundings) -> Nodes:
+    def _nodes(self, cache: ClusterCache) -> Nodes:
         try:
-            return surroundings.nodes()
+            return cache.nodes()
         except KubeError:  # a researcher may be allowed to see one namespace only
             return {}
 
     def _workers_taints(self) -> list[str]:
         taints = (
-            taint for node in self._nodes(Surroundings(self.kube)).values() for taint in node["spec"].get("taints", [])
+            taint for node in self._nodes(ClusterCache(self.kube)).values() for taint in node["spec"].get("taints", [])
         )
         keys = {taint["key"] for taint in taints if not taint["key"].startswith(("node.kubernetes.io/", "node-role."))}
         return sorted({GPU, *keys})

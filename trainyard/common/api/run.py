@@ -211,12 +211,12 @@ def operator_of(run: dict[str, Any]) -> str | None:
     return "trainer" if status.get("onTrainer") else "training-operator"
 
 
-def awaiting_name(host: str) -> list[str]:
+def wait_for_dns_command(host: str) -> list[str]:
     """A command for the helper's image."""
     return ["sh", "-c", f"trap 'exit 1' TERM; until getent hosts {host}; do sleep 0.2; done"]
 
 
-def lead_of(pods: list[Placement]) -> Placement:
+def lead_pod(pods: list[Placement]) -> Placement:
     """The pod that runs the command first, or alone."""
     return next((pod for pod in pods if pod["role"] == "launcher"), pods[0])
 

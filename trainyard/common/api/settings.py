@@ -7,12 +7,12 @@ from trainyard.common.api.job_kinds import pod_sets
 from trainyard.common.api.run import REPOSITORY, claims_of
 from trainyard.common.kube.kinds import Object
 
-SITE_VARIABLE = "TRAINYARD_SITE_SETTINGS"
-"""In the controller's environment: `SiteSettings` as JSON."""
+SETTINGS_VARIABLE = "TRAINYARD_SITE_SETTINGS"
+"""In the controller's environment: `ClusterSettings` as JSON."""
 HOST_VARIABLE = "TRAINYARD_HOST_ADDRESS"
 
 
-class SiteSettings(TypedDict, total=False):
+class ClusterSettings(TypedDict, total=False):
     """What the cluster adds to every job. A researcher's stack need not know of it."""
 
     variables: dict[str, str]
@@ -29,33 +29,33 @@ class SiteSettings(TypedDict, total=False):
     """By namespace: the volumes that can hold the files of a run with no `output`, the best first."""
     yarn: str
     """Of a volume: the URL of its ResourceManager."""
-    volumes: dict[str, "SiteSettings"]
+    volumes: dict[str, "ClusterSettings"]
     """More variables and files for the jobs that use an HDFS volume, by its NAMESPACE/NAME."""
 
 
-def rehomed(value: dict[str, Any], repository: str) -> dict[str, Any]:
+def with_repository(value: dict[str, Any], repository: str) -> dict[str, Any]:
     moved: dict[str, Any] = json.loads(json.dumps(value).replace(f"{REPOSITORY}/", f"{repository}/"))
     return moved
 
 
-def with_site_settings(job: Object, site: SiteSettings) -> Object:
+def with_cluster_settings(job: Object, cluster: ClusterSettings) -> Object:
     """Adds the cluster's own settings to a job. What the run says itself comes first."""
-    if not site.keys() & {"variables", "repository", "volumes"}:
+    if not cluster.keys() & {"variables", "repository", "volumes"}:
         return job
-    job = rehomed(job, site.get("repository", REPOSITORY))
-    variables = dict(site.get("variables", {}))
+    job = with_repository(job, cluster.get("repository", REPOSITORY))
+    variables = dict(cluster.get("variables", {}))
     # Ranks call the first pod of each role by its bare name, which no suffix can match.
     leads = "".join(f",{job['metadata']['name']}-{each.role}-0" for each in pod_sets(job))
     variables |= {name: value + leads for name, value in variables.items() if name.lower() == "no_proxy"}
     for pod in (each.template["spec"] for each in pod_sets(job)):
         claims = (f"{job['metadata']['namespace']}/{name}" for name in claims_of(pod).values())
-        of_volumes = [site["volumes"][claim] for claim in claims if claim in site.get("volumes", {})]
-        for settings in (site | {"variables": variables}, *of_volumes):
+        of_volumes = [cluster["volumes"][claim] for claim in claims if claim in cluster.get("volumes", {})]
+        for settings in (cluster | {"variables": variables}, *of_volumes):
             _add(pod, settings)
     return job
 
 
-def _add(pod: Object, settings: SiteSettings) -> None:
+def _add(pod: Object, settings: ClusterSettings) -> None:
     mounts = []
     for path, source in settings.get("hostFiles", {}).items():
         name = f"trainyard-site-{len(pod.setdefault('volumes', []))}"

@@ -13,7 +13,7 @@ from trainyard.common.api.run import (
     JOBSET_INDEX_LABEL,
     ROLE_LABEL,
     TRY_ANNOTATION,
-    awaiting_name,
+    wait_for_dns_command,
 )
 from trainyard.common.kube.kinds import TRAIN_JOB, TRAINING_RUNTIME, Object
 
@@ -21,7 +21,7 @@ _STOCK_PORT = 23456
 _NODE_RANK = {"fieldRef": {"fieldPath": "metadata.labels['jobset.sigs.k8s.io/job-global-index']"}}
 
 
-def objection_to(job: Object) -> str | None:
+def unsupported_reason(job: Object) -> str | None:
     """`check` says the same, but only of a stack that has the setting."""
     if job["kind"] != "PyTorchJob":
         return f"this cluster has Trainer v2, which runs no {job['kind']}."
@@ -38,10 +38,10 @@ def for_trainer(job: Object) -> tuple[Object, Object]:
     ports = sets[0].template["spec"]["containers"][0].get("ports", [])
     named = (each["containerPort"] for each in ports if each.get("name") == JOB_KINDS["pytorch"].port_name)
     pods, processes = sum(each.count for each in sets), job["spec"].get("nprocPerNode", "auto")
-    meeting = {"MASTER_ADDR": master, "MASTER_PORT": str(next(named, _STOCK_PORT))}
+    rendezvous = {"MASTER_ADDR": master, "MASTER_PORT": str(next(named, _STOCK_PORT))}
     variables = {
-        **meeting,
-        **{f"PET_{key}": value for key, value in meeting.items()},
+        **rendezvous,
+        **{f"PET_{key}": value for key, value in rendezvous.items()},
         "WORLD_SIZE": str(pods * (int(processes) if processes.isdecimal() else 1)),
         "PET_NNODES": str(pods),
         "PET_NPROC_PER_NODE": processes,
@@ -75,6 +75,6 @@ def _single_job(pods: PodSet, variables: dict[str, str], is_first: bool) -> Obje
     for container in pod["containers"]:  # Trainer refuses a name that comes twice
         container["env"] = list({each["name"]: each for each in (*container.get("env", []), *added)}.values())
     if not is_first:
-        waiting = {"name": "init-pytorch", "image": HELPER_REFERENCE, "command": awaiting_name(master)}
+        waiting = {"name": "init-pytorch", "image": HELPER_REFERENCE, "command": wait_for_dns_command(master)}
         pod["initContainers"] = [*pod.get("initContainers", []), waiting]
     return {"spec": {"backoffLimit": 0, "template": template | {"spec": pod}}}

@@ -8,22 +8,22 @@ from lightkube.utils.quantity import parse_quantity
 
 from trainyard.common.api.job_kinds import least_pods, pod_sets
 from trainyard.common.api.run import GPU, NPU, RUN_LABEL
-from trainyard.common.diagnose.causes import Cause, Trouble
+from trainyard.common.diagnose.causes import Cause, Diagnosis
 from trainyard.common.diagnose.gpus import unhealthy_gpus
-from trainyard.common.diagnose.nodes import Nodes, objection, takes_pods
+from trainyard.common.diagnose.nodes import Nodes, takes_pods, unschedulable_reason
 
 Amounts = dict[str, Decimal]
 _Shape = tuple[tuple[tuple[str, Decimal], ...], tuple[str, ...], bool]
 """Of pods that are alike: what each asks for, the nodes that take it, and whether it wants a node to itself."""
 
 
-def too_large(job: dict[str, Any], nodes: Nodes) -> Trouble | None:
+def too_large(job: dict[str, Any], nodes: Nodes) -> Diagnosis | None:
     """Even for idle hosts. Such a job is not created: the pods that fit would hold their GPUs for ever."""
     shapes = Counter[_Shape]()
     for pods in pod_sets(job):
         spec = pods.template["spec"]
         # With no such node no pod is placed, and the scheduler's verdict names the cause.
-        if allowed := tuple(name for name, node in sorted(nodes.items()) if not objection(node, spec)):
+        if allowed := tuple(name for name, node in sorted(nodes.items()) if not unschedulable_reason(node, spec)):
             shapes[tuple(sorted(_requests(spec).items())), allowed, _wants_own_node(spec)] += pods.count
     for (asked, allowed, is_alone), count in shapes.items():
         fitting = [min(_fitting(dict(asked), nodes[name]), 1 if is_alone else count) for name in allowed]
@@ -33,11 +33,11 @@ def too_large(job: dict[str, Any], nodes: Nodes) -> Trouble | None:
                 f"it is too large for the cluster: it needs {wanted} pod{'s' * (wanted > 1)} with {each}"
                 f"{', on different hosts' if is_alone else ''}. Even when idle, the hosts fit {sum(fitting)}."
             )
-            return Trouble(Cause.TOO_LARGE, message, lasting=True)
+            return Diagnosis(Cause.TOO_LARGE, message, lasting=True)
     return None
 
 
-def lacks_room(job: dict[str, Any], nodes: Nodes, pods: list[dict[str, Any]]) -> Trouble | None:
+def capacity_shortage(job: dict[str, Any], nodes: Nodes, pods: list[dict[str, Any]]) -> Diagnosis | None:
     """Beside these pods. Where no host would ever take one of its own, the scheduler's verdict names the cause."""
     free = {name: _amounts(node.get("status", {}).get("allocatable", {})) for name, node in nodes.items()}
     for pod in (each["spec"] for each in pods if each["spec"].get("nodeName") in free):
@@ -46,7 +46,7 @@ def lacks_room(job: dict[str, Any], nodes: Nodes, pods: list[dict[str, Any]]) ->
     for each in sorted(pod_sets(job), key=lambda each: -sum(devices_of(each.template["spec"]).values())):
         spec = each.template["spec"]
         asked, is_alone = _requests(spec), _wants_own_node(spec)
-        if not (allowed := [name for name, node in nodes.items() if not objection(node, spec)]):
+        if not (allowed := [name for name, node in nodes.items() if not unschedulable_reason(node, spec)]):
             return None
         usable = [
             name for name in allowed if takes_pods(nodes[name]) and not (GPU in asked and unhealthy_gpus(nodes[name]))
@@ -56,7 +56,7 @@ def lacks_room(job: dict[str, Any], nodes: Nodes, pods: list[dict[str, Any]]) ->
             if (host := next(hosts, None)) is None:
                 wants = ", ".join(amount_text(*item) for item in asked.items()) or "no reserved resources"
                 message = f"queued: the hosts have room for {placed} of its {each.count} {each.role} pods with {wants}."
-                return Trouble(Cause.GPUS if GPU in asked else Cause.ROOM, message)
+                return Diagnosis(Cause.GPUS if GPU in asked else Cause.ROOM, message)
             _take(free[host], asked)
             own_hosts |= {host} if is_alone else set()
     return None

@@ -39,7 +39,7 @@ class Cause(StrEnum):
 
 
 @dataclass(frozen=True)
-class Trouble:
+class Diagnosis:
     cause: Cause
     message: str
     lasting: bool = False

@@ -5,11 +5,11 @@ import re
 from collections.abc import Mapping, Sequence
 
 from trainyard.common.api.run import PREPARING_CONTAINER, SHARD_CONTAINER
-from trainyard.common.diagnose.causes import Cause, Trouble
+from trainyard.common.diagnose.causes import Cause, Diagnosis
 from trainyard.common.diagnose.logs import is_internal, text_of, time_of
 from trainyard.common.diagnose.nodes import Nodes
 from trainyard.common.diagnose.pods import Pod
-from trainyard.common.diagnose.volumes import volume_behind
+from trainyard.common.diagnose.volumes import volume_diagnosis
 
 LINES_SHOWN = 20
 _LONGEST_LINE = 500
@@ -27,7 +27,7 @@ _MPIRUN_ROOT_CAUSE = re.compile(r"Process name: \[\S+[,@]\d*\]?,(\d+)\]|noticed 
 _MPIRUN_EPILOGUE = re.compile(r"Primary job +terminated normally")
 
 
-def first_failure(pods: Sequence[Pod], logs: Mapping[str, Sequence[str]], nodes: Nodes) -> Trouble | None:
+def first_failure(pods: Sequence[Pod], logs: Mapping[str, Sequence[str]], nodes: Nodes) -> Diagnosis | None:
     tails = {pod.name: _own_tail(logs.get(pod.name, [])) for pod in pods}
     failed = [pod for pod in pods if pod.has_failed]
     if not failed:
@@ -52,14 +52,14 @@ def first_failure(pods: Sequence[Pod], logs: Mapping[str, Sequence[str]], nodes:
     if silent and says(first, _WAITED_IN_VAIN):
         doing = "it had ended with status 0" if silent[0].has_succeeded else "it was still busy"
         message = f"{title(silent[0])} never joined: {doing} when {first.name} gave up waiting."
-        return Trouble(Cause.NEVER_JOINED, message, last_lines=shown(silent[0]))
+        return Diagnosis(Cause.NEVER_JOINED, message, last_lines=shown(silent[0]))
     cause, reason = _cause(first, says(first, _GPU_MEMORY))
-    if cause in (Cause.EXIT, Cause.SETTINGS) and (volume := volume_behind(first, shown(first), nodes)):
+    if cause in (Cause.EXIT, Cause.SETTINGS) and (volume := volume_diagnosis(first, shown(first), nodes)):
         cause, reason = volume.cause, volume.message
-    elif first.telling_container in _OWN_CONTAINERS and shown(first):
+    elif first.log_container in _OWN_CONTAINERS and shown(first):
         reason = shown(first)[-1]
     message = f"{title(first)} failed first: {reason}{_rank_within(logs.get(first.name, []))}"
-    return Trouble(cause, message, last_lines=shown(first))
+    return Diagnosis(cause, message, last_lines=shown(first))
 
 
 def title(pod: Pod) -> str:
@@ -101,10 +101,10 @@ def _cause(pod: Pod, lacked_gpu_memory: bool) -> tuple[Cause, str]:
         return Cause.SETTINGS if ending["cause"] == Cause.SETTINGS else Cause.EXIT, ending["message"]
     if end.get("reason") == "StartError":
         return Cause.SETTINGS, f"its command could not start: {end.get('message', '')}"
-    if pod.telling_container == pod.main_container:
+    if pod.log_container == pod.main_container:
         return Cause.EXIT, f"exit status {end['exitCode']}."
-    lacks_input = pod.telling_container in _OWN_CONTAINERS and end["exitCode"] == os.EX_NOINPUT
+    lacks_input = pod.log_container in _OWN_CONTAINERS and end["exitCode"] == os.EX_NOINPUT
     return (
         Cause.VOLUME if lacks_input else Cause.SETTINGS,
-        f"exit status {end['exitCode']} in its container {pod.telling_container}.",
+        f"exit status {end['exitCode']} in its container {pod.log_container}.",
     )

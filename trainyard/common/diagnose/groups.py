@@ -10,7 +10,7 @@ from trainyard.pod.api import GroupReport
 JOINING_SECONDS = 30
 
 
-def group_trouble(pods: Sequence[Pod], reports: Mapping[str, GroupReport], seconds: float | None) -> str:
+def group_problem(pods: Sequence[Pod], reports: Mapping[str, GroupReport], seconds: float | None) -> str:
     """Says what is wrong with the group, or nothing. `seconds` is how long it has run, or None once it has ended."""
     told = {pod.uid: reports[pod.uid] for pod in pods if pod.uid in reports}
     if joined := [each for each in told.values() if each["state"] == "joined"]:

@@ -24,7 +24,7 @@ def takes_pods(node: dict[str, Any]) -> bool:
     return not (is_lost(node) or any(each["key"].startswith(_PASSING_TAINTS) for each in taints))
 
 
-def objection(node: dict[str, Any], pod_spec: dict[str, Any]) -> str | None:
+def unschedulable_reason(node: dict[str, Any], pod_spec: dict[str, Any]) -> str | None:
     """What keeps the pod off the node, however much room that has."""
     return next(_objections(node, pod_spec), None)
 

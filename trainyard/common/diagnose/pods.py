@@ -146,6 +146,6 @@ class Pod:
         return "deletionTimestamp" in self.data["metadata"]
 
     @property
-    def telling_container(self) -> str:
+    def log_container(self) -> str:
         """The one whose log says most."""
         return str(self.failed_container["name"]) if self.failed_container else self.main_container

@@ -55,7 +55,7 @@ def _seconds(line: str) -> float:
     return datetime.fromisoformat(time_of(line)).timestamp()
 
 
-def thinned(lines: list[str], room: int) -> list[str]:
+def downsampled(lines: list[str], room: int) -> list[str]:
     """Metric lines, evenly spread over time, in about this many bytes. Those with other keys are thinned apart."""
     by_keys: dict[frozenset[str], list[str]] = {}
     for line in sorted(lines):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from trainyard.common.api.run import SHARD_CONTAINER, VOLUMES_ANNOTATION, claims_of
-from trainyard.common.diagnose.causes import Cause, Trouble
+from trainyard.common.diagnose.causes import Cause, Diagnosis
 from trainyard.common.diagnose.nodes import Nodes
 from trainyard.common.diagnose.pods import Pod
 
@@ -23,9 +23,9 @@ _SIGNS = {
 _PATH = re.compile(r"""(?:^|[\s'"‘(])(/[^\s'"’:)]+)""")  # noqa: RUF001 (coreutils quotes so)
 
 
-def _trouble(volumes: str, state: str, pod: Pod) -> Trouble:
+def _diagnosis(volumes: str, state: str, pod: Pod) -> Diagnosis:
     message = f"the volume {volumes} {_STATES[state].format(host=pod.node)}."
-    return Trouble(Cause.FULL if state == "full" else Cause.VOLUME, message, lasting=True)
+    return Diagnosis(Cause.FULL if state == "full" else Cause.VOLUME, message, lasting=True)
 
 
 def _reported(pod: Pod, nodes: Nodes) -> dict[str, str]:
@@ -44,17 +44,17 @@ def _mounts(pod: Pod) -> list[tuple[str, dict[str, Any]]]:
     return [(claims[mount["name"]], mount) for mount in mounts if mount["name"] in claims]
 
 
-def unsound_volume(pods: Iterable[Pod], nodes: Nodes, with_full: bool = False) -> Trouble | None:
+def unhealthy_volume(pods: Iterable[Pod], nodes: Nodes, with_full: bool = False) -> Diagnosis | None:
     """A full one matters only to a pod that may write to it."""
     for pod in pods:
         written = {name for name, mount in _mounts(pod) if with_full and not mount.get("readOnly")}
         for name, state in _reported(pod, nodes).items():
             if state != "full" or name in written:
-                return _trouble(name, state, pod)
+                return _diagnosis(name, state, pod)
     return None
 
 
-def volume_behind(pod: Pod, last_lines: Sequence[str], nodes: Nodes) -> Trouble | None:
+def volume_diagnosis(pod: Pod, last_lines: Sequence[str], nodes: Nodes) -> Diagnosis | None:
     """Of a pod that has failed. An error from `write` names no path, and so may leave several to choose from."""
     for state, sign in _SIGNS.items():
         if not (lines := [line for line in last_lines if sign.search(line)]):
@@ -64,14 +64,14 @@ def volume_behind(pod: Pod, last_lines: Sequence[str], nodes: Nodes) -> Trouble 
         named = {name for name, mount in mounts for path in paths if f"{path}/".startswith(f"{mount['mountPath']}/")}
         reported = {name for name, found in _reported(pod, nodes).items() if (found == "full") == (state == "full")}
         if named or (reported and not paths):
-            return _trouble(" or ".join(sorted(named or reported)), state, pod)
+            return _diagnosis(" or ".join(sorted(named or reported)), state, pod)
         if mounts and (state == "full") != bool(paths):  # a socket's errors have such words too, but no path
             unsure = ", or its host's own disk," if state == "full" else ""
-            return _trouble(" or ".join(sorted({name for name, _ in mounts})) + unsure, state, pod)
+            return _diagnosis(" or ".join(sorted({name for name, _ in mounts})) + unsure, state, pod)
     return None
 
 
-def shard_disagreement(pods: Iterable[Pod]) -> Trouble | None:
+def shard_disagreement(pods: Iterable[Pod]) -> Diagnosis | None:
     """Pods that saw different data have split it differently, so some records would be read twice and others never."""
     ends = (
         (pod, each["state"].get("terminated", {}))
@@ -86,4 +86,4 @@ def shard_disagreement(pods: Iterable[Pod]) -> Trouble | None:
     message = (
         f"its pods on {one.node} and {other.node} saw different files under `shard`, so their parts would overlap."
     )
-    return Trouble(Cause.VOLUME, f"{message} The data changed as they started, or differs between the hosts.")
+    return Diagnosis(Cause.VOLUME, f"{message} The data changed as they started, or differs between the hosts.")

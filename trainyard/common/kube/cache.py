@@ -11,7 +11,7 @@ from trainyard.common.kube.kinds import EVENT, LOCAL_QUEUE, NODE, Object
 _Found = TypeVar("_Found")
 
 
-class Surroundings:
+class ClusterCache:
     """Many runs may ask at once, so an answer serves for a moment."""
 
     def __init__(self, kube: Kube, fresh_seconds: float = 2) -> None:

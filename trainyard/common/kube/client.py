@@ -24,7 +24,7 @@ class KubeError(TrainyardError):
         """The HTTP status, or None when the server gave no answer."""
 
     @property
-    def may_pass(self) -> bool:
+    def is_transient(self) -> bool:
         return self.code is None or self.code >= 500 or self.code in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.CONFLICT)
 
 
@@ -56,7 +56,7 @@ class Kube:
         http = httpx2.Client(**parameters.httpx_params(context), limits=httpx2.Limits(max_keepalive_connections=20))
         return cls(http, context.context.namespace)
 
-    def obstacle(self) -> str | None:
+    def not_ready_reason(self) -> str | None:
         """Why the server cannot take requests yet."""
         try:
             with self._explained():
@@ -176,8 +176,8 @@ class Kube:
             # A server that has just started forbids everything, until it has read its roles.
             if answer.status_code == HTTPStatus.FORBIDDEN:
                 answer.close()
-                if obstacle := self.obstacle():
-                    raise KubeError(f"The API server is not ready: {obstacle}", HTTPStatus.SERVICE_UNAVAILABLE)
+                if not_ready_reason := self.not_ready_reason():
+                    raise KubeError(f"The API server is not ready: {not_ready_reason}", HTTPStatus.SERVICE_UNAVAILABLE)
                 answer = self.http.send(request, stream=stream)
             _check(answer)
         return answer
@@ -191,12 +191,12 @@ class Kube:
             raise KubeError(f"The cluster at {self.http.base_url} does not answer: {cause}") from None
 
 
-def patiently(obstacle: Callable[[], str | None]) -> str | None:
+def retry_transient(not_ready_reason: Callable[[], str | None]) -> str | None:
     """For a wait: an error that may pass is one more obstacle."""
     try:
-        return obstacle()
+        return not_ready_reason()
     except KubeError as error:
-        if not error.may_pass:
+        if not error.is_transient:
             raise
         return str(error)
 

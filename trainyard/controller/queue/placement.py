@@ -8,8 +8,8 @@ import time
 
 from trainyard.common.api.job_kinds import pod_sets
 from trainyard.common.api.run import HOSTS_ANNOTATION, claims_of
-from trainyard.common.diagnose.capacity import lacks_room
-from trainyard.common.diagnose.causes import Cause, Trouble
+from trainyard.common.diagnose.capacity import capacity_shortage
+from trainyard.common.diagnose.causes import Cause, Diagnosis
 from trainyard.common.diagnose.nodes import Nodes
 from trainyard.common.kube.client import Kube
 from trainyard.common.kube.kinds import POD, UNFINISHED, VOLUME_CLAIM, Object
@@ -17,17 +17,17 @@ from trainyard.common.kube.kinds import POD, UNFINISHED, VOLUME_CLAIM, Object
 PLACING_SECONDS = 30
 
 
-class Turnstile:
+class PlacementGate:
     def __init__(self, kube: Kube) -> None:
         self._kube = kube
         self._passing, self._since = "", 0.0
         self._lock = threading.Lock()
 
-    def obstacle(self, run_uid: str, job: Object, nodes: Nodes) -> Trouble | None:
+    def wait_reason(self, run_uid: str, job: Object, nodes: Nodes) -> Diagnosis | None:
         with self._lock:
             if self._passing not in ("", run_uid) and time.monotonic() - self._since < PLACING_SECONDS:
-                return Trouble(Cause.STARTING, "another run's pods are being placed")
-            found = lacks_room(job, self._with_its_volumes(job, nodes), self._kube.find(POD, fields=UNFINISHED))
+                return Diagnosis(Cause.STARTING, "another run's pods are being placed")
+            found = capacity_shortage(job, self._with_its_volumes(job, nodes), self._kube.find(POD, fields=UNFINISHED))
             if found is None and self._passing != run_uid:
                 self._passing, self._since = run_uid, time.monotonic()
             return found

@@ -11,34 +11,34 @@ from trainyard.common.api.job_kinds import pod_sets
 from trainyard.common.api.run import RUN_LABEL, stem
 from trainyard.common.api.team import PRIORITIES, QUEUE, Rules, rules_of
 from trainyard.common.diagnose.capacity import amount_text, devices_of
-from trainyard.common.diagnose.causes import Cause, Trouble
-from trainyard.common.kube.cache import Surroundings
+from trainyard.common.diagnose.causes import Cause, Diagnosis
+from trainyard.common.kube.cache import ClusterCache
 from trainyard.common.kube.client import KubeError
-from trainyard.common.kube.kinds import TICKET, Object, condition, owner_reference
-from trainyard.controller.reconcile.status import Record
+from trainyard.common.kube.kinds import KUEUE_WORKLOAD, Object, condition, owner_reference
+from trainyard.controller.reconcile.status import StatusWriter
 
 # A run that is let in at once must not count as queued, or `up` would not wait for it to start.
 _ANSWER_SECONDS = 3
 
 
 @dataclass(frozen=True)
-class Ticket:
-    record: Record
+class KueueWorkload:
+    writer: StatusWriter
     rules: Rules
     live: Object | None
     stale: list[Object]
     """Of earlier attempts."""
 
     @classmethod
-    def of(cls, record: Record, surroundings: Surroundings) -> Self | None:
+    def of(cls, writer: StatusWriter, cache: ClusterCache) -> Self | None:
         """None if the namespace has no queue."""
-        metadata = record.run["metadata"]
-        if (queue := surroundings.queue(metadata["namespace"])) is None:
+        metadata = writer.run["metadata"]
+        if (queue := cache.queue(metadata["namespace"])) is None:
             return None
-        found = record.kube.find(TICKET, metadata["namespace"], {RUN_LABEL: metadata["name"]})
+        found = writer.kube.find(KUEUE_WORKLOAD, metadata["namespace"], {RUN_LABEL: metadata["name"]})
         owned = (each for each in found if each["metadata"]["ownerReferences"][0]["uid"] == metadata["uid"])
-        live = next((each for each in owned if each["metadata"]["name"] == _name(record)), None)
-        return cls(record, rules_of(queue), live, [each for each in found if each is not live])
+        live = next((each for each in owned if each["metadata"]["name"] == _name(writer)), None)
+        return cls(writer, rules_of(queue), live, [each for each in found if each is not live])
 
     @property
     def is_evicted(self) -> bool:
@@ -46,61 +46,61 @@ class Ticket:
 
     @property
     def _priority(self) -> str:
-        return self.record.spec.get("priority", "normal")
+        return self.writer.spec.get("priority", "normal")
 
     @property
     def _may_have_priority(self) -> bool:
         return self._priority in self.rules.get("priorities", PRIORITIES)
 
-    def refusal(self, job: Object) -> Trouble | None:
+    def refusal(self, job: Object) -> Diagnosis | None:
         """Such a run does not join the queue, where it would hold up all behind it."""
         if not self._may_have_priority:
             message = f"its team may use the priorities {', '.join(self.rules['priorities'])}, not {self._priority}."
-            return Trouble(Cause.SETTINGS, message, lasting=True)
+            return Diagnosis(Cause.SETTINGS, message, lasting=True)
         for resource, count in _devices(job).items():
             if count > (most := self.rules.get("most", {}).get(resource, count)):
                 message = (
                     f"it needs {amount_text(resource, count)}, and its team may use {most}, borrowed ones included."
                 )
-                return Trouble(Cause.TOO_LARGE, message, lasting=True)
+                return Diagnosis(Cause.TOO_LARGE, message, lasting=True)
         return None
 
-    def obstacle(self, job: Object) -> Trouble | None:
+    def wait_reason(self, job: Object) -> Diagnosis | None:
         """Joins the queue. Call it only while the run has no pods."""
         if not (devices := _devices(job)):
             return None
         try:
-            live = self.live or self.record.kube.create(self._wanted(job))
+            live = self.live or self.writer.kube.create(self._wanted(job))
             if self.is_evicted and condition(live, "QuotaReserved"):
-                self._hand_back(live)
+                self._release_quota(live)
             else:
                 self.keep_priority()
         except KubeError as error:
-            return Trouble(Cause.QUEUE_DOWN, f"it cannot join the queue yet: {error}")
+            return Diagnosis(Cause.QUEUE_DOWN, f"it cannot join the queue yet: {error}")
         if condition(live, "Admitted") and not self.is_evicted:
             return None
-        if self.record.age(live["metadata"]["creationTimestamp"]) < _ANSWER_SECONDS:
-            return Trouble(Cause.STARTING, "it is joining the queue")
+        if self.writer.age(live["metadata"]["creationTimestamp"]) < _ANSWER_SECONDS:
+            return Diagnosis(Cause.STARTING, "it is joining the queue")
         needed = " and ".join(amount_text(*each) for each in devices.items())
         again = "it was preempted, and " if self.is_evicted else ""
-        return Trouble(Cause.QUOTA, f"queued: {again}it waits for its turn at {needed}.")
+        return Diagnosis(Cause.QUOTA, f"queued: {again}it waits for its turn at {needed}.")
 
     def keep_priority(self) -> None:
         if self.live and self._may_have_priority and self.live["spec"].get("priority") != PRIORITIES[self._priority]:
-            self.record.kube.merge(self.live, {"spec": {"priority": PRIORITIES[self._priority]}})
+            self.writer.kube.merge(self.live, {"spec": {"priority": PRIORITIES[self._priority]}})
 
     def drop_stale(self) -> None:
         for each in self.stale:
-            self.record.kube.delete(each)
+            self.writer.kube.delete(each)
 
-    def give_up(self) -> None:
+    def delete(self) -> None:
         self.drop_stale()
         if self.live:
-            self.record.kube.delete(self.live)
+            self.writer.kube.delete(self.live)
 
-    def _hand_back(self, live: Object) -> None:
+    def _release_quota(self, live: Object) -> None:
         """Kueue waits for this word that the pods have gone. The Workload then keeps its place, by its age."""
-        facts = {"lastTransitionTime": self.record.time(), "message": "Its pods have ended."}
+        facts = {"lastTransitionTime": self.writer.time(), "message": "Its pods have ended."}
         changed = [
             {"type": "QuotaReserved", "status": "False", "reason": "Pending"} | facts,
             {"type": "Admitted", "status": "False", "reason": "NoReservation"} | facts,
@@ -108,22 +108,22 @@ class Ticket:
         ]
         conditions = {each["type"]: each for each in (*live["status"]["conditions"], *changed)}
         status = {key: value for key, value in live["status"].items() if key != "admission"}
-        self.record.kube.replace(live | {"status": status | {"conditions": list(conditions.values())}}, "status")
+        self.writer.kube.replace(live | {"status": status | {"conditions": list(conditions.values())}}, "status")
 
     def _wanted(self, job: Object) -> Object:
         """It asks only for devices. Whether all else fits on the hosts is found out afterwards."""
-        run, sets = self.record.run, []
+        run, sets = self.writer.run, []
         for pods in pod_sets(job):
             if pods.count and (devices := devices_of(pods.template["spec"])):
                 container = {"name": "main", "resources": {"requests": {key: str(n) for key, n in devices.items()}}}
                 sets.append({"name": pods.role, "count": pods.count, "template": {"spec": {"containers": [container]}}})
         metadata = {"labels": {RUN_LABEL: run["metadata"]["name"]}, "ownerReferences": [owner_reference(run)]}
         spec = {"queueName": QUEUE, "priority": PRIORITIES[self._priority], "podSets": sets}
-        return TICKET.new(_name(self.record), run["metadata"]["namespace"], metadata=metadata, spec=spec)
+        return KUEUE_WORKLOAD.new(_name(self.writer), run["metadata"]["namespace"], metadata=metadata, spec=spec)
 
 
-def _name(record: Record) -> str:
-    return f"{stem(record.run['metadata']['name'])}-{record.spec['attempt']}"
+def _name(writer: StatusWriter) -> str:
+    return f"{stem(writer.run['metadata']['name'])}-{writer.spec['attempt']}"
 
 
 def _devices(job: Object) -> dict[str, int]:

@@ -1,47 +1,47 @@
 """When a job that its operator calls done really is. The operator goes by the master alone."""
 
 from trainyard.common.api.job_kinds import pod_sets
-from trainyard.common.diagnose.causes import Cause, Trouble
+from trainyard.common.diagnose.causes import Cause, Diagnosis
 from trainyard.common.diagnose.first_failure import title
-from trainyard.controller.reconcile.objects import Workload
-from trainyard.controller.reconcile.status import Record
+from trainyard.controller.reconcile.objects import RunObjects
+from trainyard.controller.reconcile.status import StatusWriter
 
 # TensorFlow's evaluator does not train, and may wait for ever for one more checkpoint.
 EVALUATOR_SECONDS = 600
 _MOST_RESTARTS = 3
 
 
-def is_finished(record: Record, workload: Workload) -> bool:
+def is_finished(writer: StatusWriter, objects: RunObjects) -> bool:
     """Tells whether every pod that trains has ended well by itself."""
-    if workload.all_succeeded:
+    if objects.all_succeeded:
         return True
-    if not (success := workload.success):
+    if not (success := objects.success):
         return False
-    spec, moment = workload.wanted["spec"], success["lastTransitionTime"]
+    spec, moment = objects.wanted["spec"], success["lastTransitionTime"]
     # A batch Job counts its pods itself. With another policy, the user has told the operator to remove the rest.
-    if workload.wanted["kind"] == "Job" or spec.get("runPolicy", {}).get("cleanPodPolicy", "None") != "None":
+    if objects.wanted["kind"] == "Job" or spec.get("runPolicy", {}).get("cleanPodPolicy", "None") != "None":
         return True
     if "elasticPolicy" in spec:  # a pod that starts later finds no training to join
-        return not any(pod.is_running and pod.running_since <= moment for pod in workload.deciding_pods)
-    is_patient = record.age(moment) <= EVALUATOR_SECONDS
-    awaited = {each.role: each.count for each in pod_sets(workload.wanted) if each.decides}
+        return not any(pod.is_running and pod.running_since <= moment for pod in objects.deciding_pods)
+    is_patient = writer.age(moment) <= EVALUATOR_SECONDS
+    awaited = {each.role: each.count for each in pod_sets(objects.wanted) if each.decides}
     awaited = {role: count for role, count in awaited.items() if role != "evaluator" or is_patient}
-    done = [each for each in record.status.get("pods", []) if each.get("succeeded") and each["role"] in awaited]
+    done = [each for each in writer.status.get("pods", []) if each.get("succeeded") and each["role"] in awaited]
     return len(done) >= sum(awaited.values())
 
 
-def left_behind(record: Record, workload: Workload) -> Trouble | None:
+def unstarted_pod_diagnosis(writer: StatusWriter, objects: RunObjects) -> Diagnosis | None:
     """Returns the trouble of a pod that can no longer succeed, now that the operator has finished with the job."""
-    if not workload.success or "elasticPolicy" in workload.wanted["spec"]:
+    if not objects.success or "elasticPolicy" in objects.wanted["spec"]:
         return None
-    known = {each["uid"] for each in record.status.get("pods", [])} | {pod.uid for pod in workload.pods}
-    if len(known) < sum(each.count for each in pod_sets(workload.wanted)):
-        return Trouble(Cause.NEVER_JOINED, "its master ended before all its pods were made, so some never ran.")
-    for pod in workload.deciding_pods:
+    known = {each["uid"] for each in writer.status.get("pods", [])} | {pod.uid for pod in objects.pods}
+    if len(known) < sum(each.count for each in pod_sets(objects.wanted)):
+        return Diagnosis(Cause.NEVER_JOINED, "its master ended before all its pods were made, so some never ran.")
+    for pod in objects.deciding_pods:
         if pod.restarts > _MOST_RESTARTS and not pod.has_succeeded:
-            return Trouble(Cause.EXIT, f"{title(pod)} kept failing after the master had ended.")
+            return Diagnosis(Cause.EXIT, f"{title(pod)} kept failing after the master had ended.")
         # The master's name has gone with its pod.
         is_waiting = any(each["name"] == "init-pytorch" and "running" in each["state"] for each in pod.containers)
-        if is_waiting and record.age(workload.success["lastTransitionTime"]) > 30:
-            return Trouble(Cause.NEVER_JOINED, f"{title(pod)} never ran: the master had ended before it could start.")
+        if is_waiting and writer.age(objects.success["lastTransitionTime"]) > 30:
+            return Diagnosis(Cause.NEVER_JOINED, f"{title(pod)} never ran: the master had ended before it could start.")
     return None

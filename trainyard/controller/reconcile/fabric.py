@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from trainyard.common.api.job_kinds import JOB_KINDS, PodSet, pod_sets
 from trainyard.common.api.run import FABRIC_LABEL, GPU, NCCL_SETTINGS, RUN_LABEL, TRY_ANNOTATION, host_port
 from trainyard.common.diagnose.capacity import too_large
-from trainyard.common.diagnose.nodes import Nodes, objection
+from trainyard.common.diagnose.nodes import Nodes, unschedulable_reason
 from trainyard.common.kube.kinds import Object
 
 _SETTINGS = "trainyard-nccl"
@@ -21,28 +21,30 @@ BY_SOCKETS = (
 
 
 @dataclass(frozen=True)
-class Wiring:
+class FabricJob:
     job: Object
     on_fabric: bool = False
     fallback: str = ""
 
 
-def wired(job: Object, nodes: Nodes, may_use_host_network: bool = True) -> Wiring:
+def with_fabric(job: Object, nodes: Nodes, may_use_host_network: bool = True) -> FabricJob:
     if not (
         _may_use_fabric(job) and any(FABRIC_LABEL in node["metadata"].get("labels", {}) for node in nodes.values())
     ):
-        return Wiring(job)
+        return FabricJob(job)
     if not may_use_host_network:
-        return Wiring(job, fallback="the fabric is in the hosts' network, and its team lacks `host_network`.")
+        return FabricJob(job, fallback="the fabric is in the hosts' network, and its team lacks `host_network`.")
     moved = copy.deepcopy(job)
     for pods in _with_gpus(moved):
         _attach(pods.template["spec"], moved)
     specs = [pods.template["spec"] for pods in _with_gpus(moved)]
-    if any(all(objection(node, spec) for node in nodes.values()) for spec in specs):
-        return Wiring(job, fallback="none of the hosts that it may use has `rdma`.")
+    if any(all(unschedulable_reason(node, spec) for node in nodes.values()) for spec in specs):
+        return FabricJob(job, fallback="none of the hosts that it may use has `rdma`.")
     if too_large(moved, nodes) or too_large(_as_one_role(moved), nodes):
-        return Wiring(job, fallback="on the fabric each pod needs a host of its own, and too few with `rdma` fit it.")
-    return Wiring(moved, on_fabric=True)
+        return FabricJob(
+            job, fallback="on the fabric each pod needs a host of its own, and too few with `rdma` fit it."
+        )
+    return FabricJob(moved, on_fabric=True)
 
 
 def _with_gpus(job: Object) -> list[PodSet]:

@@ -4,14 +4,14 @@ import copy
 
 from trainyard.common.api.job_kinds import pod_sets
 from trainyard.common.api.run import PULL_CONTAINER
-from trainyard.common.diagnose.nodes import Nodes, objection
+from trainyard.common.diagnose.nodes import Nodes, unschedulable_reason
 from trainyard.common.kube.kinds import Object
 
 
 def without_needless_pulls(job: Object, nodes: Nodes) -> Object:
     job = copy.deepcopy(job)
     for pod in (each.template["spec"] for each in pod_sets(job)):
-        hosts = [node for node in nodes.values() if not objection(node, pod)]
+        hosts = [node for node in nodes.values() if not unschedulable_reason(node, pod)]
         for pull in [each for each in pod.get("initContainers", []) if each["name"] == PULL_CONTAINER]:
             if hosts and all(_has(node, pull["image"]) for node in hosts):
                 pod["initContainers"].remove(pull)

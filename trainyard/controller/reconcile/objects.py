@@ -8,7 +8,7 @@ from trainyard.common.api.job_kinds import least_pods, pod_sets, restarts_pods
 from trainyard.common.api.run import JOBSET_LABEL, RUN_LABEL, TRY_ANNOTATION, Status, job_object
 from trainyard.common.diagnose.nodes import is_lost
 from trainyard.common.diagnose.pods import Pod
-from trainyard.common.kube.cache import Surroundings
+from trainyard.common.kube.cache import ClusterCache
 from trainyard.common.kube.client import Kube
 from trainyard.common.kube.kinds import (
     JOBS,
@@ -24,7 +24,7 @@ from trainyard.common.kube.kinds import (
 
 
 @dataclass(frozen=True)
-class Workload:
+class RunObjects:
     kube: Kube
     wanted: Object
     """The job of this try, as it is to be created."""
@@ -65,13 +65,13 @@ class Workload:
             [pod for pod in pods if not is_its(pod)],
         )
 
-    def verdict(self, *types: str) -> Object | None:
+    def job_condition(self, *types: str) -> Object | None:
         return next(filter(None, (condition(self.job or {}, each) for each in types)), None)
 
     @property
     def success(self) -> Object | None:
         """The job's own word for it."""
-        return self.verdict("Succeeded", "Complete")
+        return self.job_condition("Succeeded", "Complete")
 
     @property
     def deciding_pods(self) -> list[Pod]:
@@ -96,11 +96,11 @@ class Workload:
     def still_has(self, uid: str) -> bool:
         return any(pod.uid == uid and not pod.is_being_removed for pod in self.pods)
 
-    def let_go_of_lost(self, surroundings: Surroundings, now: datetime) -> None:
+    def force_delete_lost_pods(self, cache: ClusterCache, now: datetime) -> None:
         """A lost host never confirms that its pods have ended."""
         for pod in (*self.pods, *self.earlier_pods):
             due = pod.data["metadata"].get("deletionTimestamp")  # the end of its grace period
-            if due and datetime.fromisoformat(due) < now and is_lost(surroundings.nodes().get(pod.node)):
+            if due and datetime.fromisoformat(due) < now and is_lost(cache.nodes().get(pod.node)):
                 self.kube.delete(pod.data, at_once=True)
 
     def clear_earlier(self) -> bool:
@@ -114,7 +114,7 @@ class Workload:
     def release(self) -> bool:
         """Frees the GPUs, and returns whether they are free. Pods that ended stay while their job does."""
         running = [pod for pod in self.pods if not pod.has_ended]
-        is_final = self.success or self.verdict("Failed")
+        is_final = self.success or self.job_condition("Failed")
         lacks_pods = len(self.pods) < sum(each.count for each in pod_sets(self.wanted))
         may_go_on = running or lacks_pods or (restarts_pods(self.wanted) and not self.all_succeeded)
         if self.job and not is_final and may_go_on:

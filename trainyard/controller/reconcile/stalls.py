@@ -3,16 +3,16 @@
 from contextlib import suppress
 
 from trainyard.common.api.run import PYTHON_REFERENCE, REPOSITORY
-from trainyard.common.api.settings import SiteSettings, rehomed
-from trainyard.common.diagnose.causes import Cause, Trouble
+from trainyard.common.api.settings import ClusterSettings, with_repository
+from trainyard.common.diagnose.causes import Cause, Diagnosis
 from trainyard.common.diagnose.first_failure import title
 from trainyard.common.diagnose.logs import text_of
 from trainyard.common.diagnose.pods import Pod
 from trainyard.common.kube.client import KubeError
 from trainyard.common.kube.kinds import Object
-from trainyard.controller.reconcile.status import Record
-from trainyard.controller.store.attempt_logs import Journal
-from trainyard.controller.store.log_collector import Harvest
+from trainyard.controller.reconcile.status import StatusWriter
+from trainyard.controller.store.attempt_logs import AttemptLogs
+from trainyard.controller.store.log_collector import LogCollector
 
 _CONTAINER = "trainyard-stacks"
 _DUMP_SECONDS = 60
@@ -28,36 +28,38 @@ done 2> /dev/null
 """
 
 
-def has_stalled(record: Record, journal: Journal, harvest: Harvest, pods: list[Pod]) -> bool:
+def has_stalled(writer: StatusWriter, attempt_logs: AttemptLogs, log_collector: LogCollector, pods: list[Pod]) -> bool:
     def is_silent() -> bool:
-        times = filter(None, [record.status["runningSince"], *map(journal.read_until, pods)])
-        return min(map(record.age, times)) >= record.spec["stallSeconds"]
+        times = filter(None, [writer.status["runningSince"], *map(attempt_logs.read_until, pods)])
+        return min(map(writer.age, times)) >= writer.spec["stallSeconds"]
 
-    if "stalledSince" in record.status:
+    if "stalledSince" in writer.status:
         return True
-    if not (record.spec.get("stallSeconds") and "runningSince" in record.status and is_silent()):
+    if not (writer.spec.get("stallSeconds") and "runningSince" in writer.status and is_silent()):
         return False
     # A log that cannot be read is no sign that nothing was printed.
-    return harvest.now(journal, pods) and is_silent()
+    return log_collector.collect(attempt_logs, pods) and is_silent()
 
 
-def stall(record: Record, journal: Journal, pods: list[Pod], site: SiteSettings) -> Trouble | None:
+def stall_diagnosis(
+    writer: StatusWriter, attempt_logs: AttemptLogs, pods: list[Pod], cluster: ClusterSettings
+) -> Diagnosis | None:
     """None until the stacks are saved."""
-    record.status.setdefault("stalledSince", record.time())
+    writer.status.setdefault("stalledSince", writer.time())
     running = [pod for pod in pods if pod.is_running]
     for pod in running:
         if all(each["name"] != _CONTAINER for each in pod.data["spec"].get("ephemeralContainers", [])):
             with suppress(KubeError):  # the run is restarted all the same
-                record.kube.merge(pod.data, _with_dumper(pod, site), "ephemeralcontainers")
-    if not all(map(_is_dumped, running)) and record.since("stalledSince") < _DUMP_SECONDS:
+                writer.kube.merge(pod.data, _with_dumper(pod, cluster), "ephemeralcontainers")
+    if not all(map(_is_dumped, running)) and writer.since("stalledSince") < _DUMP_SECONDS:
         return None
     with suppress(OSError):
-        journal.keep_stacks([line for pod in running for line in (f"{title(pod)}:", *_dumped(record, pod))])
-        record.status["hasStacks"] = True
-    return Trouble(Cause.STALLED, f"no rank printed a line for {record.spec.get('stallSeconds')} s.")
+        attempt_logs.keep_stacks([line for pod in running for line in (f"{title(pod)}:", *_dumped(writer, pod))])
+        writer.status["hasStacks"] = True
+    return Diagnosis(Cause.STALLED, f"no rank printed a line for {writer.spec.get('stallSeconds')} s.")
 
 
-def _with_dumper(pod: Pod, site: SiteSettings) -> Object:
+def _with_dumper(pod: Pod, cluster: ClusterSettings) -> Object:
     container: Object = {
         "name": _CONTAINER,
         "image": PYTHON_REFERENCE,
@@ -66,7 +68,7 @@ def _with_dumper(pod: Pod, site: SiteSettings) -> Object:
     }
     if not pod.data["spec"].get("shareProcessNamespace"):
         container["targetContainerName"] = pod.main_container
-    own = rehomed(container, site.get("repository", REPOSITORY))
+    own = with_repository(container, cluster.get("repository", REPOSITORY))
     return {"spec": {"ephemeralContainers": [*pod.data["spec"].get("ephemeralContainers", []), own]}}
 
 
@@ -75,8 +77,8 @@ def _is_dumped(pod: Pod) -> bool:
     return any(each["name"] == _CONTAINER and "terminated" in each["state"] for each in states)
 
 
-def _dumped(record: Record, pod: Pod) -> list[str]:
+def _dumped(writer: StatusWriter, pod: Pod) -> list[str]:
     try:
-        return [f"  {text_of(line)}" for line in record.kube.log(pod.data, _CONTAINER, _LINES_OF_A_POD)]
+        return [f"  {text_of(line)}" for line in writer.kube.log(pod.data, _CONTAINER, _LINES_OF_A_POD)]
     except KubeError as error:
         return [f"  Its stacks could not be read: {error}"]

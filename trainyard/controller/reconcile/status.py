@@ -4,14 +4,14 @@ import copy
 from datetime import datetime, timedelta
 
 from trainyard.common.api.run import Spec, State, Status, status_of
-from trainyard.common.diagnose.causes import Trouble
+from trainyard.common.diagnose.causes import Diagnosis
 from trainyard.common.kube.client import Kube
 from trainyard.common.kube.kinds import Object
 
 _LONGEST_MESSAGE = 2000
 
 
-class Record:
+class StatusWriter:
     def __init__(self, kube: Kube, run: Object, now: datetime) -> None:
         self.kube, self.run, self.now = kube, run, now
         self.spec: Spec = run["spec"]
@@ -26,22 +26,22 @@ class Record:
         if output := self.spec.get("output"):
             self.status["output"] = {"volume": output["volume"], "folder": f"{output['folder']}/{name}"}
 
-    def say(self, trouble: Trouble | None) -> None:
-        self.status["message"] = trouble.message[:_LONGEST_MESSAGE] if trouble else ""
-        self.status["cause"] = trouble.cause if trouble else ""
-        self.status["stuck"] = bool(trouble and trouble.lasting)
+    def set_reason(self, diagnosis: Diagnosis | None) -> None:
+        self.status["message"] = diagnosis.message[:_LONGEST_MESSAGE] if diagnosis else ""
+        self.status["cause"] = diagnosis.cause if diagnosis else ""
+        self.status["stuck"] = bool(diagnosis and diagnosis.lasting)
 
-    def note_network(self, on_fabric: bool, fallback: str) -> None:
+    def set_network(self, on_fabric: bool, fallback: str) -> None:
         if on_fabric or fallback or "onFabric" in self.status:
             self.status |= {"onFabric": on_fabric, "fallback": fallback}
 
-    def finish(self, state: State, trouble: Trouble | None) -> None:
+    def finish(self, state: State, diagnosis: Diagnosis | None) -> None:
         self._stop_clock()
         self.status |= {"state": state, "finishedAt": self.time()}
-        self.status["lastLines"] = list(trouble.last_lines if trouble else [])
-        self.say(trouble)
+        self.status["lastLines"] = list(diagnosis.last_lines if diagnosis else [])
+        self.set_reason(diagnosis)
 
-    def leave_try(self, state: State) -> None:
+    def end_try(self, state: State) -> None:
         """The caller counts the retry or suspension, which gives the next job its name."""
         self._stop_clock()
         self.status |= {"state": state, "pods": []}

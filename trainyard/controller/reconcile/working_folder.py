@@ -5,39 +5,39 @@ import os
 
 from trainyard.common.api.job_kinds import pod_sets
 from trainyard.common.api.run import PREPARING_CONTAINER, SUPERVISOR_REFERENCE, claims_of
-from trainyard.common.api.settings import SiteSettings
+from trainyard.common.api.settings import ClusterSettings
 from trainyard.common.api.store import files_path, pods_url
 from trainyard.common.diagnose.pods import Pod
 from trainyard.common.kube.kinds import VOLUME_CLAIM, Object
-from trainyard.controller.context import Means
-from trainyard.controller.reconcile.status import Record
+from trainyard.controller.context import ControllerContext
+from trainyard.controller.reconcile.status import StatusWriter
 from trainyard.pod.api import CODE, CODE_VOLUME, KEPT, KEPT_VOLUME, STORE_VARIABLE, kept_folder
 
 
-def with_kept_files(job: Object, means: Means, record: Record, site: SiteSettings) -> Object:
+def with_kept_files(job: Object, context: ControllerContext, writer: StatusWriter, cluster: ClusterSettings) -> Object:
     job = copy.deepcopy(job)
     pods = [each.template["spec"] for each in pod_sets(job)]
     for container in (each for pod in pods for each in pod.get("initContainers", [])):
         if container.get("image") == SUPERVISOR_REFERENCE:  # a host would keep an older image under the fixed tag
-            container["image"] = site.get("supervisor", SUPERVISOR_REFERENCE)
+            container["image"] = cluster.get("supervisor", SUPERVISOR_REFERENCE)
     for pod in filter(_kept_mount, pods):
-        if volume := _choice(means, record, site):
-            _use_volume(pod, volume, f"{job['metadata']['namespace']}/{volume}" in site.get("volumes", {}))
+        if volume := _choice(context, writer, cluster):
+            _use_volume(pod, volume, f"{job['metadata']['namespace']}/{volume}" in cluster.get("volumes", {}))
         else:
-            path = files_path(record.run["metadata"]["uid"], record.spec["attempt"])
-            means.store.file(path).mkdir(parents=True, exist_ok=True)  # the store takes files only where a folder is
+            path = files_path(writer.run["metadata"]["uid"], writer.spec["attempt"])
+            context.store.file(path).mkdir(parents=True, exist_ok=True)  # the store takes files only where a folder is
             pod["containers"][0]["env"].append({"name": STORE_VARIABLE, "value": pods_url(path)})
     return job
 
 
-def refused_volume(record: Record, pods: list[Pod]) -> str | None:
+def refused_volume(writer: StatusWriter, pods: list[Pod]) -> str | None:
     """Returns the volume that was chosen for the run, if its first try has found that it may not write there."""
-    status, failed = record.status, (pod.failed_container for pod in pods)
+    status, failed = writer.status, (pod.failed_container for pod in pods)
     is_refused = any(
         each and each["name"] == PREPARING_CONTAINER and each["state"]["terminated"]["exitCode"] == os.EX_CANTCREAT
         for each in failed
     )
-    is_open = "output" not in record.spec and "startedAt" not in status
+    is_open = "output" not in writer.spec and "startedAt" not in status
     return status["files"]["volume"] if is_refused and is_open and "files" in status else None
 
 
@@ -45,13 +45,13 @@ def _kept_mount(pod: Object) -> Object | None:
     return next((each for each in pod["containers"][0].get("volumeMounts", []) if each["mountPath"] == KEPT), None)
 
 
-def _choice(means: Means, record: Record, site: SiteSettings) -> str | None:
+def _choice(context: ControllerContext, writer: StatusWriter, cluster: ClusterSettings) -> str | None:
     """It holds for all tries of the attempt."""
-    status, metadata = record.status, record.run["metadata"]
+    status, metadata = writer.status, writer.run["metadata"]
     if "files" not in status and not status.get("filesInStore"):
-        offered = site.get("sharedVolumes", {}).get(metadata["namespace"], [])
+        offered = cluster.get("sharedVolumes", {}).get(metadata["namespace"], [])
         untried = (name for name in offered if name not in status.get("unwritable", []))
-        usable = (name for name in untried if _is_shared(means.kube.get(VOLUME_CLAIM, name, metadata["namespace"])))
+        usable = (name for name in untried if _is_shared(context.kube.get(VOLUME_CLAIM, name, metadata["namespace"])))
         if volume := status["output"]["volume"] if "output" in status else next(usable, None):
             status["files"] = {"volume": volume, "folder": f"{kept_folder(metadata['name'])}/{status['attemptName']}"}
         else:

@@ -9,7 +9,7 @@ from typing import Any, NotRequired, TypedDict
 from trainyard.common.api.store import METRICS_FILE, STACKS_FILE, log_file
 from trainyard.common.diagnose.logs import group_report, held_status, text_of, time_of
 from trainyard.common.diagnose.pods import Pod
-from trainyard.common.diagnose.reports import latest, may_report, reported, thinned
+from trainyard.common.diagnose.reports import downsampled, latest, may_report, reported
 from trainyard.pod.api import GroupReport
 
 LOG_BYTES = 16 * 2**20
@@ -34,7 +34,7 @@ class Reports(TypedDict):
     """The uids of the pods of failed tries, whose results do not count."""
 
 
-class Journal:
+class AttemptLogs:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -97,7 +97,7 @@ class Journal:
                 reports["held"][pod.uid] = {"exitCode": status, "finishedAt": time_of(line)}
         _rewrite(self.folder / "reports", [json.dumps(reports)])
         if _append(file, [line for line in lines if reported(line, "metric")]) > METRICS_BYTES:
-            _rewrite(file, thinned(_last_lines(file, 2**30), METRICS_BYTES // 2))
+            _rewrite(file, downsampled(_last_lines(file, 2**30), METRICS_BYTES // 2))
 
 
 def _is_after(line: str, time: str) -> bool:

@@ -12,7 +12,7 @@ from trainyard.common.api.store import ADDRESS_KEY, STORED_CODE_LABEL, code_path
 from trainyard.common.errors import TrainyardError
 from trainyard.common.kube.client import Kube
 from trainyard.common.kube.kinds import CONFIG_MAP, RUN
-from trainyard.controller.store.attempt_logs import Journal
+from trainyard.controller.store.attempt_logs import AttemptLogs
 
 ATTEMPTS_KEPT = 5
 MOST_LOG_BYTES = 10 * 2**30
@@ -30,8 +30,8 @@ class Store:
     def file(self, path: str) -> Path:
         return self.folder / path.lstrip("/")
 
-    def journal(self, run_uid: str, attempt: int) -> Journal:
-        return Journal(self.file(logs_path(run_uid, attempt)))
+    def attempt_logs(self, run_uid: str, attempt: int) -> AttemptLogs:
+        return AttemptLogs(self.file(logs_path(run_uid, attempt)))
 
     def wanted_code(self) -> set[str]:
         maps = self.kube.find(CONFIG_MAP, labels={STORED_CODE_LABEL: "true"})
@@ -42,7 +42,7 @@ class Store:
         if sha256 not in self.wanted_code() or size > LARGEST_UPLOAD:
             raise TrainyardError("No run asks for this code.")
         if _size(target.parent) + size > MOST_CODE_BYTES:
-            self.tidy()
+            self.collect_garbage()
         if _size(target.parent) + size > MOST_CODE_BYTES:
             raise TrainyardError(f"The cluster holds {MOST_CODE_BYTES >> 30} GiB of code. Remove runs that have ended.")
         with tempfile.TemporaryDirectory(dir=target.parent) as work:
@@ -53,7 +53,7 @@ class Store:
                     raise TrainyardError("The code did not arrive whole. Try again.")
             unfinished.replace(target)
 
-    def tidy(self) -> None:
+    def collect_garbage(self) -> None:
         """Removes what no run needs, and then the oldest logs until the rest is within bounds."""
         wanted = self.wanted_code()
         attempts = {run["metadata"]["uid"]: run["spec"]["attempt"] for run in self.kube.find(RUN)}

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from trainyard.common.diagnose.pods import Pod
 from trainyard.common.kube.client import Kube, KubeError
-from trainyard.controller.store.attempt_logs import Journal
+from trainyard.controller.store.attempt_logs import AttemptLogs
 
 _BATCH_LINES = 2000
 _READERS = 32
@@ -27,7 +27,7 @@ class LogsPendingError(Exception):
         self.reads = list(reads)
 
 
-class Harvest:
+class LogCollector:
     def __init__(self, kube: Kube) -> None:
         self.kube = kube
         self._lock = threading.Lock()
@@ -38,14 +38,16 @@ class Harvest:
         self._awaited: dict[tuple[str, bool], tuple[Future[bool], float]] = {}
         """By a pod and whether it had ended: the read that a decision waits for, and when it was last asked for."""
 
-    def now(self, journal: Journal, pods: Sequence[Pod]) -> bool:
+    def collect(self, attempt_logs: AttemptLogs, pods: Sequence[Pod]) -> bool:
         """Reads the logs, and returns whether all could be read. Raises `LogsPendingError` while that goes on."""
         wanted, now = {(pod.uid, pod.has_ended): pod for pod in pods}, time.monotonic()
         threads = ThreadPoolExecutor(_READERS)
         with self._lock:
             self._awaited = {key: each for key, each in self._awaited.items() if now - each[1] < _FORGET_SECONDS}
             reads = {key: self._awaited[key][0] for key in wanted.keys() & self._awaited.keys()}
-            new = {key: threads.submit(self._read, journal, pod) for key, pod in wanted.items() if key not in reads}
+            new = {
+                key: threads.submit(self._read, attempt_logs, pod) for key, pod in wanted.items() if key not in reads
+            }
             reads |= new
             self._awaited |= {key: (read, now) for key, read in reads.items()}
         threads.shutdown(wait=False)
@@ -55,37 +57,37 @@ class Harvest:
             self._awaited = {key: each for key, each in self._awaited.items() if key not in reads}
         return all(read.result() for read in reads.values())
 
-    def soon(self, journal: Journal, pods: Sequence[Pod], interval: float) -> None:
+    def collect_async(self, attempt_logs: AttemptLogs, pods: Sequence[Pod], interval: float) -> None:
         """Reads the logs in the background, each at most once in `interval` seconds."""
         with self._lock:
             self._due = {uid: due for uid, due in self._due.items() if due > time.monotonic()}
             for pod in pods:
                 if pod.has_started and pod.uid not in self._due:
                     self._due[pod.uid] = float("inf")
-                    self._threads_by_host[pod.node].submit(self._read_and_rest, journal, pod, interval)
+                    self._threads_by_host[pod.node].submit(self._read_and_schedule, attempt_logs, pod, interval)
 
-    def until_end(self, journal: Journal, pods: Sequence[Pod]) -> None:
+    def follow_until_end(self, attempt_logs: AttemptLogs, pods: Sequence[Pod]) -> None:
         """For pods that are about to be removed: their last words go with them."""
         for pod in pods:
             if pod.is_running:
-                threading.Thread(target=self._read, args=[journal, pod, True], daemon=True).start()
+                threading.Thread(target=self._read, args=[attempt_logs, pod, True], daemon=True).start()
 
-    def _read_and_rest(self, journal: Journal, pod: Pod, interval: float) -> None:
+    def _read_and_schedule(self, attempt_logs: AttemptLogs, pod: Pod, interval: float) -> None:
         try:
-            self._read(journal, pod)
+            self._read(attempt_logs, pod)
         finally:
             with self._lock:
                 self._due[pod.uid] = time.monotonic() + interval
 
-    def _read(self, journal: Journal, pod: Pod, follow: bool = False) -> bool:
+    def _read(self, attempt_logs: AttemptLogs, pod: Pod, follow: bool = False) -> bool:
         is_read = False
         for previous in [True, False] if pod.has_restarted else [False]:
             try:
                 with suppress(KubeError):  # it never started, or its host is gone
-                    since = journal.read_until(pod)
-                    lines = self.kube.log(pod.data, pod.telling_container, None, since, follow, previous)
+                    since = attempt_logs.read_until(pod)
+                    lines = self.kube.log(pod.data, pod.log_container, None, since, follow, previous)
                     for batch in _batches(lines, 1 if follow else _BATCH_LINES):
-                        journal.add(pod, batch)
+                        attempt_logs.add(pod, batch)
                     is_read = not previous
             except OSError as error:  # a full disk must not keep a run from ending
                 _log.warning("keeping the log of %s: %s", pod.name, error)

@@ -15,8 +15,8 @@ from trainyard.common.api.team import USAGE_PATH
 from trainyard.common.diagnose.usage import Usage, holders_among, queues_of
 from trainyard.common.errors import TrainyardError
 from trainyard.common.kube.client import Kube
-from trainyard.common.kube.kinds import LOCAL_QUEUE, POD, TICKET, UNFINISHED
-from trainyard.controller.settings import own_settings
+from trainyard.common.kube.kinds import KUEUE_WORKLOAD, LOCAL_QUEUE, POD, UNFINISHED
+from trainyard.controller.settings import cluster_settings
 from trainyard.controller.store.files import StoredFiles
 from trainyard.controller.store.folder import Store
 from trainyard.controller.store.team_images import TeamImages
@@ -40,8 +40,8 @@ class StoreServer(ThreadingHTTPServer):
 
 def _usage(kube: Kube) -> Usage:
     holders = holders_among(kube.find(POD, fields=UNFINISHED))
-    queues = queues_of(kube.find(LOCAL_QUEUE), kube.find(TICKET))
-    return Usage(holders=holders, queues=queues, trainer=own_settings({}).get("trainer", False))
+    queues = queues_of(kube.find(LOCAL_QUEUE), kube.find(KUEUE_WORKLOAD))
+    return Usage(holders=holders, queues=queues, trainer=cluster_settings({}).get("trainer", False))
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -93,7 +93,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not size.isdecimal():
             return self._answer(HTTPStatus.BAD_REQUEST, "The length is not stated.")
         try:
-            reply = self.server.team_images.pass_on(
+            reply = self.server.team_images.forward(
                 self.command, self.path, dict(self.headers), self._chunks(int(size))
             )
         except TrainyardError as error:

@@ -69,7 +69,7 @@ class TeamImages:
             raise KubeError(f"The registry does not answer: {error}") from None
         return {each[0]: f"{TEAM_IMAGES}/{job['metadata']['namespace']}/{each[1]}:{each[2]}" for each in own}
 
-    def pass_on(self, method: str, url: str, headers: Mapping[str, str], body: Iterable[bytes]) -> Reply:
+    def forward(self, method: str, url: str, headers: Mapping[str, str], body: Iterable[bytes]) -> Reply:
         """Takes the requests of a push, as if to the shared repository."""
         path, query = url.partition("?")[0], dict(httpx2.URL(url).params)
         asked = _REQUEST.fullmatch(path)

@@ -15,17 +15,17 @@ from trainyard.common.kube.kinds import NODE, Object
 _log = logging.getLogger("trainyard")
 
 
-def mark(kube: Kube, node: Object) -> None:
+def label_node(kube: Kube, node: Object) -> None:
     is_bad = unhealthy_gpus(node) > 0
     if is_bad != (BAD_GPU_LABEL in node["metadata"].get("labels", {})):
         kube.merge(node, {"metadata": {"labels": {BAD_GPU_LABEL: "true" if is_bad else None}}})
 
 
-def keep_marking(kube: Kube) -> None:
+def label_nodes_forever(kube: Kube) -> None:
     while True:
         try:
             for node in kube.watch(NODE):
-                mark(kube, node)
+                label_node(kube, node)
         except Exception as error:
             _log.warning("marking hosts: %s", error)
         time.sleep(1)

@@ -21,12 +21,12 @@ _log = logging.getLogger("trainyard")
 
 
 @functools.cache
-def own_mark() -> str:
+def application_tag() -> str:
     """By the authority, which is the cluster's own and outlives a restore."""
     return f"trainyard-{hashlib.sha256(_AUTHORITY.read_bytes()).hexdigest()[:12]}-"
 
 
-def sweep(kube: Kube, yarn: httpx2.Client, mark: str) -> None:
+def kill_orphans(kube: Kube, yarn: httpx2.Client, mark: str) -> None:
     listed = yarn.get("/ws/v1/cluster/apps", params={"states": _ACTIVE}).raise_for_status().json()["apps"] or {}
     owners = [
         (each, found[1])
@@ -48,12 +48,12 @@ def sweep(kube: Kube, yarn: httpx2.Client, mark: str) -> None:
         yarn.put(path, params=user, json={"state": "KILLED"}).raise_for_status()
 
 
-def keep_sweeping(kube: Kube, url: Callable[[], str]) -> None:
+def kill_orphans_forever(kube: Kube, url: Callable[[], str]) -> None:
     with httpx2.Client(trust_env=False, follow_redirects=True) as yarn:
         while True:
             try:
                 yarn.base_url = yarn.base_url if yarn.base_url.host else url()
-                sweep(kube, yarn, own_mark())
+                kill_orphans(kube, yarn, application_tag())
             except Exception as error:
                 _log.warning("asking YARN: %s", error)
             time.sleep(_PAUSE_SECONDS)

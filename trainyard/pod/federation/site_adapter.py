@@ -47,7 +47,7 @@ class Site:
         except ValueError as error:
             raise SystemExit(f"The model cannot be shared: {error}.") from None
         self.weights, self._broadcast = weights, broadcast
-        self._speaker = _Speaker(settings, self._mapping) if speaks else None
+        self._speaker = _LeadRank(settings, self._mapping) if speaks else None
         self._unreported: int | None = None
 
     def __iter__(self) -> Iterator[Round]:
@@ -85,7 +85,7 @@ class Site:
         return number, steps
 
 
-class _Speaker:
+class _LeadRank:
     def __init__(self, settings: dict[str, Any], mapping: NameMapping) -> None:
         try:
             invitation = invitation_in(Path(settings["invitation"]).read_text(encoding="utf-8"))

@@ -52,18 +52,20 @@ class Link:
         try:
             outcome = action()
         except LINK_OUTAGES as error:
-            trouble = f"the coordinator at {self.invitation.address} does not answer: {getattr(error, 'reason', error)}"
+            diagnosis = (
+                f"the coordinator at {self.invitation.address} does not answer: {getattr(error, 'reason', error)}"
+            )
             if time.monotonic() - self._last_contact > self._patience:
-                raise SystemExit(f"After {self._patience:.0f} s, {trouble}") from None
-            self._tell(True, trouble)
+                raise SystemExit(f"After {self._patience:.0f} s, {diagnosis}") from None
+            self._tell(True, diagnosis)
             time.sleep(1)
             return None
         self._tell(False, "")
         return outcome
 
-    def _tell(self, is_away: bool, trouble: str) -> None:
+    def _tell(self, is_away: bool, diagnosis: str) -> None:
         if is_away != self._is_away:
-            print("trainyard-result", json.dumps({"coordinator": trouble or "answers"}), flush=True)
+            print("trainyard-result", json.dumps({"coordinator": diagnosis or "answers"}), flush=True)
         self._is_away = is_away
 
     def keep_alive(self) -> None:

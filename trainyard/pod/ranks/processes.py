@@ -8,7 +8,7 @@ import subprocess
 import sys
 from typing import Any
 
-from trainyard.pod.ranks.prompt_exit import end_promptly
+from trainyard.pod.ranks.prompt_exit import exit_on_exception
 
 
 def cores(plan: dict[str, Any]) -> int:
@@ -29,7 +29,7 @@ def run_ranks(plan: dict[str, Any], words: list[str], first_rank: int, world_siz
     """`own` has the framework's variables for each rank. Returns when all have succeeded."""
     if len(own) > 1:
         os.environ.setdefault("OMP_NUM_THREADS", str(max(1, cores(plan) // len(own))))
-    end_promptly()
+    exit_on_exception()
     children = {}
     for local, variables in enumerate(own):
         common = {"RANK": first_rank + local, "WORLD_SIZE": world_size}

@@ -14,6 +14,6 @@ sys.excepthook = report
 """
 
 
-def end_promptly() -> None:
+def exit_on_exception() -> None:
     """For the Pythons that this process starts."""
     add_hook(_END_AFTER_RAISING)

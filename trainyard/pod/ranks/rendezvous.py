@@ -28,11 +28,11 @@ def reach(host: str, port: int) -> socket.socket:
             time.sleep(0.1)
 
 
-def hosts_meeting(plan: dict[str, Any]) -> bool:
-    return bool(plan["hosts_meeting"]) and int(os.environ["TRAINYARD_POD"]) == 0
+def hosts_rendezvous(plan: dict[str, Any]) -> bool:
+    return bool(plan["hosts_rendezvous"]) and int(os.environ["TRAINYARD_POD"]) == 0
 
 
-class Meeting:
+class Rendezvous:
     """`pods` is what each pod has told of itself, in the order of their node ranks."""
 
     def __init__(self, plan: dict[str, Any], place: str, **told: Any) -> None:
@@ -40,7 +40,7 @@ class Meeting:
         self.own = dict(told, node_rank=self.node_rank, address=os.environ["TRAINYARD_ADDRESS"], ranks=plan["ranks"])
         self._guests: list[socket.socket] = []
         host, _, port = place.rpartition(":")
-        self.is_host = hosts_meeting(plan)
+        self.is_host = hosts_rendezvous(plan)
         self.pods = self._host(int(port), plan["pods"]) if self.is_host else self._join(host, int(port))
         self.first_rank = sum(pod["ranks"] for pod in self.pods[: self.node_rank])
         self.world_size = sum(pod["ranks"] for pod in self.pods)
@@ -74,7 +74,7 @@ class Meeting:
         self._connection.sendall(json.dumps(self.own).encode() + b"\n")
         return list(json.loads(self._connection.makefile().readline()))
 
-    def await_guests(self) -> None:
+    def await_peers(self) -> None:
         """Until the other pods have ended."""
         for guest in self._guests:
             guest.settimeout(None)

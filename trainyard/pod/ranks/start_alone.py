@@ -9,7 +9,7 @@ import sys
 import time
 from contextlib import suppress
 
-from trainyard.pod.ranks.prompt_exit import end_promptly
+from trainyard.pod.ranks.prompt_exit import exit_on_exception
 
 _NAME_SECONDS = 600
 
@@ -27,5 +27,5 @@ def await_name(host: str) -> None:
 if __name__ == "__main__":
     if sys.argv[1] == "wait" and os.environ.get("RANK", "0") != "0":
         await_name(os.environ["MASTER_ADDR"])
-    end_promptly()
+    exit_on_exception()
     os.execvp(sys.argv[2], sys.argv[2:])

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from trainyard.pod.ranks.processes import run_ranks, start
-from trainyard.pod.ranks.rendezvous import Meeting, free_ports, hosts_meeting
+from trainyard.pod.ranks.rendezvous import Rendezvous, free_ports, hosts_rendezvous
 
 _FEW_RANKS = 64
 # It spends the wait for the other pods on its import, and is told of them on its input.
@@ -45,11 +45,11 @@ def rank_table(pods: list[dict[str, Any]]) -> dict[str, Any]:
     return {"version": "1.0", "status": "completed", "server_count": str(len(pods)), "server_list": servers}
 
 
-def networking(meeting: Meeting) -> dict[str, str]:
+def networking(rendezvous: Rendezvous) -> dict[str, str]:
     """What the scheduler and the ranks must agree on."""
-    first = meeting.pods[0]  # by its address, since MindSpore takes no name
-    found = {"MS_SCHED_HOST": first["address"], "MS_SCHED_PORT": first["port"], "MS_WORKER_NUM": meeting.world_size}
-    if meeting.world_size <= _FEW_RANKS:  # a rank hears that all have come at its next heartbeat: in 3 to 5 s
+    first = rendezvous.pods[0]  # by its address, since MindSpore takes no name
+    found = {"MS_SCHED_HOST": first["address"], "MS_SCHED_PORT": first["port"], "MS_WORKER_NUM": rendezvous.world_size}
+    if rendezvous.world_size <= _FEW_RANKS:  # a rank hears that all have come at its next heartbeat: in 3 to 5 s
         found["MS_RETRY_INTERVAL_LOWER"] = lower = os.environ.get("MS_RETRY_INTERVAL_LOWER", 1)
         found["MS_RETRY_INTERVAL_UPPER"] = os.environ.get("MS_RETRY_INTERVAL_UPPER", lower)
     return {name: str(value) for name, value in found.items()}
@@ -59,25 +59,25 @@ def main() -> None:
     plan = json.loads(sys.argv[1])
     npus = npu_addresses(Path("/etc/hccn.conf").read_text(), Path("/dev")) if plan["rank_table"] else []
     heard, told = os.pipe()
-    if hosts_meeting(plan) and not plan["rank_table"]:
+    if hosts_rendezvous(plan) and not plan["rank_table"]:
         # Its warnings count the ranks every 5 s.
         start([sys.executable, "-c", _SCHEDULER], {"GLOG_v": 3, **os.environ, "MS_ROLE": "MS_SCHED"}, heard)
     place = f"{os.environ['MASTER_ADDR']}:{os.environ['MASTER_PORT']}"
-    meeting = Meeting(plan, place, port=free_ports(1)[0], npus=npus)
-    ranks = range(meeting.first_rank, meeting.first_rank + plan["ranks"])
+    rendezvous = Rendezvous(plan, place, port=free_ports(1)[0], npus=npus)
+    ranks = range(rendezvous.first_rank, rendezvous.first_rank + plan["ranks"])
     own: list[dict[str, object]] = [
-        {"RANK_ID": rank, "RANK_SIZE": meeting.world_size, "DEVICE_ID": local % (plan["devices"] or 1)}
+        {"RANK_ID": rank, "RANK_SIZE": rendezvous.world_size, "DEVICE_ID": local % (plan["devices"] or 1)}
         for local, rank in enumerate(ranks)
     ]
     if plan["rank_table"]:
         os.environ["RANK_TABLE_FILE"] = "/dev/shm/rank_table.json"
-        Path(os.environ["RANK_TABLE_FILE"]).write_text(json.dumps(rank_table(meeting.pods)))
+        Path(os.environ["RANK_TABLE_FILE"]).write_text(json.dumps(rank_table(rendezvous.pods)))
     else:
-        shared = networking(meeting)
+        shared = networking(rendezvous)
         os.write(told, json.dumps(shared).encode() + b"\n")
         own = [dict(each, **shared, MS_ROLE="MS_WORKER", MS_NODE_ID=each["RANK_ID"]) for each in own]
-    run_ranks(plan, sys.argv[2:], meeting.first_rank, meeting.world_size, own)
-    meeting.await_guests()  # their ranks need the scheduler to the end
+    run_ranks(plan, sys.argv[2:], rendezvous.first_rank, rendezvous.world_size, own)
+    rendezvous.await_peers()  # their ranks need the scheduler to the end
 
 
 if __name__ == "__main__":

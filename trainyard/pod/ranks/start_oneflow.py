@@ -8,7 +8,7 @@ import sys
 
 from trainyard.pod.ranks.processes import run_ranks
 from trainyard.pod.ranks.python_hook import add_hook
-from trainyard.pod.ranks.rendezvous import Meeting
+from trainyard.pod.ranks.rendezvous import Rendezvous
 
 # Importing OneFlow connects to rank 0, and a rank that finds nobody there sleeps for 10 s. So the others wait for
 # rank 0 just before that, with the large libraries loaded. Their children must not: its port is closed by then.
@@ -29,11 +29,11 @@ sys.meta_path.insert(0, Gate)
 
 def main() -> None:
     plan = json.loads(sys.argv[1])
-    meeting = Meeting(plan, f"{os.environ['MASTER_ADDR']}:{os.environ['MASTER_PORT']}")
+    rendezvous = Rendezvous(plan, f"{os.environ['MASTER_ADDR']}:{os.environ['MASTER_PORT']}")
     add_hook(_AWAIT_RANK_ZERO)
-    ranks = range(meeting.first_rank, meeting.first_rank + plan["ranks"])
-    own = [{"MASTER_ADDR": meeting.pods[0]["address"], "TRAINYARD_AWAITS": rank or ""} for rank in ranks]
-    run_ranks(plan, sys.argv[2:], meeting.first_rank, meeting.world_size, own)
+    ranks = range(rendezvous.first_rank, rendezvous.first_rank + plan["ranks"])
+    own = [{"MASTER_ADDR": rendezvous.pods[0]["address"], "TRAINYARD_AWAITS": rank or ""} for rank in ranks]
+    run_ranks(plan, sys.argv[2:], rendezvous.first_rank, rendezvous.world_size, own)
 
 
 if __name__ == "__main__":

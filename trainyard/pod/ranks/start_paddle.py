@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from trainyard.pod.ranks.processes import cores, run_ranks, start
-from trainyard.pod.ranks.rendezvous import Meeting, free_ports, reach
+from trainyard.pod.ranks.rendezvous import Rendezvous, free_ports, reach
 
 # Left to the first server, it would wait for the trainers, and they could not wait for that.
 _STORE = (
@@ -34,9 +34,9 @@ def backend(plan: dict[str, Any]) -> str:
     return "auto" if plan["devices"] and not lacks_cuda else "gloo"
 
 
-def collective(plan: dict[str, Any], meeting: Meeting) -> None:
+def collective(plan: dict[str, Any], rendezvous: Rendezvous) -> None:
     os.environ.setdefault("PADDLE_DISTRI_BACKEND", backend(plan))
-    everyone, first = endpoints(meeting.pods), meeting.pods[0]
+    everyone, first = endpoints(rendezvous.pods), rendezvous.pods[0]
     shared = {
         "PADDLE_MASTER": f"{first['address']}:{first['store']}",
         "PADDLE_TRAINER_ENDPOINTS": ",".join(everyone),
@@ -48,47 +48,47 @@ def collective(plan: dict[str, Any], meeting: Meeting) -> None:
         dict(
             shared,
             PADDLE_CURRENT_ENDPOINT=endpoint,
-            **dict.fromkeys(["PADDLE_TRAINER_ID", "PADDLE_GLOBAL_RANK"], meeting.first_rank + local),
+            **dict.fromkeys(["PADDLE_TRAINER_ID", "PADDLE_GLOBAL_RANK"], rendezvous.first_rank + local),
             **dict.fromkeys(["PADDLE_LOCAL_RANK", "PADDLE_RANK_IN_NODE"], local),
             FLAGS_selected_gpus=local % (plan["devices"] or 1),
         )
-        for local, endpoint in enumerate(endpoints([meeting.own]))
+        for local, endpoint in enumerate(endpoints([rendezvous.own]))
     ]
-    run_ranks(plan, sys.argv[2:], meeting.first_rank, len(everyone), own)
+    run_ranks(plan, sys.argv[2:], rendezvous.first_rank, len(everyone), own)
 
 
-def with_servers(plan: dict[str, Any], meeting: Meeting) -> None:
-    servers = [pod for pod in meeting.pods if pod["serves"]]
-    trainers = endpoints([pod for pod in meeting.pods if not pod["serves"]])
+def with_servers(plan: dict[str, Any], rendezvous: Rendezvous) -> None:
+    servers = [pod for pod in rendezvous.pods if pod["serves"]]
+    trainers = endpoints([pod for pod in rendezvous.pods if not pod["serves"]])
     os.environ.setdefault("FLAGS_enable_pir_api", "0")  # the servers know only the older kind of program
     os.environ.setdefault("CPU_NUM", str(max(1, (cores(plan) - 1) // plan["ranks"])))
     shared = {
         "PADDLE_PSERVERS_IP_PORT_LIST": ",".join(endpoints(servers)),
         "PADDLE_TRAINER_ENDPOINTS": ",".join(trainers),
         "PADDLE_TRAINERS_NUM": len(trainers),
-        "POD_IP": meeting.own["address"],
+        "POD_IP": rendezvous.own["address"],
         "TRAINING_ROLE": "PSERVER" if plan["serves"] else "TRAINER",
     }
-    own = [dict(shared, PADDLE_PORT=port) for port in meeting.own["ports"]]
-    if meeting.is_host:
-        start([sys.executable, "-c", _STORE, str(meeting.own["store"])], {})
+    own = [dict(shared, PADDLE_PORT=port) for port in rendezvous.own["ports"]]
+    if rendezvous.is_host:
+        start([sys.executable, "-c", _STORE, str(rendezvous.own["store"])], {})
     if not plan["serves"]:
         # Paddle does not wait for them itself.
         reach(servers[0]["address"], servers[0]["store"]).close()
         for server in servers:
             reach(server["address"], server["ports"][0]).close()
         for local, variables in enumerate(own):
-            variables.update(PADDLE_TRAINER_ID=meeting.first_rank + local, PADDLE_LOCAL_RANK=local)
+            variables.update(PADDLE_TRAINER_ID=rendezvous.first_rank + local, PADDLE_LOCAL_RANK=local)
             variables.update(PADDLE_WITH_GLOO=1, PADDLE_GLOO_RENDEZVOUS=3)
             variables.update(PADDLE_GLOO_HTTP_ENDPOINT=f"{servers[0]['address']}:{servers[0]['store']}")
-    run_ranks(plan, sys.argv[2:], meeting.first_rank, len(trainers), own)
+    run_ranks(plan, sys.argv[2:], rendezvous.first_rank, len(trainers), own)
 
 
 def main() -> None:
     plan = json.loads(sys.argv[1])
     store, *ports = free_ports(plan["ranks"] + 1)
-    meeting = Meeting(plan, os.environ["PADDLE_MASTER"], ports=ports, store=store, serves=plan["serves"])
-    (with_servers if any(pod["serves"] for pod in meeting.pods) else collective)(plan, meeting)
+    rendezvous = Rendezvous(plan, os.environ["PADDLE_MASTER"], ports=ports, store=store, serves=plan["serves"])
+    (with_servers if any(pod["serves"] for pod in rendezvous.pods) else collective)(plan, rendezvous)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from xml.etree import ElementTree
 from trainyard.pod.spark.spark_command import spark_command
 from trainyard.pod.spark.yarn_capacity import shortage
 from trainyard.pod.spark.yarn_logs import DriverLog
-from trainyard.pod.spark.yarn_rest import asked_patiently
+from trainyard.pod.spark.yarn_rest import request_with_retries
 from trainyard.pod.spark.yarn_uploads import Uploads
 
 _ACTIVE = "NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING"
@@ -41,7 +41,7 @@ class Submission:
         self.said: dict[str, str] = {}
 
     def applications(self, query: str, seconds: float = math.inf) -> list[dict[str, Any]]:
-        found = (asked_patiently(f"{self.yarn}/ws/v1/cluster/apps?{query}", seconds)["apps"] or {}).get("app", [])
+        found = (request_with_retries(f"{self.yarn}/ws/v1/cluster/apps?{query}", seconds)["apps"] or {}).get("app", [])
         return [each for each in found if self.mark in each["name"] + each.get("applicationTags", "")]
 
     def submit(self) -> str:
@@ -59,12 +59,16 @@ class Submission:
     def _require_room(self) -> None:
         deadline = time.monotonic() + _START_SECONDS  # hosts that were just set up may not have reported yet
         while True:
-            nodes = asked_patiently(f"{self.yarn}/ws/v1/cluster/nodes?states=RUNNING", _START_SECONDS)["nodes"] or {}
+            nodes = (
+                request_with_retries(f"{self.yarn}/ws/v1/cluster/nodes?states=RUNNING", _START_SECONDS)["nodes"] or {}
+            )
             sizes = [each["availMemoryMB"] + each["usedMemoryMB"] for each in nodes.get("node", [])]
             problem = shortage(self.plan["conf"], sizes) if sizes else "none of YARN's hosts is running and healthy."
             if not problem:
                 return
-            started = asked_patiently(f"{self.yarn}/ws/v1/cluster/info", _START_SECONDS)["clusterInfo"]["startedOn"]
+            started = request_with_retries(f"{self.yarn}/ws/v1/cluster/info", _START_SECONDS)["clusterInfo"][
+                "startedOn"
+            ]
             if time.time() > started / 1000 + _START_SECONDS or time.monotonic() > deadline:
                 sys.exit(f"Not submitted: {problem}")
             time.sleep(1)
@@ -107,7 +111,7 @@ class Submission:
             os._exit(128 + signal.SIGTERM)
 
     def _state_of(self, name: str) -> dict[str, Any]:
-        return dict(asked_patiently(f"{self.yarn}/ws/v1/cluster/apps/{name}", math.inf)["app"])
+        return dict(request_with_retries(f"{self.yarn}/ws/v1/cluster/apps/{name}", math.inf)["app"])
 
     def _note(self, topic: str, value: str, line: str) -> None:
         if self.said.get(topic) != value:

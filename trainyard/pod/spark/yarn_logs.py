@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO, Any
 
-from trainyard.pod.spark.yarn_rest import OUTAGES, asked, opened
+from trainyard.pod.spark.yarn_rest import OUTAGES, open_url, request_json
 
 _HEADER_BYTES = 20
 _PIECE_BYTES = 2**20
@@ -60,7 +60,7 @@ class DriverLog:
         for name, start in self.shown.items():
             with suppress(KeyError, *OUTAGES):  # it has no container yet, or no longer
                 url = f"{application['amContainerLogs']}/{name}/?start={start}&end={start + _PIECE_BYTES}"
-                with opened(url, "text/html") as answer:
+                with open_url(url, "text/html") as answer:
                     # Only this page, and nothing in the REST interface, starts at a given byte.
                     found = re.search(r"(?s)<pre>\n?(.*\n).*?</pre>", answer.read().decode(errors="replace"))
                 self._show(name, html.unescape(found[1]).encode() if found else b"")
@@ -68,7 +68,7 @@ class DriverLog:
     def show_rest(self, application: dict[str, Any]) -> None:
         try:
             container = application["amContainerLogs"].split("/")[-2]
-            with opened(self._place(application)) as stream:
+            with open_url(self._place(application)) as stream:
                 files = aggregated(stream, container)
         except (LookupError, struct.error, *OUTAGES) as error:
             print(f"The driver's last lines may be missing, since YARN's log could not be read: {error!r}")
@@ -82,14 +82,16 @@ class DriverLog:
         sys.stdout.flush()
 
     def _place(self, application: dict[str, Any]) -> str:
-        settings = {each["key"]: each["value"] for each in asked(f"{self.yarn}/conf")["properties"]}
+        settings = {each["key"]: each["value"] for each in request_json(f"{self.yarn}/conf")["properties"]}
         top, suffix = (settings[f"yarn.nodemanager.remote-app-log-dir{end}"] for end in ("", "-suffix"))
         top, name = f"{re.sub(r'^[a-z]+://[^/]*', '', top)}/{application['user']}", application["id"]
-        host = asked(f"{self.yarn}/ws/v1/cluster/apps/{name}/appattempts")["appAttempts"]["appAttempt"][-1]["nodeId"]
+        host = request_json(f"{self.yarn}/ws/v1/cluster/apps/{name}/appattempts")["appAttempts"]["appAttempt"][-1][
+            "nodeId"
+        ]
         # Those of Hadoop 3.3, 3.0 and 2.
         for folder in (f"bucket-{suffix}-tfile/{name[-4:]}", f"{suffix}-tfile", suffix):
             url = f"{self.webhdfs}{top}/{folder}/{name}/{host.replace(':', '_')}?user.name={self.user}"
             with suppress(*OUTAGES):
-                asked(f"{url}&op=GETFILESTATUS")
+                request_json(f"{url}&op=GETFILESTATUS")
                 return f"{url}&op=OPEN"
         raise LookupError(f"it is not below {top}")

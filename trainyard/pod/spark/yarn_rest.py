@@ -14,25 +14,25 @@ _REST = "/ws/v1/cluster/"
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
-def opened(url: str, kind: str = "application/json") -> HTTPResponse:
+def open_url(url: str, kind: str = "application/json") -> HTTPResponse:
     answer: HTTPResponse = _DIRECT.open(urllib.request.Request(url, headers={"Accept": kind}), timeout=30)
     return answer
 
 
-def asked(url: str) -> Any:
-    with opened(url) as answer:
+def request_json(url: str) -> Any:
+    with open_url(url) as answer:
         return json.load(answer)
 
 
-def asked_patiently(url: str, seconds: float) -> Any:
+def request_with_retries(url: str, seconds: float) -> Any:
     """An application outlives a restart of the ResourceManager."""
     deadline, has_said = time.monotonic() + seconds, False
     while True:
         try:
             # It answers before it has read its applications back, and then denies that there are any.
-            if asked(url.partition(_REST)[0] + f"{_REST}info")["clusterInfo"].get("haState") == "INITIALIZING":
+            if request_json(url.partition(_REST)[0] + f"{_REST}info")["clusterInfo"].get("haState") == "INITIALIZING":
                 raise ConnectionError("it is starting")
-            return asked(url)
+            return request_json(url)
         except OUTAGES as error:
             is_refusal = isinstance(error, urllib.error.HTTPError) and error.code < 500
             if is_refusal or time.monotonic() > deadline:

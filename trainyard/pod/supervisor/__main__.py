@@ -27,9 +27,9 @@ def main(verb: str, words: list[str]) -> int:
         case "launcher":
             steps.start_launcher(words)
         case "bash":
-            steps.become([best_shell(), "-c", *words])
+            steps.exec_command([best_shell(), "-c", *words])
         case "turn" | "once":
-            return steps.take_turn(plan, words, may_exist=verb == "once")
+            return steps.run_with_lock(plan, words, may_exist=verb == "once")
         case "keep":
             return steps.keep_now(plan)
     sys.exit(f"This cluster's supervisor has no verb {verb!r}. Upgrade the stack that built the cluster.")

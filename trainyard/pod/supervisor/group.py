@@ -40,8 +40,8 @@ def enter_group(group: Group, events: Path) -> None:
         os.environ.update(GROUP_WORLD_SIZE=str(group["pods"]))
         if group["size"] == group["pods"] > 1:  # by this, Lightning knows that its ranks have been started
             os.environ.setdefault("TORCHELASTIC_RUN_ID", "none")
-    meeting = {name: value for name, value in os.environ.items() if name.startswith("PET_")}
-    own = {"events": str(events), "meeting": meeting, "supervisor": str(events.with_name("trainyard"))}
+    rendezvous = {name: value for name, value in os.environ.items() if name.startswith("PET_")}
+    own = {"events": str(events), "meeting": rendezvous, "supervisor": str(events.with_name("trainyard"))}
     os.environ[_GROUP_VARIABLE] = json.dumps(group | own)
     add_hooks()
     _add_hooks_to_site_packages()
@@ -52,16 +52,16 @@ def enter_group(group: Group, events: Path) -> None:
 
 def await_other_pods(group: Group) -> None:
     """Once the master has ended, its name is gone, and the operator starts no more pods. So it waits for them all."""
-    from trainyard.pod.ranks.rendezvous import Meeting
+    from trainyard.pod.ranks.rendezvous import Rendezvous
 
     first = int(os.environ["PET_NODE_RANK"]) - int(os.environ["TRAINYARD_POD"])
     plan = {
         "first_pod": first,
         "pods": int(os.environ["PET_NNODES"]),
         "ranks": group["ranks"],
-        "hosts_meeting": first == 0,
+        "hosts_rendezvous": first == 0,
     }
-    Meeting(plan, f"{os.environ['MASTER_ADDR']}:{os.environ['MASTER_PORT']}")
+    Rendezvous(plan, f"{os.environ['MASTER_ADDR']}:{os.environ['MASTER_PORT']}")
 
 
 class GroupWatch:

@@ -14,7 +14,7 @@ ABANDONED_SECONDS = 30
 
 
 @contextmanager
-def in_turn(lock: Path) -> Iterator[None]:
+def with_lock(lock: Path) -> Iterator[None]:
     """Holds the lock, which is a folder. Its holder counts in a file there, so that others notice if it dies."""
     _acquire(lock)
     done = threading.Event()

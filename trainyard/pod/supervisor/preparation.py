@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from trainyard.pod.api import Preparation, kept_folder, output_folder
-from trainyard.pod.supervisor.lock import in_turn
+from trainyard.pod.supervisor.lock import with_lock
 from trainyard.pod.volumes.written import (
     COPIED,
     OUTPUT,
@@ -87,7 +87,7 @@ def _prepare_attempt(own: Path, orders: Preparation) -> None:
         folder.parent.mkdir(parents=True, exist_ok=True)
     if all(folder.is_dir() for folder in due):
         return
-    with in_turn(due[-1].with_name(f".lock-{attempt}")):
+    with with_lock(due[-1].with_name(f".lock-{attempt}")):
         earlier_output, earlier_kept = _earlier_attempt(top, orders, attempt)
         for folder in (each for each in due if not each.is_dir()):
             shutil.rmtree(new := folder.with_name(f".new-{attempt}"), ignore_errors=True)

@@ -14,7 +14,7 @@ from trainyard.pod.volumes.written import SHARED
 _START_RANKS = "import sys; del sys.path[0]; import trainyard_hooks.torchrun as t; t.start_given_ranks()"
 
 
-def become(words: list[str]) -> NoReturn:
+def exec_command(words: list[str]) -> NoReturn:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a program would inherit that
         signal.signal(number, signal.SIG_DFL)
     try:
@@ -27,7 +27,7 @@ def become(words: list[str]) -> NoReturn:
 def start_launcher(words: list[str]) -> NoReturn:
     """Adds the hooks again, since what came before may have replaced PYTHONPATH."""
     add_hooks()
-    become(words)
+    exec_command(words)
 
 
 def start_ranks(python: str, words: list[str]) -> NoReturn:
@@ -39,7 +39,7 @@ def start_ranks(python: str, words: list[str]) -> NoReturn:
     start_launcher([python, "-c", _START_RANKS])
 
 
-def take_turn(plan: Plan, words: list[str], may_exist: bool) -> int:
+def run_with_lock(plan: Plan, words: list[str], may_exist: bool) -> int:
     """Runs a command that may write in the working folder, while no other pod of the run does.
 
     `git clone` and `mkdir` fail if their result is there. With `may_exist`, that is no failure.
@@ -47,13 +47,13 @@ def take_turn(plan: Plan, words: list[str], may_exist: bool) -> int:
     import subprocess
     from contextlib import nullcontext
 
-    from trainyard.pod.supervisor.lock import in_turn
+    from trainyard.pod.supervisor.lock import with_lock
 
     kept, code = Path(plan["folder"], "kept"), Path(plan["folder"], "code")
     options = {"stderr": subprocess.PIPE, "env": os.environ | {"LANGUAGE": "C"}} if may_exist else {}
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     is_shared = code.is_dir() and code.samefile(kept / SHARED)
-    with in_turn(kept / ".turn") if is_shared else nullcontext():
+    with with_lock(kept / ".turn") if is_shared else nullcontext():
         try:
             done = subprocess.run(words, close_fds=False, **options)  # type: ignore[call-overload]
         except OSError as error:
@@ -69,8 +69,8 @@ def take_turn(plan: Plan, words: list[str], may_exist: bool) -> int:
 
 def keep_now(plan: Plan) -> int:
     """Saves the files of a pod that only serves, before the launcher that uses it ends the run."""
-    from trainyard.pod.supervisor.working_folder import Keeper
+    from trainyard.pod.supervisor.working_folder import FolderSync
 
-    dropped = Keeper(plan).save() if plan.get("keeps") else ""
+    dropped = FolderSync(plan).save() if plan.get("keeps") else ""
     print(dropped, end="\n" * bool(dropped))
     return 0

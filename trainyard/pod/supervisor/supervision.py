@@ -17,7 +17,7 @@ from trainyard.pod.supervisor.event_files import EventFiles
 from trainyard.pod.supervisor.group import GroupWatch, await_other_pods, enter_group
 from trainyard.pod.supervisor.processes import Terminator, adopt_orphans
 from trainyard.pod.supervisor.relay import Relay, say
-from trainyard.pod.supervisor.working_folder import Keeper
+from trainyard.pod.supervisor.working_folder import FolderSync
 
 _TERMINATED = 128 + signal.SIGTERM
 _SAVE_SECONDS = 30
@@ -47,7 +47,7 @@ def supervise(plan: Plan, words: list[str], is_text: bool) -> int:
 class _Supervision:
     def __init__(self, plan: Plan, own: Path) -> None:
         self._plan, self._own = plan, own
-        self._keeper = Keeper(plan) if plan.get("keeps") else None
+        self._keeper = FolderSync(plan) if plan.get("keeps") else None
         self._watch: GroupWatch | None = None
         self._is_told_to_stop = False
         self._is_over = threading.Event()
@@ -88,11 +88,11 @@ class _Supervision:
         if group and group["meets"]:
             await_other_pods(group)
 
-    def _start_keeping(self, keeper: Keeper) -> None:
+    def _start_keeping(self, sync: FolderSync) -> None:
         def save() -> None:
             before = self._dropped
             try:
-                self._dropped = keeper.save()
+                self._dropped = sync.save()
             except OSError as error:
                 self._dropped = f"its files could not be kept: {error}"
             if self._dropped and not (before or self._is_over.is_set()):
@@ -104,7 +104,7 @@ class _Supervision:
                     say(line)
 
         is_first = self._plan.get("leads", False) and os.environ.get("TRAINYARD_POD", "0") in ("", "0")
-        files = EventFiles(keeper.folders(with_shared=is_first), keeper.left_out)
+        files = EventFiles(sync.folders(with_shared=is_first), sync.left_out)
         self._repeat(save, _SAVE_SECONDS)
         self._repeat(report_events, _EVENT_SECONDS)
 
@@ -138,8 +138,8 @@ class _Supervision:
         relays = {child.stdout.fileno(): Relay(1), child.stderr.fileno(): Relay(2)}
         terminator, status, last_moment = Terminator(), None, float("inf")
         while (relays or status is None or self._is_told_to_stop) and time.monotonic() < last_moment:
-            is_ending = self._is_told_to_stop or status is not None
-            for descriptor in select.select([woken, *relays], [], [], 0.1 if is_ending else 1)[0]:
+            expires_soon = self._is_told_to_stop or status is not None
+            for descriptor in select.select([woken, *relays], [], [], 0.1 if expires_soon else 1)[0]:
                 data = os.read(descriptor, 2**16)
                 if descriptor in relays:
                     relays[descriptor].feed(data) if data else relays.pop(descriptor).finish()

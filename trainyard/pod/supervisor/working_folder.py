@@ -32,7 +32,7 @@ def _mounts() -> list[str]:
     return [place.replace("\\040", " ") for source, place in rows if not re.search(r"/containers/\w+/volumes/", source)]
 
 
-class Keeper:
+class FolderSync:
     def __init__(self, plan: Plan) -> None:
         own, work = Path(plan["folder"]), Path.cwd()
         self._kept, self._code = (own / "kept").resolve(), (own / "code").resolve()

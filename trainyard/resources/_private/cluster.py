@@ -14,41 +14,41 @@ from trainyard.client.runs.declaration import owner_of, sources_of
 from trainyard.common.api.run import GPU
 from trainyard.common.diagnose.gpus import gpus_text
 from trainyard.resources._private.scope import Scope
-from trainyard.resources._private.secrets import revealer
+from trainyard.resources._private.secrets import decrypter
 from trainyard.resources._private.teams import add_teams
 from trainyard.resources._private.volumes import add_volumes
 from trainyard.spec.platform.registries import docker_config
 
 
 def add_hosts(scope: Scope, roster: pulumi.Resource) -> pulumi.Resource:
-    site = scope.stack.site
-    if site.cluster.lab:
-        gpus = {name: host.gpus for name, host in site.hosts.items()}
+    platform = scope.stack.platform
+    if platform.cluster.lab:
+        gpus = {name: host.gpus for name, host in platform.hosts.items()}
         inputs: dict[str, Any] = {"stack": scope.stack.name, "gpus": gpus, "mirrors": scope.mirrors}
-        inputs |= {"systems": systems_of(site), "simulation": SIMULATED_NVML.key}
+        inputs |= {"systems": systems_of(platform), "simulation": SIMULATED_NVML.key}
         scope.place["lab"] = scope.add("Lab", "lab", inputs, [roster], outputs=["identity"]).identity
     inputs = {
         "connection": scope.place["connection"],
         "lab": scope.place["lab"],
-        "site": site.model_dump(mode="json", exclude_unset=True),
-        **fleet_digests(site, scope.stack.project),
+        "site": platform.model_dump(mode="json", exclude_unset=True),
+        **fleet_digests(platform, scope.stack.project),
     }
-    if password := site.cluster.ssh.sudo_password:
-        inputs["sudo_password"] = pulumi.Output.secret(revealer(scope.stack)(password))
+    if password := platform.cluster.ssh.sudo_password:
+        inputs["sudo_password"] = pulumi.Output.secret(decrypter(scope.stack)(password))
     fleet = scope.add("Fleet", "hosts", inputs, [roster], outputs=["cluster", "left"])
     scope.hosts_left = fleet.left.apply(lambda left: left or {})
     scope.place["cluster"] = fleet.cluster
-    for name in sorted(site.hosts):  # only so that a preview names each
+    for name in sorted(platform.hosts):  # only so that a preview names each
         pulumi.ComponentResource("trainyard:index:Host", name, opts=pulumi.ResourceOptions(parent=fleet))
-    pulumi.export("hosts", {name: _host_text(scope, name) for name in sorted(site.hosts)})
+    pulumi.export("hosts", {name: _host_text(scope, name) for name in sorted(platform.hosts)})
     resource: pulumi.Resource = fleet
     return resource
 
 
 def _host_text(scope: Scope, name: str) -> str:
-    site = scope.stack.site
-    host = site.hosts[name]
-    gpus = [gpus_text(host.gpus, site.cluster.lab)] if host.gpus else []
+    platform = scope.stack.platform
+    host = platform.hosts[name]
+    gpus = [gpus_text(host.gpus, platform.cluster.lab)] if host.gpus else []
     others = [*([f"{host.npus} NPU{'s' * (host.npus > 1)}"] if host.npus else []), *(["RDMA"] if host.rdma else [])]
     return ", ".join([*host.roles, *gpus, *others, *(["in maintenance"] if host.maintenance else [])])
 
@@ -57,9 +57,9 @@ def add_images(scope: Scope, after: pulumi.Resource) -> dict[str, pulumi.Resourc
     """By their titles."""
     stack = scope.stack
     of_addons = [
-        ImageSource(image.repository) for addon in addons_of(stack.site, stack.project) for image in addon.images
+        ImageSource(image.repository) for addon in addons_of(stack.platform, stack.project) for image in addon.images
     ]
-    logins = docker_config(stack.registries, revealer(stack))
+    logins = docker_config(stack.registries, decrypter(stack))
     resources = {}
     for source in dict.fromkeys([*of_addons, *sources_of(stack)]):
         image = reference(run_image(stack.project, source))
@@ -68,7 +68,7 @@ def add_images(scope: Scope, after: pulumi.Resource) -> dict[str, pulumi.Resourc
             inputs["requirements"] = source.requirements
         if source.needs:
             inputs["needs"] = source.needs
-        if repository := stack.site.cluster.repository:
+        if repository := stack.platform.cluster.repository:
             inputs["repository"] = repository
         if logins and (repository or source not in of_addons):
             inputs["logins"] = pulumi.Output.secret(logins)
@@ -78,8 +78,8 @@ def add_images(scope: Scope, after: pulumi.Resource) -> dict[str, pulumi.Resourc
 
 def add_services(scope: Scope, images: dict[str, pulumi.Resource]) -> list[pulumi.Resource]:
     """All that a run needs of the cluster."""
-    site = scope.stack.site
-    addons = {addon.name: _add_addon(scope, addon, images) for addon in addons_of(site, scope.stack.project)}
+    platform = scope.stack.platform
+    addons = {addon.name: _add_addon(scope, addon, images) for addon in addons_of(platform, scope.stack.project)}
     return [
         *addons.values(),
         *add_volumes(scope, images, list(addons.values())),
@@ -93,7 +93,7 @@ def _add_addon(scope: Scope, addon: Addon, images: dict[str, pulumi.Resource]) -
     inputs["gpus"] = gpus if addon.gpus else {}
     inputs |= {"resource": addon.resource} if addon.resource != GPU else {}
     after = [images[image.repository] for image in addon.images]
-    kind = "Addon" if scope.stack.site.hosts else "GuestAddon"
-    inputs |= {} if scope.stack.site.hosts else {"name": addon.name, "owner": owner_of(scope.stack.name)}
+    kind = "Addon" if scope.stack.platform.hosts else "GuestAddon"
+    inputs |= {} if scope.stack.platform.hosts else {"name": addon.name, "owner": owner_of(scope.stack.name)}
     resource: pulumi.Resource = scope.add(kind, addon.name, scope.place | inputs, after)
     return resource

@@ -11,8 +11,8 @@ import pulumi
 
 from trainyard.client.connection.cluster import Connection
 from trainyard.client.runs.listing import recent
-from trainyard.client.runs.summary import LOST, account, summary
-from trainyard.client.runs.wait import Hindrance, follow, hindrance
+from trainyard.client.runs.summary import LOST, status_text, summary
+from trainyard.client.runs.wait import WaitReason, follow, wait_reason
 from trainyard.client.system.progress import Report
 from trainyard.common.api.run import State, has_ended, status_of
 from trainyard.common.errors import TrainyardError
@@ -23,7 +23,7 @@ _BEGAN = time.time()
 
 
 @dataclass(frozen=True)
-class Goal:
+class WaitGoal:
     wait: str
     suspend: bool
 
@@ -31,7 +31,7 @@ class Goal:
 @dataclass(frozen=True)
 class _Outcome:
     run: Object | None
-    hindrance: Hindrance | None = None
+    wait_reason: WaitReason | None = None
     is_ours: bool = False
     """This `up` submitted the attempt or attached to it, and so fails if it does."""
 
@@ -40,21 +40,21 @@ def _is_asleep(run: Object) -> bool:
     return bool(run["spec"].get("suspend")) and status_of(run)["state"] == State.SUSPENDED
 
 
-class Outcomes:
+class RunWaiter:
     def __init__(self, connection: Connection, namespace: str, most_runs: int) -> None:
         self.connection, self.namespace = connection, namespace
         self.failed: list[str] = []
         self._give_up = threading.Event()
         self._threads = ThreadPoolExecutor(max(1, most_runs))
 
-    def of(self, name: str, resource: Any, goal: Goal) -> pulumi.Output[Any]:
+    def of(self, name: str, resource: Any, goal: WaitGoal) -> pulumi.Output[Any]:
         """The run's summary, once it has got as far as its `wait` says."""
         submitted: pulumi.Output[float] = resource.submitted
         return submitted.apply(lambda at: self._await(name, resource, goal, at))
 
-    async def _await(self, name: str, resource: pulumi.Resource, goal: Goal, submitted: float) -> dict[str, Any]:
+    async def _await(self, name: str, resource: pulumi.Resource, goal: WaitGoal, submitted: float) -> dict[str, Any]:
         loop = asyncio.get_running_loop()
-        if self.connection.obstacle():  # in a preview only
+        if self.connection.not_ready_reason():  # in a preview only
             return {}
 
         def report(message: str) -> None:
@@ -69,17 +69,17 @@ class Outcomes:
         self._tell(name, outcome, resource)
         return summary(outcome.run) if outcome.run else {"state": LOST}
 
-    def _outcome(self, kube: Kube, name: str, goal: Goal, submitted: float, report: Report) -> _Outcome:
+    def _outcome(self, kube: Kube, name: str, goal: WaitGoal, submitted: float, report: Report) -> _Outcome:
         run = recent(kube, name, self.namespace) if submitted < _BEGAN else kube.get(RUN, name, self.namespace)
         if run and submitted < _BEGAN and not has_ended(run):  # this `up` may have changed its `suspend`
             run = run if run["spec"].get("suspend") == goal.suspend else kube.current(run)
         if run is None:
             return _Outcome(None)
-        hindered = hindrance(kube, run)
-        if pulumi.runtime.is_dry_run() or (submitted < _BEGAN and (has_ended(run) or hindered or _is_asleep(run))):
-            return _Outcome(run, hindered)
+        waiting = wait_reason(kube, run)
+        if pulumi.runtime.is_dry_run() or (submitted < _BEGAN and (has_ended(run) or waiting or _is_asleep(run))):
+            return _Outcome(run, waiting)
         run = follow(kube, run, goal.wait, report, self._give_up)
-        return _Outcome(run, hindrance(kube, run), is_ours=True)
+        return _Outcome(run, wait_reason(kube, run), is_ours=True)
 
     def _tell(self, name: str, outcome: _Outcome, resource: pulumi.Resource) -> None:
         stack = self.connection.stack
@@ -88,16 +88,16 @@ class Outcomes:
             return pulumi.log.warn(f"The cluster no longer has {name}. It trains again only with {rerun}.", resource)
         status = status_of(outcome.run)
         why = f"The fix: `trainyard why {name} -s {stack}`"
-        if outcome.hindrance and outcome.hindrance.is_meant:
-            pulumi.log.info(f"{name} does not start yet: {outcome.hindrance.message}", resource)
-        elif outcome.hindrance and outcome.is_ours:
-            self._fail(name, f"{name} cannot start: {outcome.hindrance.message}\n{why}", resource)
-        elif outcome.hindrance:
-            pulumi.log.warn(f"{name} still cannot start: {outcome.hindrance.message}", resource)
+        if outcome.wait_reason and outcome.wait_reason.is_meant:
+            pulumi.log.info(f"{name} does not start yet: {outcome.wait_reason.message}", resource)
+        elif outcome.wait_reason and outcome.is_ours:
+            self._fail(name, f"{name} cannot start: {outcome.wait_reason.message}\n{why}", resource)
+        elif outcome.wait_reason:
+            pulumi.log.warn(f"{name} still cannot start: {outcome.wait_reason.message}", resource)
         elif outcome.is_ours and status["state"] in (State.FAILED, State.STOPPED):
-            self._fail(name, f"{account(outcome.run)}\nAll of its log: {logs}\n{why}", resource)
+            self._fail(name, f"{status_text(outcome.run)}\nAll of its log: {logs}\n{why}", resource)
         elif outcome.is_ours:
-            pulumi.log.info(f"{account(outcome.run)}\nNext: {logs}, or `trainyard status -s {stack}`.", resource)
+            pulumi.log.info(f"{status_text(outcome.run)}\nNext: {logs}, or `trainyard status -s {stack}`.", resource)
         elif status["state"] == State.FAILED:
             advice = f"It stays so until its code or declaration changes, or until {rerun}."
             pulumi.log.warn(f"{name} failed earlier: {status['message']} {advice}", resource)

@@ -6,16 +6,16 @@ import pulumi
 
 from trainyard.client.build.run_images import image_sources
 from trainyard.client.runs.declaration import declarations, owner_of
-from trainyard.client.runs.inputs import packed
+from trainyard.client.runs.inputs import to_inputs
 from trainyard.resources._private.scope import Scope
-from trainyard.resources._private.secrets import revealer, run_secrets
+from trainyard.resources._private.secrets import decrypter, run_secrets
 
 
 def add_roster(scope: Scope) -> Any:
     stack = scope.stack
     inputs = {
         "connection": scope.place["connection"],
-        "namespace": stack.site.cluster.namespace,
+        "namespace": stack.platform.cluster.namespace,
         "owner": owner_of(stack.name),
         "runs": sorted(stack.runs),
     }
@@ -32,9 +32,9 @@ def add_runs(
     joined = roster.joined.apply(lambda numbers: numbers.get)
     for name, declared in declarations(stack).items():
         spec = stack.runs[name].spec
-        inputs = scope.place | packed(declared)
+        inputs = scope.place | to_inputs(declared)
         inputs["joined"] = joined.apply(lambda number_of, name=name: number_of(name))
-        secrets = run_secrets(spec, stack.registries, revealer(stack))
+        secrets = run_secrets(spec, stack.registries, decrypter(stack))
         inputs |= {key: pulumi.Output.secret(value) for key, value in secrets.items() if value}
         built = [images[source.title] for source in image_sources(stack.runs[name], stack.project)]
         earlier = [resources[each] for each in (*declared.after, spec.resume_from) if each in resources]

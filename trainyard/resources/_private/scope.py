@@ -14,8 +14,8 @@ from trainyard.spec.loading.stack import Stack
 class Scope:
     def __init__(self, stack: Stack) -> None:
         self.stack = stack
-        self.connection = Connection.of(stack.name, stack.site)
-        self.mirrors = stack.site.cluster.sources.model_dump(exclude_none=True)
+        self.connection = Connection.of(stack.name, stack.platform)
+        self.mirrors = stack.platform.cluster.sources.model_dump(exclude_none=True)
         self.resources: list[pulumi.CustomResource] = []
         self.hosts_left: pulumi.Output[dict[str, str]] = pulumi.Output.from_input({})
         """Hosts that this update could not see to, with the reason."""

@@ -11,7 +11,7 @@ from trainyard.client.runs.declaration import pull_logins
 from trainyard.spec.federation import SITES
 from trainyard.spec.loading.stack import Stack
 from trainyard.spec.platform.registries import Login, docker_config
-from trainyard.spec.rules.federation import coordinated
+from trainyard.spec.rules.federation import coordinator_settings
 from trainyard.spec.run import RunSpec
 from trainyard.spec.secret import Reveal, Secret
 
@@ -21,7 +21,7 @@ def _decrypted(section: str) -> Any:
     return pulumi.Config("trainyard").get_object(section)
 
 
-def revealer(stack: Stack) -> Reveal:
+def decrypter(stack: Stack) -> Reveal:
     """Pulumi hands nested secrets over as plain text, so they are found by their place in the file."""
 
     def reveal(secret: Secret) -> str:
@@ -33,7 +33,7 @@ def revealer(stack: Stack) -> Reveal:
 
 def run_secrets(spec: RunSpec, registries: Mapping[str, Login], reveal: Reveal) -> dict[str, Any]:
     """The caller marks each as a secret."""
-    sites = {SITES: "\n".join(own.sites)} if (own := coordinated(spec)) and own.key else {}
+    sites = {SITES: "\n".join(own.sites)} if (own := coordinator_settings(spec)) and own.key else {}
     return {
         "secrets": {key: reveal(secret) for key, secret in spec.secrets().items()} | sites,
         "logins": docker_config(pull_logins(spec, registries), reveal),

@@ -9,15 +9,17 @@ from trainyard.resources._private.scope import Scope
 
 
 def add_teams(scope: Scope, addons: list[pulumi.Resource]) -> list[pulumi.Resource]:
-    site = scope.stack.site
-    if not site.teams:
+    platform = scope.stack.platform
+    if not platform.teams:
         return []
-    made = [queue := scope.add("Addon", "queue", scope.place | {"objects": own_queue(site)}, addons)]
-    for name, team in sorted(site.teams.items()):
-        inputs = scope.place | {"name": name, "objects": team_objects(name, site)}
+    made = [queue := scope.add("Addon", "queue", scope.place | {"objects": own_queue(platform)}, addons)]
+    for name, team in sorted(platform.teams.items()):
+        inputs = scope.place | {"name": name, "objects": team_objects(name, platform)}
         made.append(own := scope.add("Team", name, inputs, [queue]))
         for volume in sorted(set(team.volumes)):
-            inputs = scope.place | {"name": volume, "objects": volume_objects(volume, site, name)}
+            inputs = scope.place | {"name": volume, "objects": volume_objects(volume, platform, name)}
             made.append(scope.add("Volume", f"{name}.{volume}", inputs, [own]))
-    pulumi.export("teams", {name: team.model_dump(exclude_defaults=True) for name, team in sorted(site.teams.items())})
+    pulumi.export(
+        "teams", {name: team.model_dump(exclude_defaults=True) for name, team in sorted(platform.teams.items())}
+    )
     return made

@@ -26,7 +26,7 @@ def processes_of(spec: RunSpec) -> int:
     return spec.processes or spec.gpus or spec.npus or 1
 
 
-def pods_meet(spec: RunSpec) -> bool:
+def uses_rendezvous(spec: RunSpec) -> bool:
     """Returns whether the pods meet at a rendezvous, after which trainyard starts the ranks itself."""
     framework = FRAMEWORKS[spec.framework]
     launches = ("per-gpu",) if framework.has_own_launcher else ("per-gpu", "per-node")

@@ -35,7 +35,7 @@ _DEEPEST_INCLUDE = 20
 
 
 @dataclass
-class Needs:
+class Requirements:
     """Its fields stand in a resource's inputs. Local paths are relative to the project's root."""
 
     pip: list[str] = field(default_factory=list)
@@ -75,9 +75,9 @@ class Needs:
 
 
 @functools.cache
-def needs_of(
+def requirements_of(
     given: str | tuple[str, ...], project: Project, code: Path | None, named: tuple[str, ...], has_gpus: bool
-) -> Needs:
+) -> Requirements:
     reader = _Reader(project, code and code.resolve())
     if isinstance(given, str):
         reader.add_file((project.root / Path(given).expanduser()).resolve())
@@ -99,7 +99,7 @@ def needs_of(
 
 class _Reader:
     def __init__(self, project: Project, code: Path | None) -> None:
-        self.needs, self._root, self._code = Needs(), project.root, code
+        self.needs, self._root, self._code = Requirements(), project.root, code
 
     def add_file(self, file: Path) -> None:
         self.needs.read.append(os.path.relpath(file, self._root))

@@ -34,14 +34,14 @@ def pod_counts(spec: RunSpec) -> dict[RoleName, int]:
     return {role: count for role, count in (counts | given).items() if count > 0}
 
 
-def only_serves(kind: str, role: RoleName) -> bool:
+def is_server_role(kind: str, role: RoleName) -> bool:
     """Launchers and parameter servers take none of the run's GPUs. Paddle calls its servers masters."""
     return role in ("launcher", "ps") or (kind, role) == ("paddle", "master")
 
 
 def for_role(spec: RunSpec, role: RoleName) -> RunSpec:
     """The run's settings under the role's own. The two `pod` overlays apply in turn, so stay apart."""
-    changes: dict[str, object] = {"gpus": 0, "npus": 0, "rdma": None} if only_serves(kind_of(spec), role) else {}
+    changes: dict[str, object] = {"gpus": 0, "npus": 0, "rdma": None} if is_server_role(kind_of(spec), role) else {}
     if role == "launcher":
         changes |= {"cpu": None, "memory": None}
     own: Role | None = spec.roles.get(role)
@@ -53,7 +53,7 @@ def for_role(spec: RunSpec, role: RoleName) -> RunSpec:
 
 def training_pods(spec: RunSpec) -> dict[RoleName, int]:
     counts, kind = pod_counts(spec), kind_of(spec)
-    return {role: count for role, count in counts.items() if role != "evaluator" and not only_serves(kind, role)}
+    return {role: count for role, count in counts.items() if role != "evaluator" and not is_server_role(kind, role)}
 
 
 def ranks_in_pod(spec: RunSpec, role: RoleName) -> int:

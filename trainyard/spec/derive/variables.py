@@ -37,7 +37,7 @@ def names_in(text: str, declared: Collection[str]) -> list[str]:
     return [part.text for part in parts_of(text, declared) if part.is_name] if "$" in text else []
 
 
-def as_plain_text(text: str) -> str:
+def escape_variables(text: str) -> str:
     """Returns a spelling of the text in which nothing names a variable."""
     return _DOLLARS.sub(lambda found: found[1] + found[0], text)
 

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError, validate_call
 
 from trainyard.spec.derive.code_files import Selection, select_files
-from trainyard.spec.derive.requirements import Needs, needs_of
+from trainyard.spec.derive.requirements import Requirements, requirements_of
 from trainyard.spec.frameworks import SHIPPED_JOBS
 from trainyard.spec.loading.problems import Finding, FindingsError, findings_of, key_text, suggestion
 from trainyard.spec.project import SHIPPED, Project
@@ -32,14 +32,14 @@ class ResolvedRun:
     def code_files(self) -> Selection | None:
         return select_files(self.code_folder, tuple(self.spec.ship)) if self.code_folder else None
 
-    def needs(self, project: Project) -> Needs | None:
+    def needs(self, project: Project) -> Requirements | None:
         if not (given := self.spec.requirements):
             return None
         has_gpus = bool(self.spec.gpus) or any(role.gpus for role in self.spec.roles.values())
         wanted = given if isinstance(given, str) else tuple(given)
-        return needs_of(wanted, project, self.code_folder, tuple(self.spec.ship), has_gpus)
+        return requirements_of(wanted, project, self.code_folder, tuple(self.spec.ship), has_gpus)
 
-    def left_at_home(self) -> str:
+    def excluded_files(self) -> str:
         """Says which files of the user's own `code` do not travel, or nothing."""
         left_out = selection.left_out() if "code" in self.authored and (selection := self.code_files()) else ""
         return (

@@ -11,7 +11,7 @@ from typing import Any
 
 from trainyard.spec.derive.command_text import code_index
 from trainyard.spec.derive.programs import PYTHON, SHELL
-from trainyard.spec.derive.variables import as_plain_text
+from trainyard.spec.derive.variables import escape_variables
 from trainyard.spec.loading.matrix_quoting import UnquotableError, filled_as_text
 from trainyard.spec.loading.problems import Finding, FindingsError, KeyPath, suggestion
 from trainyard.spec.loading.scalars import as_rewritten
@@ -34,7 +34,7 @@ class Variant:
     refusals: list[Finding] = field(default_factory=list)
 
 
-def swept(name: str, written: dict[str, Any]) -> dict[str, Variant]:
+def expand_matrix(name: str, written: dict[str, Any]) -> dict[str, Variant]:
     """The entries that it stands for. None depends on the others, so a value can be added to a sweep under way."""
     matrix: dict[str, list[Any]] = written["matrix"]
     for key, values in matrix.items():
@@ -81,7 +81,8 @@ def _entry(common: dict[str, Any], chosen: Mapping[str, Any], refusals: list[Fin
     entry: dict[str, Any] = _Filler(chosen, refusals).filled(common, ())
     if isinstance(entry.get("env", {}), dict):
         texts = {
-            key: as_text(value) if refusals is None else as_plain_text(as_text(value)) for key, value in chosen.items()
+            key: as_text(value) if refusals is None else escape_variables(as_text(value))
+            for key, value in chosen.items()
         }
         entry["env"] = texts | entry.get("env", {})
     return entry
@@ -109,7 +110,7 @@ class _Filler:
             except UnquotableError as error:
                 self.refusals.append((path, str(error)))
         if reader == "variables":
-            return _PLACEHOLDER.sub(lambda found: as_plain_text(as_text(self.chosen[found[1]])), value)
+            return _PLACEHOLDER.sub(lambda found: escape_variables(as_text(self.chosen[found[1]])), value)
         if alone := _PLACEHOLDER.fullmatch(value):  # keeps its type, for keys such as `gpus`
             return self.chosen[alone[1]] if reader or "command" in path else as_rewritten(self.chosen[alone[1]])
         return _PLACEHOLDER.sub(lambda found: as_text(self.chosen[found[1]]), value)

@@ -10,14 +10,14 @@ from pydantic import ValidationError
 from trainyard.common.errors import TrainyardError
 from trainyard.spec.derive.members import full_name
 from trainyard.spec.loading.job_modules import ResolvedRun, resolve
-from trainyard.spec.loading.matrix import Variant, swept
+from trainyard.spec.loading.matrix import Variant, expand_matrix
 from trainyard.spec.loading.problems import Finding, FindingsError, KeyPath, findings_of, key_text, suggestion
 from trainyard.spec.loading.scalars import Capitalized, as_rewritten
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.project import Project
 from trainyard.spec.rules.capacity import fit_findings
 from trainyard.spec.rules.command import command_refusals
-from trainyard.spec.rules.federation import coordinated
+from trainyard.spec.rules.federation import coordinator_settings
 from trainyard.spec.rules.run import run_advice, run_findings
 from trainyard.spec.rules.trainer import trainer_findings
 from trainyard.spec.run import RunSpec
@@ -29,13 +29,13 @@ MOST_RUNS = 10_000
 class RunEntries:
     """One entry stands for several runs if it has a `matrix`, or a job module with steps."""
 
-    def __init__(self, entries: dict[str, Any], project: Project, site: Site | None) -> None:
+    def __init__(self, entries: dict[str, Any], project: Project, platform: PlatformSpec | None) -> None:
         self.findings: list[Finding] = []
         self.advice: list[Finding] = []
         self.refusals: dict[str, list[Finding]] = {}
         """By run: what keeps it from being submitted."""
         self.runs: dict[str, ResolvedRun] = {}
-        self._project, self._site = project, site
+        self._project, self._platform = project, platform
         self._entry_of: dict[str, str] = {}
         self._port_holders: dict[int, str] = {}
         self._meant_by: dict[str, list[str]] = {name: [] for name in entries}
@@ -52,7 +52,7 @@ class RunEntries:
             variants = {entry: Variant(written, as_rewritten(written))}
             if isinstance(written, dict) and written.get("matrix"):
                 _validated({"matrix": written["matrix"]})
-                variants = swept(entry, written)
+                variants = expand_matrix(entry, written)
             self.advice += [(("runs", entry, *path), message) for path, message in _capitalized(written, ())]
             for name, variant in variants.items():
                 for run in self._resolved(name, variant):
@@ -82,10 +82,12 @@ class RunEntries:
             self._meant_by.setdefault(group, []).append(run.name)
         self.advice += [(("runs", entry, *path), message) for path, message in run_advice(run.spec)]
         yield from run_findings(run, self._project)
-        if (own := coordinated(run.spec)) and (holder := self._port_holders.setdefault(own.port, run.name)) != run.name:
+        if (own := coordinator_settings(run.spec)) and (
+            holder := self._port_holders.setdefault(own.port, run.name)
+        ) != run.name:
             yield ("federation", "coordinate", "address"), f"{holder} has the port {own.port} too. Choose another."
-        if self._site:
-            yield from _findings_at(self._site, run)
+        if self._platform:
+            yield from _findings_at(self._platform, run)
 
     def _link(self) -> None:
         for name, run in self.runs.items():
@@ -139,15 +141,15 @@ def _capitalized(value: object, path: KeyPath) -> Iterator[Finding]:
             yield from _capitalized(item, (*path, key))
 
 
-def _findings_at(site: Site, run: ResolvedRun) -> Iterator[Finding]:
-    if site.hosts:
-        yield from fit_findings(run.spec, site)
-    if site.cluster.operator == "trainer":
+def _findings_at(platform: PlatformSpec, run: ResolvedRun) -> Iterator[Finding]:
+    if platform.hosts:
+        yield from fit_findings(run.spec, platform)
+    if platform.cluster.operator == "trainer":
         yield from trainer_findings(run.spec)
     if (
-        site.cluster.member
+        platform.cluster.member
         and not name_problem(run.name)
-        and (problem := name_problem(full_name(site.cluster.member, run.name)))
+        and (problem := name_problem(full_name(platform.cluster.member, run.name)))
     ):
         yield (), f"with the member's name, {problem}"
 

@@ -13,17 +13,17 @@ from trainyard.spec.loading.job_modules import ResolvedRun
 from trainyard.spec.loading.problems import Finding, KeyPath, Problem, StackError, findings_of
 from trainyard.spec.loading.run_entries import RunEntries
 from trainyard.spec.loading.sections import Sections
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.platform.registries import Login
 from trainyard.spec.project import Project, stack_name
 from trainyard.spec.rules.federation import NO_INVITATION, NO_KEY
-from trainyard.spec.rules.platform import site_findings
+from trainyard.spec.rules.platform import platform_findings
 from trainyard.spec.run import RunSpec
 from trainyard.spec.secret import secrets_in
 from trainyard.spec.values import Name, RegistryHost
 
 
-class StackFile(Site):
+class StackFile(PlatformSpec):
     """The keys under `config:`, each written with the prefix `trainyard:`."""
 
     runs: dict[Name, RunSpec] = Field(default_factory=dict)
@@ -37,7 +37,7 @@ class StackFile(Site):
 class Stack:
     name: str
     project: Project
-    site: Site
+    platform: PlatformSpec
     runs: dict[str, ResolvedRun]
     """Each run comes after those that it waits for."""
     registries: dict[str, Login] = field(default_factory=dict)
@@ -49,8 +49,8 @@ class Stack:
     refusals: list[Problem] = field(default_factory=list)
     """Each keeps a run from being submitted, and leaves one alone that the cluster has already."""
 
-    def left_at_home(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, (run.left_at_home() for run in self.runs.values()))))
+    def excluded_files(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (run.excluded_files() for run in self.runs.values()))))
 
     @cached_property
     def written_names(self) -> dict[str, str]:
@@ -61,37 +61,37 @@ def load_named(project: Project, name: str) -> Stack:
     return load_stack(project.stack_file(name))
 
 
-def load_uninvited(project: Project, name: str) -> Stack:
+def load_without_invitations(project: Project, name: str) -> Stack:
     """Passes over the secrets that `invite` and `accept` set."""
     return load_stack(project.stack_file(name), excused=(NO_KEY, NO_INVITATION))
 
 
-def load_stack(file: Path, only_site: bool = False, excused: Collection[str] = ()) -> Stack:
-    """With `only_site`, problems of runs are passed over: a file in mid-edit must not keep anybody from `stop`."""
+def load_stack(file: Path, only_platform: bool = False, excused: Collection[str] = ()) -> Stack:
+    """With `only_platform`, problems of runs are passed over: a file in mid-edit must not keep anybody from `stop`."""
     project = Project.of_file(file)
     sections = Sections(file, project)
     findings: list[Finding] = []
     secrets = list(secrets_in(sections.data))
     written_runs: dict[str, Any] = sections.data.pop("runs", {})
 
-    parsed, site = None, None
+    parsed, platform = None, None
     try:
         parsed = StackFile.model_validate(sections.data)
     except ValidationError as error:
         findings += findings_of(error, StackFile)
     else:
-        site = Site(cluster=parsed.cluster, hosts=parsed.hosts, volumes=parsed.volumes, **_teams(parsed))
-        findings += site_findings(site, project)
+        platform = PlatformSpec(cluster=parsed.cluster, hosts=parsed.hosts, volumes=parsed.volumes, **_teams(parsed))
+        findings += platform_findings(platform, project)
         if not (
-            site.hosts
-            or site.cluster.addons
-            or site.volumes
+            platform.hosts
+            or platform.cluster.addons
+            or platform.volumes
             or written_runs
             or "trainyard:runs" in sections.main.data["config"]
         ):
             findings.append((("runs",), "the file declares no hosts and no runs. Add some."))
 
-    entries = RunEntries(written_runs, project, site)
+    entries = RunEntries(written_runs, project, platform)
     findings += [(path, message) for path, message in entries.findings if message not in excused]
     message = "Pulumi decrypts secrets in the stack file only. Move this entry there."
     in_entries = (path for path, _ in secrets if path[0] in ("runs", "volumes"))
@@ -101,21 +101,21 @@ def load_stack(file: Path, only_site: bool = False, excused: Collection[str] = (
     refused = {(problem.file, problem.key) for problem in sections.problems}
     found = [sections.problem(*finding) for finding in findings]
     problems = sections.problems + [each for each in found if (each.file, each.key) not in refused]
-    if only_site:
+    if only_platform:
         problems = [each for each in problems if not each.key.removeprefix("trainyard:").startswith("runs.")]
     refusals = {name: sorted({sections.problem(*each) for each in found}) for name, found in entries.refusals.items()}
     all_refusals = sorted({problem for found in refusals.values() for problem in found})
-    if problems or parsed is None or site is None:
-        raise StackError(problems + ([] if only_site else all_refusals))
+    if problems or parsed is None or platform is None:
+        raise StackError(problems + ([] if only_platform else all_refusals))
     advice = sorted({sections.problem(*finding) for finding in entries.advice})
     paths = {cipher: path for path, cipher in secrets}
     runs = entries.runs | {
         name: replace(entries.runs[name], refusal="\n".join(map(str, found))) for name, found in refusals.items()
     }
     names = {}
-    if member := site.cluster.member:
+    if member := platform.cluster.member:
         runs, names = with_full_names(member, runs), full_names(member, runs)
-    return Stack(stack_name(file), project, site, runs, parsed.registries, paths, advice, names, all_refusals)
+    return Stack(stack_name(file), project, platform, runs, parsed.registries, paths, advice, names, all_refusals)
 
 
 def _teams(parsed: StackFile) -> dict[str, Any]:

@@ -212,7 +212,7 @@ class Cluster(Section):
         return Sources(**self.mirrors.model_dump(), proxy=self.proxy, builder=self.builder)
 
 
-class Site(Section):
+class PlatformSpec(Section):
     """All that the hosts are prepared from."""
 
     cluster: Cluster = Field(default_factory=Cluster)

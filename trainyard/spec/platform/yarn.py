@@ -3,28 +3,28 @@
 from collections.abc import Iterator
 
 from trainyard.spec.loading.problems import Finding, suggestion
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.platform.volumes import HdfsVolume
 
 
-def resourcemanager_of(site: Site, volume: HdfsVolume) -> str | None:
-    is_the_only = list(site.volumes_of(HdfsVolume).values()) == [volume]
-    by_default = is_the_only and volume.is_deployed and site.hosts_with("yarn")
+def resourcemanager_of(platform: PlatformSpec, volume: HdfsVolume) -> str | None:
+    is_the_only = list(platform.volumes_of(HdfsVolume).values()) == [volume]
+    by_default = is_the_only and volume.is_deployed and platform.hosts_with("yarn")
     return volume.resourcemanager or (volume.namenode if by_default else None)
 
 
-def own_yarn(site: Site) -> dict[str, str]:
+def own_yarn(platform: PlatformSpec) -> dict[str, str]:
     """The declared host that is the ResourceManager, by its volume. A sound stack has one at most."""
-    leads = {name: resourcemanager_of(site, volume) for name, volume in site.volumes_of(HdfsVolume).items()}
+    leads = {name: resourcemanager_of(platform, volume) for name, volume in platform.volumes_of(HdfsVolume).items()}
     return {name: lead for name, lead in leads.items() if lead and "." not in lead}
 
 
-def yarn_hosts(site: Site) -> set[str]:
-    return {*site.hosts_with("yarn"), *own_yarn(site).values()}
+def yarn_hosts(platform: PlatformSpec) -> set[str]:
+    return {*platform.hosts_with("yarn"), *own_yarn(platform).values()}
 
 
-def yarn_findings(site: Site) -> Iterator[Finding]:
-    managers, leads = site.hosts_with("yarn"), own_yarn(site)
+def yarn_findings(platform: PlatformSpec) -> Iterator[Finding]:
+    managers, leads = platform.hosts_with("yarn"), own_yarn(platform)
     if managers and not leads:
         message = "YARN needs an `hdfs` volume. Declare one, and if there are several, give one a `resourcemanager`."
         yield ("hosts", managers[0], "roles"), message
@@ -34,8 +34,8 @@ def yarn_findings(site: Site) -> Iterator[Finding]:
             yield path, f"a stack has one YARN, and that is {next(iter(leads))}'s. Remove this."
         elif not managers:
             yield path, "has no host to run anything on. Give some the role `yarn`."
-        elif lead not in site.hosts and site.volumes_of(HdfsVolume)[name].resourcemanager:
-            yield path, f"there is no host {lead!r}. {suggestion(lead, site.hosts)}"
-    for name, host in site.hosts.items():
+        elif lead not in platform.hosts and platform.volumes_of(HdfsVolume)[name].resourcemanager:
+            yield path, f"there is no host {lead!r}. {suggestion(lead, platform.hosts)}"
+    for name, host in platform.hosts.items():
         if host.yarn.model_fields_set and name not in managers:
             yield ("hosts", name, "yarn"), "is for hosts with the role `yarn`. Add that, or remove this."

@@ -5,32 +5,32 @@ from collections.abc import Iterator
 
 from trainyard.spec.derive.roles import for_role, kind_of, pod_counts
 from trainyard.spec.loading.problems import Finding, KeyPath, suggestion
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.platform.volumes import HostPathVolume
 from trainyard.spec.rules.spark import yarn_fit_findings
 from trainyard.spec.run import RunSpec
 
 
-def fit_findings(spec: RunSpec, site: Site) -> Iterator[Finding]:
+def fit_findings(spec: RunSpec, platform: PlatformSpec) -> Iterator[Finding]:
     named: list[tuple[KeyPath, str]] = [(("volumes", name), name) for name in spec.volumes]
     named += [(("shard", "volume"), spec.shard.volume)] if spec.shard else []
-    hosts = set(site.hosts_with("worker"))
+    hosts = set(platform.hosts_with("worker"))
     if not hosts:
         yield (), "no host can run it. Give one the role `worker`."
         return
     for path, name in [*named, *([(("output",), spec.output)] if spec.output else [])]:
-        volume = site.volumes.get(name)
+        volume = platform.volumes.get(name)
         if volume is None:
-            yield path, f"there is no volume {name!r}. {suggestion(name, site.volumes)}"
+            yield path, f"there is no volume {name!r}. {suggestion(name, platform.volumes)}"
         elif isinstance(volume, HostPathVolume) and volume.hosts and not (hosts := hosts & set(volume.hosts)):
             yield path, f"no worker has {name} and the run's other volumes. Add one to its `hosts`."
             return
-    if spec.priority != "normal" and not site.teams:
+    if spec.priority != "normal" and not platform.teams:
         yield ("priority",), "needs queues, which come with `trainyard:teams`. Declare a team, or remove it."
-    yield from yarn_fit_findings(spec, site)
-    yield from _room(spec, "gpus", [site.hosts[name].offered_gpus for name in hosts])
+    yield from yarn_fit_findings(spec, platform)
+    yield from _room(spec, "gpus", [platform.hosts[name].offered_gpus for name in hosts])
     if any(for_role(spec, role).npus for role in pod_counts(spec)):
-        yield from _room(spec, "npus", [site.hosts[name].npus for name in hosts])
+        yield from _room(spec, "npus", [platform.hosts[name].npus for name in hosts])
 
 
 def _room(spec: RunSpec, key: str, offered: list[int]) -> Iterator[Finding]:

@@ -14,16 +14,16 @@ NO_INVITATION = "is not set yet. Store it with `trainyard accept`, or have `trai
 _OF_ROUNDS = {"key", "sites", "rounds", "local_steps", "least_sites", "strategy", "learning_rate", "patience"}
 
 
-def coordinated(spec: RunSpec) -> Coordinate | None:
+def coordinator_settings(spec: RunSpec) -> Coordinate | None:
     return spec.federation.coordinate if spec.federation else None
 
 
-def joined(spec: RunSpec) -> Join | None:
+def join_settings_of(spec: RunSpec) -> Join | None:
     return spec.federation.join if spec.federation else None
 
 
 def federation_findings(spec: RunSpec) -> Iterator[Finding]:
-    coordinate, join = coordinated(spec), joined(spec)
+    coordinate, join = coordinator_settings(spec), join_settings_of(spec)
     if spec.federation and (coordinate is None) == (join is None):
         yield ("federation",), "takes either `coordinate` or `join`. With no settings, write `join: {}`."
     elif spec.federation and (spec.framework in ON_YARN or not spec.defaults):

@@ -5,7 +5,7 @@ from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 
 from trainyard.spec.loading.problems import Finding, KeyPath, suggestion
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.platform.host import Host
 from trainyard.spec.platform.yarn import yarn_findings
 from trainyard.spec.project import Project
@@ -22,67 +22,69 @@ _OWN_LABELS = (
 )
 
 
-def site_findings(site: Site, project: Project) -> Iterator[Finding]:
-    yield from volume_findings(site)
-    yield from yarn_findings(site)
-    yield from team_findings(site)
-    if not site.hosts:
-        yield from _without_hosts(site)
+def platform_findings(platform: PlatformSpec, project: Project) -> Iterator[Finding]:
+    yield from volume_findings(platform)
+    yield from yarn_findings(platform)
+    yield from team_findings(platform)
+    if not platform.hosts:
+        yield from _without_hosts(platform)
         return
     for key in ("addons", "repository"):
-        if getattr(site.cluster, key):
+        if getattr(platform.cluster, key):
             yield ("cluster", key), "is for an existing cluster. One that is built from hosts has its own. Remove it."
-    if site.cluster.member:
+    if platform.cluster.member:
         yield ("cluster", "member"), "is for a stack that holds only runs. Remove it."
-    if site.cluster.kubeconfig:
+    if platform.cluster.kubeconfig:
         yield (("cluster", "kubeconfig"), "names an existing cluster, but hosts are declared. Keep one of the two.")
-    if site.cluster.lab and len(site.hosts) > MOST_LAB_HOSTS:
+    if platform.cluster.lab and len(platform.hosts) > MOST_LAB_HOSTS:
         yield ("hosts",), f"a lab holds at most {MOST_LAB_HOSTS} hosts. Remove some."
-    yield from _roles(site)
-    yield from _addresses(site)
-    yield from _subnets(site)
-    yield from _fabric(site)
-    yield from _ascend(site, project)
-    if (builder := site.cluster.builder) and site.cluster.lab:
+    yield from _roles(platform)
+    yield from _addresses(platform)
+    yield from _subnets(platform)
+    yield from _fabric(platform)
+    yield from _ascend(platform, project)
+    if (builder := platform.cluster.builder) and platform.cluster.lab:
         yield ("cluster", "builder"), "a lab's hosts are themselves built on this machine. Remove it."
-    elif builder and builder not in site.hosts:
-        yield ("cluster", "builder"), f"there is no host {builder!r}. {suggestion(builder, site.hosts)}"
-    for name, host in site.hosts.items():
-        yield from ((("hosts", name, *path), message) for path, message in _host(host, site.cluster.lab))
+    elif builder and builder not in platform.hosts:
+        yield ("cluster", "builder"), f"there is no host {builder!r}. {suggestion(builder, platform.hosts)}"
+    for name, host in platform.hosts.items():
+        yield from ((("hosts", name, *path), message) for path, message in _host(host, platform.cluster.lab))
 
 
-def _without_hosts(site: Site) -> Iterator[Finding]:
-    if site.cluster.lab:
+def _without_hosts(platform: PlatformSpec) -> Iterator[Finding]:
+    if platform.cluster.lab:
         yield ("cluster", "lab"), "a lab needs hosts. Declare them under `trainyard:hosts`."
     for key in ("ascend", "builder"):
-        if getattr(site.cluster, key):
+        if getattr(platform.cluster, key):
             yield ("cluster", key), "is for a stack with hosts. Remove it."
-    if site.cluster.addons and site.cluster.operator == "trainer":
+    if platform.cluster.addons and platform.cluster.operator == "trainer":
         yield ("cluster", "operator"), "Trainer v2 is installed only on a cluster that is built from hosts. Remove it."
-    if site.cluster.addons and not site.cluster.repository:
+    if platform.cluster.addons and not platform.cluster.repository:
         yield ("cluster", "addons"), "need a place for their images. Set `repository`."
 
 
-def _roles(site: Site) -> Iterator[Finding]:
-    control = site.hosts_with("control")
+def _roles(platform: PlatformSpec) -> Iterator[Finding]:
+    control = platform.hosts_with("control")
     if not control:
         yield ("hosts",), "no host has the role `control`. Give one `roles: [control, worker]`."
-    elif not site.in_service("control"):
+    elif not platform.in_service("control"):
         message = "every change goes through a control host, so one must stay out of maintenance."
         yield ("hosts", control[0], "maintenance"), message
-    if len(control) > 1 and not (site.cluster.endpoint or site.cluster.lab):
+    if len(control) > 1 and not (platform.cluster.endpoint or platform.cluster.lab):
         message = "several control hosts need a floating address. Set `endpoint` under `trainyard:cluster`."
         yield ("hosts", control[1], "roles"), message
-    for name in site.hosts.keys() & _RESERVED_NAMES:
+    for name in platform.hosts.keys() & _RESERVED_NAMES:
         yield ("hosts", name), f"Ansible gives the name {name!r} a meaning of its own. Rename the host."
 
 
-def _addresses(site: Site) -> Iterator[Finding]:
+def _addresses(platform: PlatformSpec) -> Iterator[Finding]:
     owners: dict[str, str] = {}
-    given: dict[KeyPath, str | None] = {("hosts", name, "address"): host.address for name, host in site.hosts.items()}
-    given |= {("cluster", "endpoint"): site.cluster.endpoint} if site.cluster.endpoint else {}
+    given: dict[KeyPath, str | None] = {
+        ("hosts", name, "address"): host.address for name, host in platform.hosts.items()
+    }
+    given |= {("cluster", "endpoint"): platform.cluster.endpoint} if platform.cluster.endpoint else {}
     for path, address in given.items():
-        if site.cluster.lab:
+        if platform.cluster.lab:
             if address:
                 yield path, "a lab gives its hosts their addresses. Remove this, or `lab: true`."
         elif address is None:
@@ -92,7 +94,7 @@ def _addresses(site: Site) -> Iterator[Finding]:
         else:
             owners[address] = str(path[1])
             for key in ("pod_subnet", "service_subnet"):
-                if IPv4Address(address) in IPv4Network(subnet := getattr(site.cluster, key)):
+                if IPv4Address(address) in IPv4Network(subnet := getattr(platform.cluster, key)):
                     yield path, f"lies in the {key} {subnet}. Set another `{key}` under `trainyard:cluster`."
 
 
@@ -112,9 +114,9 @@ def _host(host: Host, is_in_lab: bool) -> Iterator[Finding]:
             yield ("labels", key), "is set by Kubernetes or by trainyard. Choose another name."
 
 
-def _fabric(site: Site) -> Iterator[Finding]:
+def _fabric(platform: PlatformSpec) -> Iterator[Finding]:
     owners: dict[str, str] = {}
-    for name, host in site.hosts.items():
+    for name, host in platform.hosts.items():
         for interface, text in (host.rdma.addresses if host.rdma else {}).items():
             address, place = text.partition("/")[0], f"{interface} of {name}"
             if owners.setdefault(address, place) != place:
@@ -122,9 +124,9 @@ def _fabric(site: Site) -> Iterator[Finding]:
                 yield ("hosts", name, "rdma", "addresses", interface), message
 
 
-def _ascend(site: Site, project: Project) -> Iterator[Finding]:
-    if (ascend := site.cluster.ascend) is None:
-        for name in [name for name, host in site.hosts.items() if host.npus][:1]:
+def _ascend(platform: PlatformSpec, project: Project) -> Iterator[Finding]:
+    if (ascend := platform.cluster.ascend) is None:
+        for name in [name for name, host in platform.hosts.items() if host.npus][:1]:
             yield ("hosts", name, "npus"), "need the vendor's files. Name them in `ascend` under `trainyard:cluster`."
         return
     for key, text in ascend.files().items():
@@ -137,11 +139,11 @@ def _ascend(site: Site, project: Project) -> Iterator[Finding]:
         yield ("cluster", "ascend"), "its installers ask for a licence. Read that, and set `accept_licence: true`."
 
 
-def _subnets(site: Site) -> Iterator[Finding]:
-    pods, services = IPv4Network(site.cluster.pod_subnet), IPv4Network(site.cluster.service_subnet)
+def _subnets(platform: PlatformSpec) -> Iterator[Finding]:
+    pods, services = IPv4Network(platform.cluster.pod_subnet), IPv4Network(platform.cluster.service_subnet)
     if pods.overlaps(services):
         yield ("cluster", "pod_subnet"), f"{pods} overlaps the service_subnet {services}. Change one of them."
-    if pods.num_addresses < 256 * len(site.hosts):
-        yield ("cluster", "pod_subnet"), f"{pods} has no /24 for each of {len(site.hosts)} hosts. Widen it."
+    if pods.num_addresses < 256 * len(platform.hosts):
+        yield ("cluster", "pod_subnet"), f"{pods} has no /24 for each of {len(platform.hosts)} hosts. Widen it."
     if not 12 <= services.prefixlen <= 27:
         yield ("cluster", "service_subnet"), f"{services} has an unusable size. Use one from /12 to /27."

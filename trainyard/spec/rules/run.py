@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from trainyard.common.errors import TrainyardError
 from trainyard.pod.api import OWN_FOLDER
-from trainyard.spec.derive.launch import launch_of, pods_meet, processes_of, uses_torchrun
+from trainyard.spec.derive.launch import launch_of, processes_of, uses_rendezvous, uses_torchrun
 from trainyard.spec.derive.roles import ROLES, for_role, kind_of, pod_counts, rank_count
 from trainyard.spec.frameworks import FRAMEWORKS, ON_YARN
 from trainyard.spec.loading.job_modules import ResolvedRun
@@ -169,9 +169,9 @@ def _ranks(spec: RunSpec) -> Iterator[Finding]:
         if ranks % model or ranks // model != (sizes.data or ranks // model):
             needed = f"{sizes.data * model} ranks" if sizes.data else f"a multiple of {model} ranks"
             yield ("parallel",), f"needs {needed}, and the run has {ranks}. Change it, or `nodes` or `gpus`."
-    if spec.rank_table and not (FRAMEWORKS[spec.framework].has_rank_table and spec.npus and pods_meet(spec)):
+    if spec.rank_table and not (FRAMEWORKS[spec.framework].has_rank_table and spec.npus and uses_rendezvous(spec)):
         yield ("rank_table",), "is for MindSpore runs with `npus`, and not with `launch: once` or `none`. Remove it."
-    if not pods_meet(spec):
+    if not uses_rendezvous(spec):
         return
     if kind_of(spec) == "pytorch" and "master" not in pod_counts(spec) and not spec.elastic:
         yield ("roles", "master"), f"is where the pods of {spec.framework} meet. Leave it its pod."

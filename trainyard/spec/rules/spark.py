@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from trainyard.pod.spark.yarn_capacity import shortage
 from trainyard.spec.frameworks import ON_YARN
 from trainyard.spec.loading.problems import Finding
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.platform.volumes import HdfsVolume
 from trainyard.spec.platform.yarn import resourcemanager_of
 from trainyard.spec.run import RunSpec, SparkSettings
@@ -67,16 +67,16 @@ def _on_yarn(spec: RunSpec) -> Iterator[Finding]:
         yield (key,), "Spark takes no name with a comma in it. Give each file an entry of its own, or rename it."
 
 
-def yarn_fit_findings(spec: RunSpec, site: Site) -> Iterator[Finding]:
-    if spec.framework not in ON_YARN or (volume := site.volumes.get(spec.output or "")) is None:
+def yarn_fit_findings(spec: RunSpec, platform: PlatformSpec) -> Iterator[Finding]:
+    if spec.framework not in ON_YARN or (volume := platform.volumes.get(spec.output or "")) is None:
         return
-    if not (isinstance(volume, HdfsVolume) and (lead := resourcemanager_of(site, volume))):
+    if not (isinstance(volume, HdfsVolume) and (lead := resourcemanager_of(platform, volume))):
         yield (
             ("output",),
             "must be an `hdfs` volume with YARN. Give hosts the role `yarn`, or set its `resourcemanager`.",
         )
         return
-    sizes = [site.hosts[name].yarn.memory for name in site.hosts_with("yarn")] if lead in site.hosts else []
+    sizes = [platform.hosts[name].yarn.memory for name in platform.hosts_with("yarn")] if lead in platform.hosts else []
     declared = [mebibytes_of(size) for size in sizes if size]
     # What is left to the hosts is known only in the pod.
     if sizes and len(declared) == len(sizes) and (problem := shortage(settings_of(spec), declared)):

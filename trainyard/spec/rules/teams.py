@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trainyard.spec.loading.problems import Finding, suggestion
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.platform.team import Team
 from trainyard.spec.platform.volumes import HdfsVolume
 
@@ -11,36 +11,36 @@ _LONGEST_NAME = 45  # it is part of the name of its members' namespace
 _TAKEN = ("default", "kubeflow", "kubeflow-system", "kueue-system", "jobset-system")
 
 
-def devices_of(site: Site) -> dict[str, int]:
+def devices_of(platform: PlatformSpec) -> dict[str, int]:
     """By the key that asks for them. A host in maintenance counts, so that no quota changes with it."""
-    workers = [site.hosts[name] for name in site.hosts_with("worker")]
+    workers = [platform.hosts[name] for name in platform.hosts_with("worker")]
     return {"gpus": sum(host.offered_gpus for host in workers), "npus": sum(host.npus for host in workers)}
 
 
-def team_findings(site: Site) -> Iterator[Finding]:
-    if site.teams and not site.hosts:
+def team_findings(platform: PlatformSpec) -> Iterator[Finding]:
+    if platform.teams and not platform.hosts:
         yield ("teams",), "are for a stack with hosts. Declare them in the one that builds the cluster."
         return
-    for key, offered in devices_of(site).items():
-        if (given := sum(getattr(team, key) for team in site.teams.values())) > offered:
+    for key, offered in devices_of(platform).items():
+        if (given := sum(getattr(team, key) for team in platform.teams.values())) > offered:
             yield ("teams",), f"have {given} {key[:-1].upper()}s in all, and the workers {offered}. Lower a quota."
-    for name, team in site.teams.items():
-        if name in (*_TAKEN, site.cluster.namespace) or name.startswith(("kube-", "trainyard-")):
+    for name, team in platform.teams.items():
+        if name in (*_TAKEN, platform.cluster.namespace) or name.startswith(("kube-", "trainyard-")):
             yield ("teams", name), "would be its namespace's name, which is taken. Rename the team."
         elif len(name) > _LONGEST_NAME:
             yield ("teams", name), f"has over {_LONGEST_NAME} characters. Shorten it."
-        yield from _volume_findings(name, team, site)
+        yield from _volume_findings(name, team, platform)
 
 
-def _volume_findings(name: str, team: Team, site: Site) -> Iterator[Finding]:
+def _volume_findings(name: str, team: Team, platform: PlatformSpec) -> Iterator[Finding]:
     for index, wanted in enumerate(team.volumes):
-        if (volume := site.volumes.get(wanted)) is None:
+        if (volume := platform.volumes.get(wanted)) is None:
             yield (
                 ("teams", name, "volumes", index),
-                f"there is no volume {wanted!r}. {suggestion(wanted, site.volumes)}",
+                f"there is no volume {wanted!r}. {suggestion(wanted, platform.volumes)}",
             )
         elif volume.kind == "claim":
             yield ("teams", name, "volumes", index), "a claim belongs to one namespace. Use another kind of volume."
-    for wanted in site.volumes_of(HdfsVolume).keys() - set(team.volumes):
+    for wanted in platform.volumes_of(HdfsVolume).keys() - set(team.volumes):
         message = f"lacks {wanted}, but HDFS lets every pod in. Add it here, or keep HDFS off this cluster."
         yield ("teams", name, "volumes"), message

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 from trainyard.spec.loading.problems import Finding, suggestion
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.platform.volumes import (
     ClaimVolume,
     HostPathVolume,
@@ -21,33 +21,35 @@ _HOST_LISTS = ("chunkservers", "metaloggers", "datanodes")
 _COMMIT_LENGTH = 40
 
 
-def volume_findings(site: Site) -> Iterator[Finding]:
-    for name, volume in site.volumes.items():
-        yield from ((("volumes", name, *path), message) for path, message in _volume(volume, site))
-    yield from _clashes(site)
+def volume_findings(platform: PlatformSpec) -> Iterator[Finding]:
+    for name, volume in platform.volumes.items():
+        yield from ((("volumes", name, *path), message) for path, message in _volume(volume, platform))
+    yield from _clashes(platform)
 
 
-def _volume(volume: Volume, site: Site) -> Iterator[Finding]:
+def _volume(volume: Volume, platform: PlatformSpec) -> Iterator[Finding]:
     if volume.source:
         yield from ((("source", *path), message) for path, message in _source(volume.source))
-    if not site.hosts and not isinstance(volume, ClaimVolume):
+    if not platform.hosts and not isinstance(volume, ClaimVolume):
         yield (), "needs hosts. Runs can name another stack's volume without declaring it."
     elif isinstance(volume, HostPathVolume):
         if bool(volume.hosts) == volume.shared:
             yield (), "needs either `hosts`, each with a folder of its own, or `shared: true`. Give one of the two."
-        for host in set(volume.hosts) - set(workers := site.hosts_with("worker")):
+        for host in set(volume.hosts) - set(workers := platform.hosts_with("worker")):
             yield ("hosts",), f"there is no worker {host!r}. {suggestion(host, workers)}"
     elif isinstance(volume, Served):
-        yield from _deployed(volume, site) if volume.is_deployed else _existing(volume)
+        yield from _deployed(volume, platform) if volume.is_deployed else _existing(volume)
 
 
-def _deployed(volume: Served, site: Site) -> Iterator[Finding]:
-    if volume.lead not in site.hosts:
-        advice = f"{suggestion(volume.lead, site.hosts)} An existing server needs its address, or a name with a dot."
+def _deployed(volume: Served, platform: PlatformSpec) -> Iterator[Finding]:
+    if volume.lead not in platform.hosts:
+        advice = (
+            f"{suggestion(volume.lead, platform.hosts)} An existing server needs its address, or a name with a dot."
+        )
         yield (_LEAD_KEYS[volume.kind],), f"there is no host {volume.lead!r}. {advice}"
     for key in _HOST_LISTS:
-        for host in set(getattr(volume, key, [])) - site.hosts.keys():
-            yield (key,), f"there is no host {host!r}. {suggestion(host, site.hosts)}"
+        for host in set(getattr(volume, key, [])) - platform.hosts.keys():
+            yield (key,), f"there is no host {host!r}. {suggestion(host, platform.hosts)}"
     if volume.path == "/":
         yield ("path",), "'/' cannot hold a volume. Name a folder."
     if getattr(volume, "password", None):
@@ -75,8 +77,8 @@ def _source(source: Source) -> Iterator[Finding]:
         yield ("git",), "must be an http(s) URL."
 
 
-def _clashes(site: Site) -> Iterator[Finding]:
-    for (first, one), (name, other) in itertools.combinations(site.deployed_volumes().items(), 2):
+def _clashes(platform: PlatformSpec) -> Iterator[Finding]:
+    for (first, one), (name, other) in itertools.combinations(platform.deployed_volumes().items(), 2):
         taken, wanted = one.ports_by_host(), other.ports_by_host()
         if not (shared := taken.keys() & wanted.keys()):
             continue

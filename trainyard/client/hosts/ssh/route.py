@@ -14,7 +14,7 @@ from trainyard.client.hosts.ssh.errors import explain_failure
 from trainyard.client.hosts.ssh.tunnel import Tunnel, socket_for
 from trainyard.client.system.commands import find_program
 from trainyard.common.errors import TrainyardError
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.platform.ssh import Ssh
 from trainyard.spec.project import Project
 
@@ -25,14 +25,14 @@ SSH_FAILED = 255
 
 @dataclass(frozen=True)
 class Route:
-    site: Site
+    platform: PlatformSpec
     """With the lab's settings, if it is one."""
     project: Project
 
     def settings(self, host: str | None = None) -> Ssh:
         """With full paths."""
-        own = self.site.hosts[host].ssh.model_dump(exclude_none=True) if host else {}
-        ssh = self.site.cluster.ssh.model_copy(update=own | {"sudo_password": None})
+        own = self.platform.hosts[host].ssh.model_dump(exclude_none=True) if host else {}
+        ssh = self.platform.cluster.ssh.model_copy(update=own | {"sudo_password": None})
         key = ssh.key and self.project.root / Path(ssh.key).expanduser()
         if key and not key.is_file():
             raise TrainyardError(f"The SSH key {key} does not exist. Correct `key` under `ssh`.")
@@ -60,7 +60,7 @@ class Route:
     def login(self, host: str) -> list[str]:
         """All but the command."""
         ssh = self.settings(host)
-        return [find_program("ssh") or "ssh", *self.options(ssh), *_login(ssh), str(self.site.hosts[host].address)]
+        return [find_program("ssh") or "ssh", *self.options(ssh), *_login(ssh), str(self.platform.hosts[host].address)]
 
     def ask(self, host: str, command: str, stdin: str = "", timeout: float = 60) -> "subprocess.CompletedProcess[str]":
         words = [*self.login(host), command]
@@ -72,7 +72,7 @@ class Route:
             return subprocess.CompletedProcess(words, SSH_FAILED, "", f"ssh: timed out after {timeout:.0f} s")
 
     def explain(self, host: str, said: str) -> str:
-        return explain_failure(said, str(self.site.hosts[host].address), self.settings(host).model_dump())
+        return explain_failure(said, str(self.platform.hosts[host].address), self.settings(host).model_dump())
 
     def for_each(self, hosts: Iterable[str], question: Callable[[str], _Answer]) -> dict[str, _Answer]:
         self.open()
@@ -85,7 +85,7 @@ class Route:
             self.jump.open()
 
     def _direct_options(self, ssh: Ssh) -> list[str]:
-        users_own = "" if self.site.cluster.ssh.known_hosts else " ~/.ssh/known_hosts"
+        users_own = "" if self.platform.cluster.ssh.known_hosts else " ~/.ssh/known_hosts"
         options = [
             f"StrictHostKeyChecking={'yes' if ssh.host_keys == 'strict' else 'accept-new'}",
             f'UserKnownHostsFile="{ssh.known_hosts}"{users_own}'.replace("%", "%%"),

@@ -15,7 +15,7 @@ _SILENCE = re.compile(
 
 
 @dataclass(frozen=True)
-class Survey:
+class Reachability:
     silent: dict[str, str]
     """Why each cannot be reached. A host that refuses the key is not among them: that is an error."""
     control_planes: list[str]
@@ -24,7 +24,7 @@ class Survey:
 
     @classmethod
     def of(cls, route: Route, hosts: Iterable[str]) -> Self:
-        control = route.site.in_service("control")
+        control = route.platform.in_service("control")
         answers = route.for_each(sorted({*hosts, *control}), lambda host: route.ask(host, _HAS_CONTROL_PLANE))
         failed = {host: answer.stderr for host, answer in answers.items() if answer.returncode == SSH_FAILED}
         why = {host: route.explain(host, f"Failed to connect to the host: {said}") for host, said in failed.items()}
@@ -34,11 +34,13 @@ class Survey:
             {host: why[host] for host in control if host in failed},
         )
 
-    def acting_control(self, route: Route) -> str:
+    def active_control_host(self, route: Route) -> str:
         if self.control_planes:
             return self.control_planes[0]
-        control = route.site.in_service("control")
-        unasked = {host: "It is in maintenance." for host in route.site.hosts_with("control") if host not in control}
+        control = route.platform.in_service("control")
+        unasked = {
+            host: "It is in maintenance." for host in route.platform.hosts_with("control") if host not in control
+        }
         if unsure := self.unknown | unasked:  # one of these may hold the cluster, and a second must not be founded
             raise TrainyardError("\n".join(f"{host}: {why}" for host, why in unsure.items()))
         return control[0]

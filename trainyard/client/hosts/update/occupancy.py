@@ -8,7 +8,7 @@ from trainyard.common.api.run import RUN_LABEL, YARN_LABEL, has_ended
 from trainyard.common.diagnose.nodes import is_lost
 from trainyard.common.diagnose.pods import Pod
 from trainyard.common.errors import TrainyardError
-from trainyard.common.kube.cache import Surroundings
+from trainyard.common.kube.cache import ClusterCache
 from trainyard.common.kube.client import Kube
 from trainyard.common.kube.kinds import JOBS, POD, RUN, UNFINISHED, Object
 
@@ -20,14 +20,14 @@ def owner_kinds(pod: Pod) -> set[str]:
 
 
 @dataclass(frozen=True)
-class Occupancy:
+class HostUsage:
     nodes: dict[str, Object]
     pods: list[Pod]
     """Those of runs, of other jobs, and any with a GPU. A lost host has none."""
 
     @classmethod
     def of(cls, kube: Kube) -> Self:
-        nodes = Surroundings(kube).nodes()
+        nodes = ClusterCache(kube).nodes()
         pods = map(Pod, kube.find(POD, fields=UNFINISHED))
         live = (pod for pod in pods if not pod.has_ended and not is_lost(nodes.get(pod.node)))
         return cls(nodes, [pod for pod in live if _is_work(pod)])
@@ -57,7 +57,7 @@ class Occupancy:
 def require_no_training(kube: Kube) -> None:
     """Raises while any stack has a run that has not ended, or any other pod trains."""
     names = {run["metadata"]["name"] for run in kube.find(RUN) if not has_ended(run)}
-    names |= {_title(pod) for pod in Occupancy.of(kube).pods if not pod.is_being_removed}
+    names |= {_title(pod) for pod in HostUsage.of(kube).pods if not pod.is_being_removed}
     if names:
         raise TrainyardError(
             f"The hosts are not reset, since these have not ended: {', '.join(sorted(names))}. "

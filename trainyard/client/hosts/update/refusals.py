@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.platform.volumes import HostPathVolume, Replicated, Served, Volume, folder_of
 
 
-def refusals(old: Site, new: Site) -> list[str]:
+def refusals(old: PlatformSpec, new: PlatformSpec) -> list[str]:
     found = [*_hosts(old, new), *_control(old, new), *_version(old, new)]
     for key in ("pod_subnet", "service_subnet", "namespace"):
         if getattr(old.cluster, key) != getattr(new.cluster, key):
@@ -16,7 +16,7 @@ def refusals(old: Site, new: Site) -> list[str]:
     return found
 
 
-def _hosts(old: Site, new: Site) -> Iterator[str]:
+def _hosts(old: PlatformSpec, new: PlatformSpec) -> Iterator[str]:
     for name in sorted(old.hosts.keys() & new.hosts.keys()):
         before, after = old.hosts[name], new.hosts[name]
         if before.address != after.address:
@@ -29,22 +29,25 @@ def _hosts(old: Site, new: Site) -> Iterator[str]:
             yield f"{name} keeps the `system` that it was installed with"
 
 
-def _control(old: Site, new: Site) -> Iterator[str]:
+def _control(old: PlatformSpec, new: PlatformSpec) -> Iterator[str]:
     if not set(before := old.hosts_with("control")) & set(new.hosts_with("control")):
         yield f"{' or '.join(before)} must stay a control host until the new ones have joined"
 
 
-def _version(old: Site, new: Site) -> Iterator[str]:
-    before, after = (int(site.cluster.kubernetes.partition(".")[2]) for site in (old, new))
+def _version(old: PlatformSpec, new: PlatformSpec) -> Iterator[str]:
+    before, after = (int(platform.cluster.kubernetes.partition(".")[2]) for platform in (old, new))
     if after < before:
         yield f"Kubernetes cannot go back from 1.{before} to 1.{after}"
     elif after > before + 1:
         yield f"Kubernetes must go from 1.{before} to 1.{before + 1} first"
-    elif after > before and len({(site.cluster.endpoint, *site.hosts_with("control")) for site in (old, new)}) > 1:
+    elif (
+        after > before
+        and len({(platform.cluster.endpoint, *platform.hosts_with("control")) for platform in (old, new)}) > 1
+    ):
         yield "an upgrade may wait for busy hosts, so `endpoint` and the control hosts must change in another `up`"
 
 
-def _volume(name: str, before: Volume, after: Volume, new: Site) -> Iterator[str]:
+def _volume(name: str, before: Volume, after: Volume, new: PlatformSpec) -> Iterator[str]:
     if before.kind != after.kind:
         yield f"the volume {name} must keep its `kind`; declare another one beside it"
     elif isinstance(before, HostPathVolume) and isinstance(after, HostPathVolume):

@@ -3,18 +3,18 @@
 from dataclasses import dataclass, replace
 
 from trainyard.client.hosts.inventory import route_to
-from trainyard.client.hosts.node_metadata import apply_marks
+from trainyard.client.hosts.node_metadata import apply_node_metadata
 from trainyard.client.hosts.runner import Ansible
-from trainyard.client.hosts.ssh.survey import Survey
-from trainyard.client.hosts.update.occupancy import Occupancy, owner_kinds
-from trainyard.client.hosts.variables import declared_marks
+from trainyard.client.hosts.ssh.survey import Reachability
+from trainyard.client.hosts.update.occupancy import HostUsage, owner_kinds
+from trainyard.client.hosts.variables import declared_node_metadata
 from trainyard.client.system.progress import Report
 from trainyard.client.system.waiting import wait_until
 from trainyard.common.diagnose.nodes import is_lost
 from trainyard.common.diagnose.pods import Pod
-from trainyard.common.kube.client import Kube, patiently
+from trainyard.common.kube.client import Kube, retry_transient
 from trainyard.common.kube.kinds import NODE, POD
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.project import SHIPPED
 
 ENDS_TRAINING = "Removing a host would end that."
@@ -22,19 +22,19 @@ _DRAIN_SECONDS = 3600  # runs may take a long `grace` to save
 
 
 @dataclass(frozen=True)
-class Removal:
+class HostRemoval:
     ansible: Ansible
     """For the site as it is now declared."""
-    old: Site
+    old: PlatformSpec
     kube: Kube
     warn: Report
 
     def run(self) -> None:
-        site = self.ansible.site
-        leaving = {name: host for name, host in self.old.hosts.items() if name not in site.hosts}
+        platform = self.ansible.platform
+        leaving = {name: host for name, host in self.old.hosts.items() if name not in platform.hosts}
         self._close(list(leaving))
-        with_them = replace(self.ansible, site=site.reaching(self.old, leaving))
-        silent = Survey.of(route_to(with_them.site, with_them.project, with_them.stack), leaving).silent
+        with_them = replace(self.ansible, platform=platform.reaching(self.old, leaving))
+        silent = Reachability.of(route_to(with_them.platform, with_them.project, with_them.stack), leaving).silent
         for name in leaving:
             self._drain(name)
         # The dead go first, or etcd could lose its majority.
@@ -54,16 +54,16 @@ class Removal:
 
     def _close(self, hosts: list[str]) -> None:
         """A run may have started since the preview."""
-        marks = {name: each for name, each in declared_marks(self.old).items() if name in hosts}
-        apply_marks(self.kube, marks, held=hosts)
+        marks = {name: each for name, each in declared_node_metadata(self.old).items() if name in hosts}
+        apply_node_metadata(self.kube, marks, held=hosts)
         try:
-            Occupancy.of(self.kube).require_consent(hosts, self.ansible.site.cluster.interrupt, ENDS_TRAINING)
+            HostUsage.of(self.kube).require_consent(hosts, self.ansible.platform.cluster.interrupt, ENDS_TRAINING)
         except Exception:
-            apply_marks(self.kube, marks)
+            apply_node_metadata(self.kube, marks)
             raise
 
     def _drain(self, host: str) -> None:
-        def obstacle() -> str | None:
+        def not_ready_reason() -> str | None:
             if is_lost(self.kube.get(NODE, host)):
                 return None
             pods = map(Pod, self.kube.find(POD, fields=f"spec.nodeName={host}"))
@@ -74,13 +74,13 @@ class Removal:
             return f"{left[0].name} is still ending on {host}" if left else None
 
         self.ansible.report(f"draining {host}")
-        wait_until(lambda: patiently(obstacle), _DRAIN_SECONDS, interval=1)
+        wait_until(lambda: retry_transient(not_ready_reason), _DRAIN_SECONDS, interval=1)
 
     def _forget(self, host: str) -> None:
-        def obstacle() -> str | None:  # the floating address may be on its way to another host
+        def not_ready_reason() -> str | None:  # the floating address may be on its way to another host
             self.kube.delete(NODE.new(host))
             for pod in self.kube.find(POD, fields=f"spec.nodeName={host}"):
                 self.kube.delete(pod, at_once=True)
             return None
 
-        wait_until(lambda: patiently(obstacle), 120, interval=1)
+        wait_until(lambda: retry_transient(not_ready_reason), 120, interval=1)

@@ -10,15 +10,15 @@ from trainyard.client.volumes.users import pods_using
 from trainyard.common.api.run import RUN_LABEL
 from trainyard.common.errors import TrainyardError
 from trainyard.common.kube.client import Kube
-from trainyard.spec.platform.cluster import Site
+from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.platform.volumes import HostPathVolume, Replicated, folder_of
 from trainyard.spec.project import SHIPPED
 
 
 @dataclass(frozen=True)
 class VolumeChanges:
-    old: Site
-    new: Site
+    old: PlatformSpec
+    new: PlatformSpec
 
     @cached_property
     def released(self) -> dict[str, dict[str, str]]:
@@ -96,5 +96,5 @@ class VolumeChanges:
             ansible.run(SHIPPED / f"playbooks/evacuate_{before.kind}.yml", [before.lead, *alive], evacuation=evacuation)
 
     def release(self, ansible: Ansible, silent: Collection[str]) -> None:
-        if hosts := [host for host in ansible.site.in_service() if host in self.released and host not in silent]:
+        if hosts := [host for host in ansible.platform.in_service() if host in self.released and host not in silent]:
             ansible.run(SHIPPED / "playbooks/release_volumes.yml", hosts, released=self.released)

@@ -25,7 +25,7 @@ def make_project(folder: Path, stack: str, draft: Draft, ssh: dict[str, Any], ma
     with tempfile.TemporaryDirectory() as scratch:
         loaded = draft.checked(Path(scratch))
         if may_probe:
-            probe(draft, Route(loaded.site, loaded.project))
+            probe(draft, Route(loaded.platform, loaded.project))
         else:
             draft.notes.append("No host was asked. Give each its `gpus`.")
         draft.checked(Path(scratch))

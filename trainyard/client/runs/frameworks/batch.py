@@ -3,7 +3,7 @@
 from typing import Any
 
 from trainyard.client.runs.render.commands import command_words, supervised
-from trainyard.client.runs.render.context import Setting
+from trainyard.client.runs.render.context import RenderContext
 from trainyard.client.runs.render.pod import Start, pod_template
 from trainyard.client.runs.render.sharding import sharding
 from trainyard.common.api.run import BATCH_INDEX_LABEL
@@ -11,7 +11,7 @@ from trainyard.spec.derive.roles import for_role, pod_counts
 from trainyard.spec.run import RunSpec
 
 
-def batch_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
+def batch_spec(spec: RunSpec, context: RenderContext) -> dict[str, Any]:
     own, pods = for_role(spec, "worker"), pod_counts(spec)["worker"]
     words = supervised(own, command_words(own))
     if spec.defaults:
@@ -19,7 +19,7 @@ def batch_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
         start = Start(words, {"WORLD_SIZE": str(pods), "PYTHONUNBUFFERED": "1"}, rank)
     else:
         start = Start(words)
-    template = pod_template(own, setting, "worker", start, sharding(spec, setting, "worker"))
+    template = pod_template(own, context, "worker", start, sharding(spec, context, "worker"))
     template["spec"].setdefault("restartPolicy", own.restart or "Never")
     fields: dict[str, Any] = {}
     if spec.defaults:

@@ -10,7 +10,7 @@ from trainyard.client.runs.frameworks.operator_job import per_node_spec
 from trainyard.client.runs.frameworks.pytorch import pytorch_spec
 from trainyard.client.runs.frameworks.rendezvous import rendezvous_spec
 from trainyard.client.runs.frameworks.spark import spark_spec
-from trainyard.client.runs.render.context import Setting
+from trainyard.client.runs.render.context import RenderContext
 from trainyard.client.runs.render.overlay import overlaid
 from trainyard.common.api.job_kinds import JOB_KINDS
 from trainyard.common.api.run import RUN_LABEL
@@ -18,7 +18,7 @@ from trainyard.spec.derive.roles import kind_of
 from trainyard.spec.frameworks import FRAMEWORKS, Starter
 from trainyard.spec.run import RunSpec
 
-_SPECS: dict[Starter, Callable[[RunSpec, Setting], dict[str, Any]]] = {
+_SPECS: dict[Starter, Callable[[RunSpec, RenderContext], dict[str, Any]]] = {
     "mpirun": mpi_spec,
     "per-node": per_node_spec,
     "plain": batch_spec,
@@ -28,14 +28,14 @@ _SPECS: dict[Starter, Callable[[RunSpec, Setting], dict[str, Any]]] = {
 }
 
 
-def job_of(spec: RunSpec, setting: Setting) -> dict[str, Any]:
+def job_of(spec: RunSpec, context: RenderContext) -> dict[str, Any]:
     kind = JOB_KINDS[kind_of(spec)]
     identity = {
         "apiVersion": kind.api_version,
         "kind": kind.name,
-        "metadata": {"name": setting.name, "namespace": setting.namespace, "labels": {RUN_LABEL: setting.name}},
+        "metadata": {"name": context.name, "namespace": context.namespace, "labels": {RUN_LABEL: context.name}},
     }
     starter: Starter = "mpirun" if kind_of(spec) == "mpi" else FRAMEWORKS[spec.framework].starter
-    job = identity | {"spec": _SPECS[starter](federated(spec), setting)}
+    job = identity | {"spec": _SPECS[starter](federated(spec), context)}
     # By its identity the controller finds the job again, so no overlay may change that.
     return dict(overlaid(overlaid(job, spec.manifest), identity)) if spec.manifest else job

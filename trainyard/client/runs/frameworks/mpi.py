@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from trainyard.client.pod_programs import under
+from trainyard.client.pod_programs import shell_command
 from trainyard.client.runs.frameworks.operator_job import operator_spec
 from trainyard.client.runs.render.commands import before_training, command_words, ranked_steps, supervised
-from trainyard.client.runs.render.context import Setting
+from trainyard.client.runs.render.context import RenderContext
 from trainyard.client.runs.render.pod import Start
 from trainyard.client.runs.render.sharding import with_own_shard
 from trainyard.common.api.run import host_port
@@ -30,27 +30,27 @@ _LAUNCHER_VARIABLES = {
 }
 
 
-def mpi_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
+def mpi_spec(spec: RunSpec, context: RenderContext) -> dict[str, Any]:
     slots = 1 if launch_of(spec) == "per-node" else processes_of(for_role(spec, "worker"))
     fields = {"slotsPerWorker": slots} if spec.defaults or spec.processes else {}
-    return fields | operator_spec(spec, setting, lambda own, role: _start(own, role, setting))
+    return fields | operator_spec(spec, context, lambda own, role: _start(own, role, context))
 
 
-def _start(spec: RunSpec, role: RoleName, setting: Setting) -> Start:
+def _start(spec: RunSpec, role: RoleName, context: RenderContext) -> Start:
     launch = launch_of(spec)
     if launch == "none":
         has_own = role == "launcher" or not spec.defaults or (role in spec.roles and spec.roles[role].command)
         # The operator lets a worker with no command sleep.
         return Start(supervised(spec, command_words(spec)) if has_own else [])
-    shared = {"MASTER_PORT": str(host_port(setting.namespace, setting.name)), "PYTHONUNBUFFERED": "1"}
+    shared = {"MASTER_PORT": str(host_port(context.namespace, context.name)), "PYTHONUNBUFFERED": "1"}
     if role == "worker":
-        idle = supervised(spec, under("idle"), before_training(spec) if launch == "per-gpu" else None)
+        idle = supervised(spec, shell_command("idle"), before_training(spec) if launch == "per-gpu" else None)
         return Start(idle, shared, has_tools=True)
 
     def starter(_: str) -> list[str]:
         """It fills every slot of the hostfile."""
-        return ["mpirun", *under("mpi_rank", *with_own_shard(spec, []))]
+        return ["mpirun", *shell_command("mpi_rank", *with_own_shard(spec, []))]
 
     steps = ranked_steps(spec) if launch == "per-gpu" else None
     words = command_words(spec) if launch == "once" else command_words(spec, starter, steps)
-    return Start(supervised(spec, under("once", *words)), shared | _LAUNCHER_VARIABLES, has_tools=True)
+    return Start(supervised(spec, shell_command("once", *words)), shared | _LAUNCHER_VARIABLES, has_tools=True)

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from trainyard.client.pod_programs import python
+from trainyard.client.pod_programs import python_command
 from trainyard.client.runs.render.commands import command_words, supervised
-from trainyard.client.runs.render.context import Setting
+from trainyard.client.runs.render.context import RenderContext
 from trainyard.client.runs.render.pod import Start, pod_template
 from trainyard.client.runs.render.sharding import sharding
 from trainyard.common.api.job_kinds import JOB_KINDS
@@ -16,7 +16,7 @@ from trainyard.spec.frameworks import FRAMEWORKS
 from trainyard.spec.run import RoleName, RunSpec
 
 
-def operator_spec(spec: RunSpec, setting: Setting, start: Callable[[RunSpec, RoleName], Start]) -> dict[str, Any]:
+def operator_spec(spec: RunSpec, context: RenderContext, start: Callable[[RunSpec, RoleName], Start]) -> dict[str, Any]:
     # One rank cannot rejoin the others, unless it is elastic. The controller restarts them all.
     default_restart = ("OnFailure" if spec.elastic else "Never") if spec.defaults else None
     replicas: dict[str, dict[str, Any]] = {}
@@ -26,7 +26,7 @@ def operator_spec(spec: RunSpec, setting: Setting, start: Callable[[RunSpec, Rol
         replicas[replica_type(role)] = {
             "replicas": count,
             **({"restartPolicy": restart} if restart else {}),
-            "template": pod_template(own, setting, role, start(own, role), sharding(spec, setting, role)),
+            "template": pod_template(own, context, role, start(own, role), sharding(spec, context, role)),
         }
     policy: dict[str, Any] = {"cleanPodPolicy": "None"}  # the controller saves the logs first
     if any(each.get("restartPolicy") != "Never" for each in replicas.values()):
@@ -40,16 +40,16 @@ def replica_type(role: str) -> str:
     return "PS" if role == "ps" else role.capitalize()
 
 
-def per_node_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
+def per_node_spec(spec: RunSpec, context: RenderContext) -> dict[str, Any]:
     """TensorFlow, JAX and XGBoost: one process in each pod, which finds the others by the operator's variables."""
 
     def starter(interpreter: str) -> list[str]:
         waits = FRAMEWORKS[spec.framework].waits_for_master_name
-        return python("start_alone", "wait" if waits else "start", interpreter=interpreter)
+        return python_command("start_alone", "wait" if waits else "start", interpreter=interpreter)
 
     def start(own: RunSpec, _: RoleName) -> Start:
         steps = command_text(own).training if launch_of(own) != "none" else []
         words = command_words(own, starter, steps) if steps else command_words(own)
         return Start(supervised(own, words), port_name=JOB_KINDS[kind_of(spec)].port_name)
 
-    return operator_spec(spec, setting, start)
+    return operator_spec(spec, context, start)

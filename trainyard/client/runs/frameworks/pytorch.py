@@ -6,7 +6,7 @@ from typing import Any
 
 from trainyard.client.runs.frameworks.operator_job import operator_spec
 from trainyard.client.runs.render.commands import command_words, ranked_steps, supervised
-from trainyard.client.runs.render.context import Setting
+from trainyard.client.runs.render.context import RenderContext
 from trainyard.client.runs.render.pod import Start
 from trainyard.client.runs.render.sharding import with_own_shard
 from trainyard.common.api.job_kinds import JOB_KINDS
@@ -20,11 +20,13 @@ from trainyard.spec.run import RoleName, RunSpec
 from trainyard.spec.values import seconds_of
 
 
-def pytorch_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
-    return as_pytorch_job(spec, setting, lambda own, _: _start(spec, own, setting))
+def pytorch_spec(spec: RunSpec, context: RenderContext) -> dict[str, Any]:
+    return as_pytorch_job(spec, context, lambda own, _: _start(spec, own, context))
 
 
-def as_pytorch_job(spec: RunSpec, setting: Setting, start: Callable[[RunSpec, RoleName], Start]) -> dict[str, Any]:
+def as_pytorch_job(
+    spec: RunSpec, context: RenderContext, start: Callable[[RunSpec, RoleName], Start]
+) -> dict[str, Any]:
     def with_early_pull(own: RunSpec, role: RoleName) -> Start:
         pulls_early = own.defaults and role == "worker" and "master" in pod_counts(own)
         return replace(start(own, role), pulls_early=pulls_early)
@@ -37,10 +39,10 @@ def as_pytorch_job(spec: RunSpec, setting: Setting, start: Callable[[RunSpec, Ro
             "maxReplicas": pod_counts(spec)["worker"],
             "maxRestarts": spec.elastic.restarts,
         }
-    return fields | operator_spec(spec, setting, with_early_pull)
+    return fields | operator_spec(spec, context, with_early_pull)
 
 
-def _start(whole: RunSpec, spec: RunSpec, setting: Setting) -> Start:
+def _start(whole: RunSpec, spec: RunSpec, context: RenderContext) -> Start:
     """`spec` is the run as one role has it."""
     launch, port_name = launch_of(spec), JOB_KINDS["pytorch"].port_name
     # With neither a master nor a rendezvous, the operator tells the pods nothing of each other.
@@ -57,18 +59,18 @@ def _start(whole: RunSpec, spec: RunSpec, setting: Setting) -> Start:
     variables = {} if spec.elastic else {"LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"}  # the operator sets the others
     if spec.grace:
         variables["TORCH_ELASTIC_SHUTDOWN_TIMEOUT"] = str(seconds_of(spec.grace))
-    group = _group(whole, spec, setting)
-    if has_several and (hidden := hidden_program(spec, setting.code_folder)):
+    group = _group(whole, spec, context)
+    if has_several and (hidden := hidden_program(spec, context.code_folder)):
         group["script"] = hidden
-    plan = Plan(group=group, audits=_may_hide_failure(spec, setting))
+    plan = Plan(group=group, audits=_may_hide_failure(spec, context))
     return Start(supervised(spec, words), variables, port_name=port_name, meets=group["meets"], plan=plan)
 
 
-def _group(whole: RunSpec, spec: RunSpec, setting: Setting) -> Group:
+def _group(whole: RunSpec, spec: RunSpec, context: RenderContext) -> Group:
     pods, sections = sum(pod_counts(whole).values()), [whole, *whole.roles.values()]
     may_rejoin = spec.elastic or any(each.restart not in (None, "Never") for each in sections)
     has_other_command = any(map(_replaces_command, [whole.manifest, *(each.pod for each in sections)]))
-    texts = [command_text(spec), *(script for _, script in called_scripts(spec, setting.code_folder))]
+    texts = [command_text(spec), *(script for _, script in called_scripts(spec, context.code_folder))]
     return Group(
         pods=pods,
         ranks=processes_of(spec),
@@ -81,10 +83,10 @@ def _group(whole: RunSpec, spec: RunSpec, setting: Setting) -> Group:
     )
 
 
-def _may_hide_failure(spec: RunSpec, setting: Setting) -> bool:
+def _may_hide_failure(spec: RunSpec, context: RenderContext) -> bool:
     """Only the run's own text is made strict. A script with `||` in it may mean to go on after a failure."""
     command = command_text(spec)
-    texts = [command.text, *(script.text for _, script in called_scripts(spec, setting.code_folder))]
+    texts = [command.text, *(script.text for _, script in called_scripts(spec, context.code_folder))]
     return bool(command.of_kind(Kind.SCRIPT, Kind.UNKNOWN)) and not any("||" in text for text in texts)
 
 

@@ -7,38 +7,38 @@ from typing import Any
 
 from lightkube.utils.quantity import parse_quantity
 
-from trainyard.client.pod_programs import python
+from trainyard.client.pod_programs import python_command
 from trainyard.client.runs.frameworks.operator_job import operator_spec
 from trainyard.client.runs.frameworks.pytorch import as_pytorch_job
 from trainyard.client.runs.render.commands import command_words, ranked_steps, supervised
-from trainyard.client.runs.render.context import Setting
+from trainyard.client.runs.render.context import RenderContext
 from trainyard.client.runs.render.pod import Start
 from trainyard.client.runs.render.sharding import with_own_shard
 from trainyard.common.api.job_kinds import JOB_KINDS
 from trainyard.spec.derive.command_text import command_text
-from trainyard.spec.derive.launch import launch_of, pods_meet
-from trainyard.spec.derive.roles import kind_of, only_serves, pod_counts, ranks_in_pod
+from trainyard.spec.derive.launch import launch_of, uses_rendezvous
+from trainyard.spec.derive.roles import is_server_role, kind_of, pod_counts, ranks_in_pod
 from trainyard.spec.frameworks import FRAMEWORKS
 from trainyard.spec.run import RoleName, RunSpec
 
 
-def rendezvous_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
+def rendezvous_spec(spec: RunSpec, context: RenderContext) -> dict[str, Any]:
     """Returns the job's `spec`."""
     render = as_pytorch_job if kind_of(spec) == "pytorch" else operator_spec
-    return render(spec, setting, partial(_start, spec))
+    return render(spec, context, partial(_start, spec))
 
 
 def _start(whole: RunSpec, own: RunSpec, role: RoleName) -> Start:
     """`own` is the run as this role has it."""
     kind, counts = kind_of(whole), pod_counts(whole)
     port_name = JOB_KINDS[kind].port_name
-    if launch_of(own) == "none" or (FRAMEWORKS[whole.framework].has_own_launcher and not pods_meet(whole)):
+    if launch_of(own) == "none" or (FRAMEWORKS[whole.framework].has_own_launcher and not uses_rendezvous(whole)):
         return Start(supervised(own, command_words(own)), port_name=port_name)
-    serves = only_serves(kind, role)
+    serves = is_server_role(kind, role)
     plan = {
         "pods": sum(counts.values()),
         "first_pod": sum(list(counts.values())[: list(counts).index(role)]),
-        "hosts_meeting": role == ("master" if "master" in counts else "worker"),  # the operator's variables name it
+        "hosts_rendezvous": role == ("master" if "master" in counts else "worker"),  # the operator's variables name it
         "serves": serves,
         "ranks": 1 if serves else ranks_in_pod(whole, role),
         "devices": own.gpus or own.npus,
@@ -49,7 +49,7 @@ def _start(whole: RunSpec, own: RunSpec, role: RoleName) -> Start:
 
     def starter(interpreter: str) -> list[str]:
         shard = [] if serves else with_own_shard(own, [])
-        return python(f"start_{whole.framework}", json.dumps(plan), *shard, interpreter=interpreter)
+        return python_command(f"start_{whole.framework}", json.dumps(plan), *shard, interpreter=interpreter)
 
     # The pods meet only once, so with several steps that train, each rank runs the whole command.
     steps = ranked_steps(own) if launch_of(own) == "per-gpu" else command_text(own).training

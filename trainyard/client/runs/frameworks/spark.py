@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from trainyard.client.pod_programs import python
+from trainyard.client.pod_programs import python_command
 from trainyard.client.runs.render.commands import supervised
-from trainyard.client.runs.render.context import Setting
+from trainyard.client.runs.render.context import RenderContext
 from trainyard.client.runs.render.files import output_top
 from trainyard.client.runs.render.overlay import overlaid
 from trainyard.client.runs.render.pod import Start, pod_template
@@ -19,10 +19,10 @@ _FIELDS = {"TRAINYARD_JOB": "metadata.labels['batch.kubernetes.io/controller-uid
 _BY_SIGNAL = [137, 143]
 
 
-def spark_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
+def spark_spec(spec: RunSpec, context: RenderContext) -> dict[str, Any]:
     volume = str(spec.output)
     plan = spec.model_dump(include={"application", "main_class", "jars", "py_files", "files", "archives"}) | {
-        "name": setting.name,
+        "name": context.name,
         "args": spec.args or [],
         "conf": settings_of(spec),
         "env": sorted(spec.env),
@@ -30,10 +30,10 @@ def spark_spec(spec: RunSpec, setting: Setting) -> dict[str, Any]:
         "top": output_top(spec, volume),
         "variables": {purpose.lower(): variable_for(purpose, volume) for purpose in ("URL", "YARN")},
     }
-    words = supervised(spec, python("submit_spark", json.dumps(plan), interpreter="python3"))
+    words = supervised(spec, python_command("submit_spark", json.dumps(plan), interpreter="python3"))
     start = Start(words, {"HADOOP_CONF_DIR": hadoop_folder(volume), "PYTHONUNBUFFERED": "1"}, _FIELDS)
     own = spec.model_copy(update={"args": None})
-    template = pod_template(own, setting, "worker", start, sharding(own, setting, "worker"))
+    template = pod_template(own, context, "worker", start, sharding(own, context, "worker"))
     # A pod that was killed or evicted is replaced, and finds the application again. That is no retry.
     rules = [
         {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]},

@@ -9,7 +9,7 @@ from trainyard.client.runs.render.overlay import without_empty
 from trainyard.common.api.job_kinds import JOB_KINDS
 from trainyard.common.api.run import GPU
 from trainyard.common.errors import TrainyardError
-from trainyard.spec.derive.roles import ROLES, only_serves
+from trainyard.spec.derive.roles import ROLES, is_server_role
 from trainyard.spec.run import Role, is_built
 from trainyard.spec.values import quantity_of
 
@@ -147,7 +147,7 @@ def _nodes(roles: dict[str, Data], framework: str) -> Data:
 def _shared(roles: dict[str, Data], framework: Any) -> Data:
     """Takes out of the roles what they all have."""
     present: dict[Any, Data] = {name: role for name, role in roles.items() if role.get("nodes") != 0}
-    has_servers = any(only_serves(framework, name) for name in present)  # they inherit no resources
+    has_servers = any(is_server_role(framework, name) for name in present)  # they inherit no resources
     shared = {}
     for key, value in list(next(iter(present.values()), {}).items()):
         is_same = all(repr(role.get(key)) == repr(value) for role in present.values())  # `repr` minds the order

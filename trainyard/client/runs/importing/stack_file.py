@@ -20,7 +20,7 @@ _HEADER = "# With `defaults: false` a job is exactly what is written. Take that 
 _PLACEHOLDER = re.compile(r'"(?:image|name|claimName|secretName)": "[^"]*?(\$\{?\w+\}?|<[^>"]+>|\{\{.*?\}\})')
 
 
-def imported(file: Path) -> tuple[str, list[str]]:
+def import_manifests(file: Path) -> tuple[str, list[str]]:
     """The text, and what the user should know besides."""
     jobs, runs, notes, problems = dict[str, Any](), dict[str, Any](), list[str](), []
     for value in objects_in(file):

@@ -8,7 +8,7 @@ from trainyard.common.api.run import stem
 
 
 @dataclass(frozen=True)
-class Setting:
+class RenderContext:
     name: str
     namespace: str
     helper_image: str

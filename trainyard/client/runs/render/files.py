@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from trainyard.client.runs.render.commands import literal
-from trainyard.client.runs.render.context import Setting
+from trainyard.client.runs.render.context import RenderContext
 from trainyard.client.runs.render.overlay import without_empty
 from trainyard.common.api.run import ATTEMPT_ANNOTATION, PREPARING_CONTAINER, PULL_CONTAINER, SUPERVISOR_REFERENCE
 from trainyard.pod.api import (
@@ -62,21 +62,21 @@ def _volume_mounts(spec: RunSpec) -> Items:
     return sorted(found, key=lambda mount: mount["name"])
 
 
-def mounts(spec: RunSpec, setting: Setting, has_tools: bool) -> Items:
-    folder = f"{kept_folder(setting.name)}/$(TRAINYARD_ATTEMPT)"
+def mounts(spec: RunSpec, context: RenderContext, has_tools: bool) -> Items:
+    folder = f"{kept_folder(context.name)}/$(TRAINYARD_ATTEMPT)"
     kept = {"name": spec.output or KEPT_VOLUME, "mountPath": KEPT, "subPathExpr": folder}
     return [
         *_volume_mounts(spec),
         *([_SHM_MOUNT, kept] if spec.defaults else []),
-        *([_CODE_MOUNT] if setting.code_object else []),
+        *([_CODE_MOUNT] if context.code_object else []),
         *([_SUPERVISOR_MOUNT] if has_supervisor(spec) else []),
         *([_TOOLS_MOUNT] if has_tools else []),
     ]
 
 
-def volumes(spec: RunSpec, setting: Setting, has_tools: bool) -> Items:
+def volumes(spec: RunSpec, context: RenderContext, has_tools: bool) -> Items:
     on_disk = [
-        *([CODE_VOLUME] if setting.code_object else []),
+        *([CODE_VOLUME] if context.code_object else []),
         *([_SUPERVISOR_MOUNT["name"]] if has_supervisor(spec) else []),
         *([KEPT_VOLUME] if spec.defaults and not spec.output else []),
     ]
@@ -87,13 +87,13 @@ def volumes(spec: RunSpec, setting: Setting, has_tools: bool) -> Items:
         *({"name": volume, "persistentVolumeClaim": {"claimName": volume}} for volume in sorted(claims)),
         *({"name": mount["name"], "emptyDir": {"medium": "Memory"}} for mount in in_memory),
         *({"name": name, "emptyDir": {}} for name in on_disk),
-        *([{"name": _PACKED_MOUNT["name"], "configMap": {"name": setting.code_object}}] if setting.code_object else []),
+        *([{"name": _PACKED_MOUNT["name"], "configMap": {"name": context.code_object}}] if context.code_object else []),
     ]
 
 
-def output_variables(spec: RunSpec, setting: Setting) -> Items:
+def output_variables(spec: RunSpec, context: RenderContext) -> Items:
     if spec.output:
-        folder = f"{literal(output_top(spec, spec.output))}/{output_folder(setting.name)}/$(TRAINYARD_ATTEMPT)"
+        folder = f"{literal(output_top(spec, spec.output))}/{output_folder(context.name)}/$(TRAINYARD_ATTEMPT)"
     elif spec.defaults:
         folder = f"{KEPT}/{OUTPUT}"
     else:
@@ -101,13 +101,13 @@ def output_variables(spec: RunSpec, setting: Setting) -> Items:
     return [_ATTEMPT, {"name": "TRAINYARD_OUTPUT", "value": folder}]
 
 
-def preparation(spec: RunSpec, setting: Setting) -> Items:
+def preparation(spec: RunSpec, context: RenderContext) -> Items:
     """The user's image needs no tools for this, and may run as any user."""
     has_attempt = bool(spec.output or spec.defaults)
     folders = {name: mount for name, mount in sorted(spec.mounts.items()) if mount.folder}
     needed: Items = [
         *([_SUPERVISOR_MOUNT] if has_supervisor(spec) else []),
-        *([_CODE_MOUNT, _PACKED_MOUNT] if setting.code_object else []),
+        *([_CODE_MOUNT, _PACKED_MOUNT] if context.code_object else []),
         *([{"name": spec.output or KEPT_VOLUME, "mountPath": TOP}] if has_attempt else []),
         *(
             {"name": name, "mountPath": f"{OWN_FOLDER}/volumes/{name}", "readOnly": mount.read_only}
@@ -116,8 +116,8 @@ def preparation(spec: RunSpec, setting: Setting) -> Items:
     ]
     orders = {  # a `Preparation`
         "folder": OWN_FOLDER,
-        "name": setting.name,
-        "code": bool(setting.code_object),
+        "name": context.name,
+        "code": bool(context.code_object),
         "keeps": spec.defaults,
         "output": bool(spec.output),
         "resume_from": spec.resume_from,

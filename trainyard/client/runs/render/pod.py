@@ -7,9 +7,9 @@ from typing import Any
 from trainyard.client.federation.render import federation_overlay
 from trainyard.client.runs.render import files
 from trainyard.client.runs.render.commands import literal
-from trainyard.client.runs.render.context import Setting, logins_name, secret_name
+from trainyard.client.runs.render.context import RenderContext, logins_name, secret_name
 from trainyard.client.runs.render.overlay import overlaid, without_empty
-from trainyard.client.runs.render.sharding import Additions
+from trainyard.client.runs.render.sharding import ShardingParts
 from trainyard.client.runs.render.supervision import plan_and_env
 from trainyard.common.api.run import (
     BATCH_INDEX_LABEL,
@@ -51,21 +51,23 @@ class Start:
         return self.words[:1] == [SUPERVISOR]
 
 
-def pod_template(spec: RunSpec, setting: Setting, role: RoleName, start: Start, shard: Additions) -> dict[str, Any]:
+def pod_template(
+    spec: RunSpec, context: RenderContext, role: RoleName, start: Start, shard: ShardingParts
+) -> dict[str, Any]:
     """`spec` is the run as this role has it."""
-    main = _container(spec, setting, role, replace(start, variables=start.variables | shard.variables))
+    main = _container(spec, context, role, replace(start, variables=start.variables | shard.variables))
     if shard.mounts:
         main["volumeMounts"] += shard.mounts
     pod: dict[str, Any] = {
         "initContainers": [
-            *files.preparation(spec, setting),
+            *files.preparation(spec, context),
             *([files.early_pull(main.get("image"))] if start.pulls_early else []),
             *shard.init_containers,
         ],
         "containers": [main],
-        "volumes": [*files.volumes(spec, setting, start.has_tools), *shard.volumes],
-        "affinity": _apart(setting.name) if spec.spread and role != "launcher" else None,
-        "imagePullSecrets": [{"name": logins_name(setting.name)}] if setting.has_logins else [],
+        "volumes": [*files.volumes(spec, context, start.has_tools), *shard.volumes],
+        "affinity": _apart(context.name) if spec.spread and role != "launcher" else None,
+        "imagePullSecrets": [{"name": logins_name(context.name)}] if context.has_logins else [],
         "terminationGracePeriodSeconds": spec.grace and seconds_of(spec.grace),
     }
     for number, path in enumerate(start.host_files):
@@ -79,7 +81,7 @@ def pod_template(spec: RunSpec, setting: Setting, role: RoleName, start: Start, 
     networks = spec.rdma and ",".join(spec.rdma.networks)
     if marks := without_empty({"k8s.v1.cni.cncf.io/networks": networks, MEETS_ANNOTATION: "true" * start.meets}):
         template["metadata"] = {"annotations": marks}
-    for overlay in (federation_overlay(spec, setting), spec.pod, spec.roles[role].pod if role in spec.roles else {}):
+    for overlay in (federation_overlay(spec, context), spec.pod, spec.roles[role].pod if role in spec.roles else {}):
         template = overlaid(template, overlay) if overlay else template
     return template
 
@@ -106,25 +108,25 @@ def _patience(seconds: int) -> files.Items:
     return [{"key": f"node.kubernetes.io/{state}"} | rule for state in ("not-ready", "unreachable")]
 
 
-def _container(spec: RunSpec, setting: Setting, role: RoleName, start: Start) -> dict[str, Any]:
+def _container(spec: RunSpec, context: RenderContext, role: RoleName, start: Start) -> dict[str, Any]:
     # The operator puts them in the pod's Service, which is refused if one has no name.
     ports = [{"name": f"port-{port}", "containerPort": port} for port in dict.fromkeys(spec.ports)]
     if spec.host_network and start.port_name:
-        ports.append({"name": start.port_name, "containerPort": host_port(setting.namespace, setting.name)})
+        ports.append({"name": start.port_name, "containerPort": host_port(context.namespace, context.name)})
     has_taken_args = start.is_supervised and spec.defaults and isinstance(spec.command, list)
     return without_empty(
         {
             "name": spec.container or kind_of(spec),
-            "image": spec.image and setting.images.get(spec.image, spec.image),
+            "image": spec.image and context.images.get(spec.image, spec.image),
             "command": [_text(spec, word) for word in start.words],
             "args": [] if has_taken_args else [_text(spec, word) for word in spec.args or []],
             "terminationMessagePath": ENDING_FILE if start.is_supervised else None,
-            "workingDir": spec.workdir or (CODE if setting.code_object else None),
-            "env": _variables(spec, setting, role, start),
+            "workingDir": spec.workdir or (CODE if context.code_object else None),
+            "env": _variables(spec, context, role, start),
             "ports": ports,
             "resources": _resources(spec),
             "securityContext": {"capabilities": {"add": ["IPC_LOCK"]}} if spec.rdma else None,  # to pin memory
-            "volumeMounts": files.mounts(spec, setting, start.has_tools),
+            "volumeMounts": files.mounts(spec, context, start.has_tools),
         }
     )
 
@@ -133,12 +135,12 @@ def _text(spec: RunSpec, text: str) -> str:
     return literal(text) if spec.defaults else text
 
 
-def _variables(spec: RunSpec, setting: Setting, role: RoleName, start: Start) -> files.Items:
+def _variables(spec: RunSpec, context: RenderContext, role: RoleName, start: Start) -> files.Items:
     def variable(name: str, value: str | Secret) -> dict[str, Any]:
         if isinstance(value, str):
             return {"name": name, "value": _text(spec, value)}
         key = secret_key(role if role in spec.roles and name in spec.roles[role].env else None, name)
-        return {"name": name, "valueFrom": {"secretKeyRef": {"name": secret_name(setting.name), "key": key}}}
+        return {"name": name, "valueFrom": {"secretKeyRef": {"name": secret_name(context.name), "key": key}}}
 
     # CUDA images set this to `all`, which would show a pod the GPUs of others.
     hidden = {"NVIDIA_VISIBLE_DEVICES": "void"} if spec.defaults and not spec.gpus else {}
@@ -151,7 +153,7 @@ def _variables(spec: RunSpec, setting: Setting, role: RoleName, start: Start) ->
         orders = [{"name": PLAN_VARIABLE, "value": literal(json.dumps({k: v for k, v in plan.items() if v}))}]
     given = {**hidden, **start.variables, **{name: value for each in typed for name, value in each.items()}, **env}
     return [
-        *files.output_variables(spec, setting),
+        *files.output_variables(spec, context),
         *(files.field_variable(name, path) for name, path in fields.items() if name not in given),
         *orders,
         # With the defaults off the order matters, since a value may name an earlier variable.

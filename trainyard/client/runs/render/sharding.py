@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from lightkube.utils.quantity import parse_quantity
 
-from trainyard.client.pod_programs import python, under
+from trainyard.client.pod_programs import python_command, shell_command
 from trainyard.client.runs.render.commands import literal
-from trainyard.client.runs.render.context import Setting
+from trainyard.client.runs.render.context import RenderContext
 from trainyard.client.runs.render.files import Items, field_variable
 from trainyard.common.api.run import BATCH_INDEX_LABEL, INDEX_LABEL, PYTHON_REFERENCE, SHARD_CONTAINER
 from trainyard.pod.api import OWN_FOLDER
@@ -22,7 +22,7 @@ _VOLUME = f"{OWN_FOLDER}/volume"
 
 
 @dataclass(frozen=True)
-class Additions:
+class ShardingParts:
     init_containers: Items = field(default_factory=list)
     volumes: Items = field(default_factory=list)
     mounts: Items = field(default_factory=list)
@@ -31,14 +31,14 @@ class Additions:
 
 def with_own_shard(spec: RunSpec, words: list[str]) -> list[str]:
     """For the command that a launcher starts for each rank."""
-    return under("own_shard", *words) if spec.shard else words
+    return shell_command("own_shard", *words) if spec.shard else words
 
 
-def sharding(spec: RunSpec, setting: Setting, role: RoleName) -> Additions:
+def sharding(spec: RunSpec, context: RenderContext, role: RoleName) -> ShardingParts:
     """`spec` is the whole run."""
     kind, pods = kind_of(spec), training_pods(spec)
     if (shard := spec.shard) is None or role not in pods:
-        return Additions()
+        return ShardingParts()
     settings = shard.model_dump(include={"volume", "folder", "by", "pattern", "header"}) | {
         "top": _VOLUME,
         "parts": _PARTS["mountPath"],
@@ -56,7 +56,7 @@ def sharding(spec: RunSpec, setting: Setting, role: RoleName) -> Additions:
     layout = {
         "name": SHARD_CONTAINER,
         "image": PYTHON_REFERENCE,
-        "command": [literal(word) for word in python("shard", json.dumps(settings))],
+        "command": [literal(word) for word in python_command("shard", json.dumps(settings))],
         "env": identity,
         "volumeMounts": mounts,
     }
@@ -64,15 +64,15 @@ def sharding(spec: RunSpec, setting: Setting, role: RoleName) -> Additions:
     containers: Items = [layout]
     if shard.local_copy:
         as_root = {"securityContext": {"runAsUser": 0, "runAsNonRoot": False}}  # the kubelet makes the folder for root
-        holding = {"name": "trainyard-lease", "image": setting.helper_image, "restartPolicy": "Always"}
+        holding = {"name": "trainyard-lease", "image": context.helper_image, "restartPolicy": "Always"}
         holding_more = {
-            "command": [literal(word) for word in under("lease")],
+            "command": [literal(word) for word in shell_command("lease")],
             "env": identity,
             "volumeMounts": [_COPIES],
         }
         containers = [holding | holding_more | as_root, layout | as_root]
-        folder = {"path": f"{STORAGE_ROOT}/.copies/{setting.namespace}", "type": "DirectoryOrCreate"}
+        folder = {"path": f"{STORAGE_ROOT}/.copies/{context.namespace}", "type": "DirectoryOrCreate"}
         volumes.append({"name": _COPIES["name"], "hostPath": folder})
     first = f"{_PARTS['mountPath']}/0"
     variables = {"TRAINYARD_SHARD": first, "TRAINYARD_SHARD_LIST": f"{first}.txt"}
-    return Additions(containers, volumes, [mount | {"readOnly": True} for mount in mounts], variables)
+    return ShardingParts(containers, volumes, [mount | {"readOnly": True} for mount in mounts], variables)

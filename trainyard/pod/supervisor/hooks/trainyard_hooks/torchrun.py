@@ -66,16 +66,16 @@ def _go_on_as_this_rank(entrypoint: Any, arguments: list[Any]) -> Any:
 def _fitted(config: Any) -> Any:
     """Keeps the launcher's own settings, but for where the ranks meet and how many they are."""
     ranks = fitted_ranks("torchrun", config.max_nodes, config.nproc_per_node)
-    meeting, pods = GROUP["meeting"], GROUP["pods"]
+    rendezvous, pods = GROUP["meeting"], GROUP["pods"]
     settings = {key: value for key, value in config.rdzv_configs.items() if key.endswith("timeout")}
     if GROUP["elastic"]:
-        least, _, most = meeting["PET_NNODES"].partition(":")
+        least, _, most = rendezvous["PET_NNODES"].partition(":")
         changes = {"min_nodes": int(least), "max_nodes": int(most or least), "rdzv_backend": "c10d"}
-        changes.update(rdzv_endpoint=meeting["PET_RDZV_ENDPOINT"], max_restarts=int(meeting["PET_MAX_RESTARTS"]))
+        changes.update(rdzv_endpoint=rendezvous["PET_RDZV_ENDPOINT"], max_restarts=int(rendezvous["PET_MAX_RESTARTS"]))
     else:
-        settings["rank"] = int(meeting["PET_NODE_RANK"])
+        settings["rank"] = int(rendezvous["PET_NODE_RANK"])
         changes = {"min_nodes": pods, "max_nodes": pods, "rdzv_backend": "static"}
-        changes["rdzv_endpoint"] = f"{meeting['PET_MASTER_ADDR']}:{meeting['PET_MASTER_PORT']}"
+        changes["rdzv_endpoint"] = f"{rendezvous['PET_MASTER_ADDR']}:{rendezvous['PET_MASTER_PORT']}"
     # `--standalone` makes up another id in each pod.
     return dataclasses.replace(config, nproc_per_node=ranks, run_id="none", rdzv_configs=settings, **changes)
 
