@@ -1,1 +1,1 @@
-"""What runs in the cluster beside training, and the volumes' objects. Pure functions of the site."""
+"""The add-ons that run in the cluster beside training: their Kubernetes objects, and when they are ready."""

@@ -15,7 +15,7 @@ from trainyard.spec.project import Project
 NPU_LABEL = f"{DOMAIN}/npus"
 _NAME, _NAMESPACE = "ascend-device-plugin", "kube-system"
 _DRIVER, _LOGS = "/usr/local/Ascend/driver", "/var/log/mindx-dl/devicePlugin"
-# It looks for its tables in these places, and refuses files that others may write to.
+# The plugin looks for its JSON tables in these places, and refuses files that others may write to.
 _START = f"""
 install --mode=550 /plugin/device-plugin /usr/local/bin/
 find /plugin -maxdepth 1 -name '*.json' -exec install --mode=440 --target-directory=/usr/local {{}} +
@@ -26,21 +26,24 @@ exec device-plugin -logFile={_LOGS}/devicePlugin.log
 
 
 def files_of(platform: PlatformSpec, project: Project) -> dict[str, Path]:
+    """Returns the paths of the vendor's files that `ascend` names, by their keys in the stack file."""
     named = platform.cluster.ascend.files() if platform.cluster.ascend else {}
     return {key: project.root / Path(text).expanduser() for key, text in named.items()}
 
 
 def vendor_files(platform: PlatformSpec, project: Project) -> dict[str, dict[str, str]]:
+    """Returns the name and a hash of each of the vendor's files."""
     return {key: {"name": file.name, "key": _digest(file)} for key, file in files_of(platform, project).items()}
 
 
 @functools.cache
 def _digest(file: Path) -> str:
-    """Empty for a file that has gone, which a removal or `destroy` does not need."""
+    """Returns the file's hash, or "" if it is missing: removing a host and `destroy` do not need the file."""
     return sha256_of(file)[:16] if file.is_file() else ""
 
 
 def ascend_plugin(platform: PlatformSpec, project: Project) -> Addon:
+    """Returns the add-on that offers the hosts' NPUs to the kubelet."""
     folders = {
         "sockets": "/var/lib/kubelet/device-plugins",
         "pod-resources": "/var/lib/kubelet/pod-resources",
@@ -58,7 +61,7 @@ def ascend_plugin(platform: PlatformSpec, project: Project) -> Addon:
             {
                 "name": "TRAINYARD_PLUGIN",
                 "value": vendor_files(platform, project)["device_plugin"]["key"],
-            },  # to restart it
+            },  # a new hash restarts the pod
         ],
         "securityContext": {"privileged": True},
         "volumeMounts": [

@@ -17,7 +17,7 @@ _SOCKETS = "/var/lib/kubelet/device-plugins"
 
 
 def sharing_of(host: Host) -> str:
-    """Hosts that share their GPUs in the same way have a plugin in common. Empty for whole GPUs."""
+    """Returns a name for how the host shares its GPUs, or "" for whole GPUs. Each name gets its own DaemonSet."""
     nvidia = host.nvidia
     parts = [f"mig-{_mig_strategy(nvidia)}"] if nvidia.mig else []
     parts += [f"slices-{nvidia.time_slices}"] if nvidia.time_slices > 1 else []
@@ -29,9 +29,10 @@ def _mig_strategy(nvidia: Nvidia) -> str:
 
 
 def device_plugin(platform: PlatformSpec) -> Addon:
-    ways = {"": Nvidia()} | {sharing_of(host): host.nvidia for host in platform.hosts.values() if sharing_of(host)}
+    """Returns the add-on: the RuntimeClass `nvidia`, and one DaemonSet for each way of sharing GPUs."""
+    modes = {"": Nvidia()} | {sharing_of(host): host.nvidia for host in platform.hosts.values() if sharing_of(host)}
     objects = [kinds.RUNTIME_CLASS.new("nvidia", handler="nvidia")]
-    objects += [value for sharing, nvidia in sorted(ways.items()) for value in _plugin(sharing, nvidia)]
+    objects += [value for sharing, nvidia in sorted(modes.items()) for value in _plugin(sharing, nvidia)]
     gpus = {name: count for name in platform.in_service() if (count := platform.hosts[name].offered_gpus)}
     return Addon(_NAME, [DEVICE_PLUGIN], objects, gpus=gpus)
 
@@ -40,28 +41,28 @@ def _plugin(sharing: str, nvidia: Nvidia) -> list[Object]:
     name = f"{_NAME}-{sharing}" if sharing else _NAME
     settings = {
         "DEVICE_DISCOVERY_STRATEGY": "nvml",
-        # For NVIDIA's runtime, which gives the plugin the device files by these.
+        # NVIDIA's runtime reads these to decide which device files the plugin gets.
         "NVIDIA_VISIBLE_DEVICES": "all",
         "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
         **({"CONFIG_FILE": "/etc/plugin/config.json"} if sharing else {}),
         **({"NVIDIA_MIG_MONITOR_DEVICES": "all"} if nvidia.mig else {}),
     }
-    # Only with SYS_ADMIN is it given the devices by which it watches MIG instances.
-    rights = {"add": ["SYS_ADMIN"]} if nvidia.mig else {"drop": ["ALL"]}
+    # The plugin needs SYS_ADMIN to get the devices through which it watches MIG instances.
+    capabilities = {"add": ["SYS_ADMIN"]} if nvidia.mig else {"drop": ["ALL"]}
     container: dict[str, Any] = {
         "name": _NAME,
         "image": reference(DEVICE_PLUGIN),
         "env": [{"name": key, "value": value} for key, value in settings.items()],
-        "securityContext": {"allowPrivilegeEscalation": bool(nvidia.mig), "capabilities": rights},
+        "securityContext": {"allowPrivilegeEscalation": bool(nvidia.mig), "capabilities": capabilities},
         "volumeMounts": [
             {"name": "sockets", "mountPath": _SOCKETS},
             {"name": "driver", "mountPath": "/driver-root", "readOnly": True},
         ],
     }
-    chosen = {"key": SHARING_LABEL} | (
+    requirement = {"key": SHARING_LABEL} | (
         {"operator": "In", "values": [sharing]} if sharing else {"operator": "DoesNotExist"}
     )
-    terms = {"nodeSelectorTerms": [{"matchExpressions": [chosen]}]}
+    terms = {"nodeSelectorTerms": [{"matchExpressions": [requirement]}]}
     pod: dict[str, Any] = {
         "automountServiceAccountToken": False,
         "hostNetwork": True,  # it uses no network, and so need not wait for one

@@ -1,4 +1,4 @@
-"""The pod network."""
+"""Flannel, which provides the pod network."""
 
 import json
 
@@ -12,11 +12,12 @@ _NAME, _NAMESPACE = "flannel", "kube-flannel"
 
 
 def flannel(platform: PlatformSpec) -> Addon:
+    """Returns the add-on that runs Flannel with VXLAN on every node."""
     network = {"Network": platform.cluster.pod_subnet, "Backend": {"Type": "vxlan"}}
     container = {
         "name": _NAME,
         "image": reference(FLANNEL),
-        # The interface of the declared address, which need not be that of the default route.
+        # Use the interface that has the declared address. The default route may use another.
         "args": ["--kube-subnet-mgr", "--ip-masq", "--iface=$(HOST_IP)"],
         "env": [
             field_variable("POD_NAME", "metadata.name"),

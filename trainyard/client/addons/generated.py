@@ -1,4 +1,4 @@
-"""CRDs, roles and webhooks. They are too large for Pulumi's state, which holds only their recipes' keys."""
+"""Operators' CRDs, roles and webhooks. They are too large for Pulumi's state, which holds only their recipes' keys."""
 
 from collections.abc import Callable
 
@@ -16,10 +16,12 @@ _READERS: list[tuple[Recipe, Callable[[], list[Object]]]] = [
 
 
 def manifest_recipes(keys: str) -> list[Recipe]:
+    """Returns the manifest recipes with these keys, which are separated by spaces."""
     return [recipe for recipe, _ in _READERS if keys and recipe.key in keys.split()]
 
 
 def generated_objects(keys: str, build: Build) -> list[Object]:
+    """Builds the manifest recipes with these keys, and returns their objects."""
     for recipe in (wanted := manifest_recipes(keys)):
         build(recipe)
     return [value for recipe, read in _READERS if recipe in wanted for value in read()]

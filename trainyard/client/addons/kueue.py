@@ -1,4 +1,4 @@
-"""Kueue, which decides whose turn it is. It sees only the Workloads that trainyard's controller makes."""
+"""Kueue, which admits runs within their teams' quotas. It sees only the Workloads that trainyard's controller makes."""
 
 from trainyard.client.addons.managers import Manager
 from trainyard.client.addons.parts import Addon
@@ -13,7 +13,7 @@ KUEUE_MANAGER = Manager(
     group="kueue.x-k8s.io",
     settings={
         "apiVersion": "config.kueue.x-k8s.io/v1beta2",
-        # It would evict every run after half an hour, since nobody tells it that the pods are ready.
+        # Nothing tells Kueue that the pods are ready, so waiting for them would evict every run after half an hour.
         "featureGates": {"DisableWaitForPodsReady": True, "VisibilityOnDemand": False},
     },
     service="kueue-webhook-service",
@@ -25,4 +25,5 @@ KUEUE_MANAGER = Manager(
 
 
 def kueue(platform: PlatformSpec) -> Addon:
+    """Returns the add-on that runs Kueue's manager."""
     return Addon("kueue", [KUEUE], KUEUE_MANAGER.objects(platform), generated=KUEUE_MANIFESTS.key)

@@ -1,4 +1,4 @@
-"""Kueue, Trainer and JobSet are all built in one way: a manager with webhooks, which makes its own certificate."""
+"""What Kueue, Trainer and JobSet have in common: a controller manager with webhooks that makes its own certificate."""
 
 import json
 from dataclasses import dataclass
@@ -24,13 +24,15 @@ _SETTINGS = "/etc/manager"
 
 @dataclass(frozen=True)
 class Manager:
+    """Describes how one controller manager is deployed."""
+
     name: str
-    """Also its program's."""
+    """The name of its Deployment, and of its program."""
     namespace: str
     image: Image
     manifests: OperatorManifests
     group: str
-    """Only webhooks for this API group are installed. Those for pods and Jobs would put it in everybody's way."""
+    """Only webhooks for this API group are installed. Those for pods and Jobs would affect every workload."""
     settings: Object
     # The program has these names built in.
     service: str
@@ -38,11 +40,12 @@ class Manager:
     validating: str
     mutating: str
     converted: tuple[str, ...] = ()
-    """The CRDs, by their plurals, in which it waits to put its certificate."""
+    """The plural names of the CRDs that need a conversion webhook: the manager waits to put its certificate there."""
 
     def objects(self, platform: PlatformSpec) -> list[Object]:
+        """Returns the manager's Deployment, with its namespace, service account, Secret, settings and Service."""
         name, namespace = self.name, self.namespace
-        # With one replica there is nobody to elect, and a lost lease would end it whenever the API server is away.
+        # One replica needs no leader election, and a lost lease would stop it whenever the API server is down.
         text = json.dumps(
             {"kind": "Configuration", "leaderElection": {"leaderElect": False}, "metrics": {"bindAddress": "0"}}
             | self.settings
@@ -72,14 +75,14 @@ class Manager:
             *service_account(
                 name, namespace, kinds.ROLE.new(name, namespace, rules=[rule("", "secrets", "get list watch update")])
             ),
-            kinds.SECRET.new(self.secret, namespace),  # it fills that
+            kinds.SECRET.new(self.secret, namespace),  # the manager fills it
             kinds.CONFIG_MAP.new(name, namespace, data={"settings.json": text}),
             kinds.SERVICE.new(self.service, namespace, spec={"selector": {NAME_LABEL: name}, "ports": ports}),
             workload(kinds.DEPLOYMENT, name, namespace, pod, replicas=1, strategy={"type": "Recreate"}),
         ]
 
     def generated_objects(self) -> list[Object]:
-        """`manifests` must have been built."""
+        """Returns the CRDs, the ClusterRole and the webhooks. `manifests` must have been built."""
         objects: list[Object] = json.loads((self.manifests.folder / "manifests.json").read_text())
         names = {kinds.CLUSTER_ROLE: self.name, kinds.WEBHOOKS: self.validating, kinds.MUTATING_WEBHOOKS: self.mutating}
         service = {"name": self.service, "namespace": self.namespace}

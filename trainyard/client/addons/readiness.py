@@ -1,4 +1,4 @@
-"""What keeps an applied object from being of use."""
+"""Checks of whether an add-on's objects are ready, and why they are not."""
 
 from collections.abc import Mapping
 
@@ -17,6 +17,7 @@ _TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 
 
 def is_ready(live: Object) -> bool:
+    """Returns whether a CRD, PersistentVolume, claim, Deployment or DaemonSet is ready."""
     status, kind = live.get("status", {}), Kind.of(live)
     if kind == kinds.DEFINITION:
         return condition(live, "Established") is not None
@@ -31,18 +32,18 @@ def is_ready(live: Object) -> bool:
     return all(status.get(count, 0) == wanted for count in counts)
 
 
-def _is_ready_in_service(daemons: Object, pods: list[Pod], away: set[str]) -> bool:
-    """A lost host, or one in maintenance, is not waited for."""
-    status, generation = daemons.get("status", {}), daemons["metadata"]["annotations"][_TEMPLATE_GENERATION]
-    if status.get("observedGeneration") != daemons["metadata"]["generation"]:
+def _is_ready_in_service(daemon_set: Object, pods: list[Pod], away: set[str]) -> bool:
+    """Returns whether a DaemonSet is ready on every node but those in `away`, which are lost or cordoned."""
+    status, generation = daemon_set.get("status", {}), daemon_set["metadata"]["annotations"][_TEMPLATE_GENERATION]
+    if status.get("observedGeneration") != daemon_set["metadata"]["generation"]:
         return False
-    excused = {pod.node or _meant_for(pod) for pod in pods} & away
+    skipped = {pod.node or _target_node(pod) for pod in pods} & away
     current = (pod for pod in pods if pod.labels.get("pod-template-generation") == generation)
     ready = {pod.node for pod in current if condition(pod.data, "Ready")}
-    return bool(len(ready | excused) >= status["desiredNumberScheduled"])
+    return bool(len(ready | skipped) >= status["desiredNumberScheduled"])
 
 
-def _meant_for(daemon: Pod) -> str:
+def _target_node(daemon: Pod) -> str:
     required = daemon.data["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
     return str(required["nodeSelectorTerms"][0]["matchFields"][0]["values"][0])
 
@@ -52,6 +53,7 @@ def _is_away(node: Object) -> bool:
 
 
 def object_not_ready_reason(kube: Kube, value: Object) -> str | None:
+    """Returns why an applied object is not ready, or None if it is."""
     live = kube.current(value)
     if live and is_ready(live):
         return None
@@ -64,13 +66,12 @@ def object_not_ready_reason(kube: Kube, value: Object) -> str | None:
     for pod in pods:
         if any(container["restartCount"] for container in pod.containers):
             return f"{pod.name} keeps failing. See `kubectl logs -p -n {value['metadata']['namespace']} {pod.name}`"
-    not_ready_reason = pending_reason(pods, {}, [])
-    return (
-        not_ready_reason.message if not_ready_reason and not_ready_reason.lasting else f"waiting for {title_of(value)}"
-    )
+    reason = pending_reason(pods, {}, [])
+    return reason.message if reason and reason.lasting else f"waiting for {title_of(value)}"
 
 
 def devices_not_ready_reason(kube: Kube, declared: Mapping[str, int], resource: str) -> str | None:
+    """Returns which node offers fewer devices than declared, or None if none does. Lost nodes are skipped."""
     nodes = ClusterCache(kube).nodes() if declared else {}
     for name, count in declared.items():
         if (offered := offered_gpus(node := nodes.get(name, {}), resource)) < count and not (node and is_lost(node)):

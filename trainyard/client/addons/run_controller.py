@@ -31,6 +31,7 @@ _ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 
 
 def run_controller(platform: PlatformSpec) -> Addon:
+    """Returns the add-on that runs trainyard's controller, with the `Run` CRD and the controller's permissions."""
     rules = [
         rule(DOMAIN, "runs", "get list watch"),
         rule(DOMAIN, "runs/status runs/finalizers", "update"),
@@ -52,7 +53,7 @@ def run_controller(platform: PlatformSpec) -> Addon:
         "securityContext": UNPRIVILEGED,
         "resources": {"requests": {"cpu": "20m", "memory": "64Mi"}},
         **probes({"tcpSocket": {"port": PORT}}),
-        # It must fail for two minutes, since a host that is busy with training answers late.
+        # Restart only after two minutes of failures, since a host that is busy with training answers late.
         "livenessProbe": {"httpGet": {"path": HEALTH_PATH, "port": PORT}, "timeoutSeconds": 10, "failureThreshold": 12},
     }
     settings = proxy_settings(platform) | {
@@ -71,15 +72,15 @@ def run_controller(platform: PlatformSpec) -> Addon:
         {"name": SETTINGS_VARIABLE, "value": json.dumps(settings)},
         field_variable(HOST_VARIABLE, "status.hostIP"),
     ]
-    # The kubelet makes the folder for root.
-    handover = with_store | {
+    # The kubelet creates the folder as root, so an init container gives it to the controller's user.
+    chown_store = with_store | {
         "name": "own-store",
         "command": ["install", "--directory", "--mode=700", f"--owner={UNPRIVILEGED['runAsUser']}", FOLDER],
         "securityContext": {"runAsUser": 0},
     }
     pod = on_control_host(platform) | {
         "serviceAccountName": _NAME,
-        "initContainers": [handover],
+        "initContainers": [chown_store],
         "containers": [container],
         "volumes": [
             host_path("store", FOLDER)

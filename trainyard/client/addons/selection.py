@@ -1,4 +1,4 @@
-"""Which add-ons a site gets."""
+"""Which add-ons a stack's cluster gets."""
 
 from dataclasses import replace
 
@@ -17,6 +17,7 @@ from trainyard.spec.project import Project
 
 
 def addons_of(platform: PlatformSpec, project: Project) -> list[Addon]:
+    """Returns the platform's add-ons. An existing cluster gets none unless the stack file sets `addons`."""
     if platform.hosts:
         has_gpus = any(host.gpus for host in platform.hosts.values())
         return [
@@ -38,6 +39,6 @@ def addons_of(platform: PlatformSpec, project: Project) -> list[Addon]:
 
 
 def _for_existing_cluster(addon: Addon, repository: str) -> Addon:
-    """How its nodes run containers is the cluster's own affair."""
+    """Points the add-on's images at `repository`, and drops its RuntimeClass: the cluster manages its own runtimes."""
     objects = [with_repository(value, repository) for value in addon.objects if Kind.of(value) != RUNTIME_CLASS]
     return replace(addon, objects=objects)

@@ -1,4 +1,4 @@
-"""Kubeflow Trainer v2 and JobSet, in the training-operator's place."""
+"""Kubeflow Trainer v2 and JobSet, the alternative to the training-operator."""
 
 from trainyard.client.addons.managers import Manager
 from trainyard.client.addons.parts import OPERATOR_ADDON, Addon
@@ -34,5 +34,6 @@ TRAINER_MANAGERS = (
 
 
 def trainer(platform: PlatformSpec) -> Addon:
+    """Returns the add-on that runs the managers of Trainer and JobSet."""
     objects = [value for manager in TRAINER_MANAGERS for value in manager.objects(platform)]
     return Addon(OPERATOR_ADDON, [TRAINER, DEBIAN], objects, " ".join(each.manifests.key for each in TRAINER_MANAGERS))

@@ -30,7 +30,8 @@ _NAME, _NAMESPACE = "training-operator", "kubeflow"
 _CERTIFICATES = "training-operator-webhook-cert"
 _WEBHOOKS = "validator.training-operator.kubeflow.org"
 
-# The stock one needs Alpine's nslookup, polls every 2 s, and gives up on a master that pulls a large image.
+# Replaces the operator's default init container, which needs Alpine's nslookup, polls every 2 s, and gives up on
+# a master that pulls a large image.
 _WAIT_FOR_MASTER = {
     "name": "init-pytorch",
     "image": HELPER_REFERENCE,
@@ -40,6 +41,7 @@ _WAIT_FOR_MASTER = {
 
 
 def training_operator(platform: PlatformSpec) -> Addon:
+    """Returns the add-on that runs the training-operator."""
     container = {
         "name": _NAME,
         "image": reference(OPERATOR),
@@ -73,7 +75,7 @@ def training_operator(platform: PlatformSpec) -> Addon:
 
 
 def generated_objects() -> list[Object]:
-    """The CRDs, the role and the webhooks. `OPERATOR_MANIFESTS` must have been built."""
+    """Returns the CRDs, the ClusterRole and the webhooks. `OPERATOR_MANIFESTS` must have been built."""
     objects: list[Object] = json.loads((OPERATOR_MANIFESTS.folder / "manifests.json").read_text())
     for value in objects:
         if Kind.of(value) == kinds.CLUSTER_ROLE:

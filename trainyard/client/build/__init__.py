@@ -1,1 +1,1 @@
-"""Programs and images, built from pinned packages and cached for each user."""
+"""Builds programs and images from pinned packages, caches them for each user, and pushes images to registries."""

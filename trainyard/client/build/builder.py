@@ -28,11 +28,14 @@ _LINES_SHOWN = 25
 
 
 def builds_here(sources: Sources) -> bool:
+    """Returns whether this machine builds: no `builder` is set, and it is x86-64 Linux with root and the tools."""
     is_able = (os.uname().sysname, os.uname().machine, os.geteuid()) == ("Linux", "x86_64", 0)
     return not sources.builder and is_able and all(map(find_program, ["buildah", "gcc", "mmdebstrap"]))
 
 
 def build_for(stack_name: str, sources: Sources, report: Report) -> Build:
+    """Returns the function that builds the stack's artifacts, on this machine or on one of the stack's hosts."""
+
     def build(recipe: Recipe) -> Path:
         if not (recipe.folder.is_dir() or sources.apt or sources.proxy) and is_bundled():
             raise TrainyardError(
@@ -53,6 +56,7 @@ class _Builder:
     report: Report
 
     def fetch(self, recipe: Recipe, out: Path) -> None:
+        """Builds the recipe on the host, and unpacks the artifact into `out`."""
         platform, sources = self.stack.platform, self.stack.platform.cluster.sources
         (route := Route(platform, self.stack.project)).open()
         cache = f"{platform.hosts[self.host].data_root or '/var/cache/trainyard'}/builds"
@@ -61,20 +65,22 @@ class _Builder:
         with tempfile.TemporaryFile() as sent, tempfile.NamedTemporaryFile(dir=out.parent) as built:
             remote_build.pack(recipe, sources, {"settings": _settings(sources)}, sent)
             sent.seek(0)
-            status, said = self._converse([*route.login(self.host), command], f"{password}parcel\n", sent, built)
+            status, errors = self._run_ssh([*route.login(self.host), command], f"{password}parcel\n", sent, built)
             if status == SSH_FAILED:
-                raise TrainyardError(route.explain(self.host, f"Failed to connect to the host: {said}"))
+                raise TrainyardError(route.explain(self.host, f"Failed to connect to the host: {errors}"))
             if status != 0:
-                raise TrainyardError(route.explain(self.host, said) if said.startswith(("sudo", "Sorry")) else said)
+                raise TrainyardError(
+                    route.explain(self.host, errors) if errors.startswith(("sudo", "Sorry")) else errors
+                )
             run("tar", "-x", "-o", "-f", built.name, "-C", out, timeout=BUILD_SECONDS)
 
-    def _converse(self, words: list[str], first: str, sent: IO[bytes], built: IO[bytes]) -> tuple[int, str]:
-        """The password goes through a pipe, and never to a disk."""
-        said = []
+    def _run_ssh(self, words: list[str], preamble: str, sent: IO[bytes], built: IO[bytes]) -> tuple[int, str]:
+        """Runs ssh, and returns its status and last error lines. The password goes through a pipe, never to a disk."""
+        errors = []
         with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=built, stderr=subprocess.PIPE) as ssh:
             assert ssh.stdin
-            with suppress(BrokenPipeError), ssh.stdin:  # it then says why
-                ssh.stdin.write(first.encode())
+            with suppress(BrokenPipeError), ssh.stdin:  # if ssh has ended, its stderr says why
+                ssh.stdin.write(preamble.encode())
                 shutil.copyfileobj(sent, ssh.stdin)
             # A build reports every 20 s, and ssh itself notices a host that has gone.
             for line in (raw.decode(errors="replace").rstrip() for raw in ssh.stderr or []):
@@ -84,12 +90,12 @@ class _Builder:
                 if line.startswith(remote_build.PROGRESS):
                     self.report(f"{self.host}: {line.removeprefix(remote_build.PROGRESS)}")
                 else:
-                    said.append(line)
-        return ssh.returncode, "\n".join(said[-_LINES_SHOWN:])
+                    errors.append(line)
+        return ssh.returncode, "\n".join(errors[-_LINES_SHOWN:])
 
 
 def _builder_of(stack_name: str, sources: Sources, report: Report) -> _Builder | None:
-    """A `Run` in somebody's own program has no stack file."""
+    """Returns the host that builds, or None to build here. A `Run` in a user's own program has no stack file."""
     if builds_here(sources) or not (file := Project.current().stack_file(stack_name)).is_file():
         return None
     platform = (stack := load_stack(file, only_platform=True)).platform

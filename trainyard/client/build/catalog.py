@@ -27,6 +27,7 @@ IMAGES = SHIPPED / "images"
 
 
 def reference(image: Image) -> str:
+    """Returns the image's reference in the cluster's registry. Its tag is the recipe's key."""
     return f"{REPOSITORY}/{image.repository}:{image.key}"
 
 
@@ -39,6 +40,7 @@ def _jars(name: str, folder: Path) -> JarArchive:
 
 
 def inputs_in(folder: Path) -> dict[str, Recipe]:
+    """Returns the inputs of an image's folder: `conda` for a `conda.lock`, and NAME for each `NAME/maven.lock`."""
     conda: dict[str, Recipe] = {"conda": _conda(folder)} if (folder / "conda.lock").is_file() else {}
     below = (lock.parent for lock in sorted(folder.glob("*/maven.lock")))
     return conda | {each.name: _jars(f"{folder.name}-{each.name}", each) for each in below}
@@ -105,16 +107,20 @@ HostArchive = ProgramArchive | ImageArchive | JarArchive | TopLayer
 
 
 def kubernetes_version(minor: str) -> str:
+    """Returns the full version that is pinned for a minor version of Kubernetes."""
     return VERSIONS[_KUBERNETES_FOLDERS[minor]]
 
 
 def kubernetes_image(program: str, minor: str) -> Image:
+    """Returns the image of one of Kubernetes' programs, such as kube-proxy."""
     packages = _conda(IMAGES / _KUBERNETES_FOLDERS[minor])
     return Image(f"{program}-image", IMAGES / "kubernetes", DEBIAN, {"kubernetes": packages}, {"PROGRAM": program})
 
 
 @functools.cache
 def host_archives(minor: str, with_gpus: bool) -> dict[str, HostArchive]:
+    """Returns the archives of programs and images that make a host a Kubernetes node, by name."""
+
     def images(*programs: str) -> dict[str, Image]:
         return {f"{REPOSITORY}/{name}:v{kubernetes_version(minor)}": kubernetes_image(name, minor) for name in programs}
 
@@ -136,6 +142,7 @@ def host_archives(minor: str, with_gpus: bool) -> dict[str, HostArchive]:
 
 
 def archives_of(platform: PlatformSpec) -> dict[str, HostArchive]:
+    """Returns every archive that the platform's hosts need, by name."""
     archives = host_archives(platform.cluster.kubernetes, any(host.gpus for host in platform.hosts.values()))
     has_hdfs = any(volume.kind == "hdfs" for volume in platform.deployed_volumes().values())
     return archives | ({"hadoop": HADOOP} if has_hdfs else {}) | (yarn_archives() if own_yarn(platform) else {})
@@ -143,6 +150,7 @@ def archives_of(platform: PlatformSpec) -> dict[str, HostArchive]:
 
 @functools.cache
 def yarn_archives() -> dict[str, HostArchive]:
+    """Returns the archives that YARN's hosts need, by name."""
     spark = _image("spark", **inputs_in(IMAGES / "spark"))
     return {"yarn": _jars("yarn", IMAGES / "yarn"), "spark": TopLayer("spark-layer", spark)}
 

@@ -26,7 +26,7 @@ _CUDA = "12.9"
 
 @dataclass(frozen=True)
 class CondaEnvironment(Recipe):
-    """Lies in `env/`, with its paths set for `/opt/conda`."""
+    """Installs a lock file's packages into `env/`, with their paths set for `/opt/conda`."""
 
     lock: Path
 
@@ -46,7 +46,7 @@ class CondaEnvironment(Recipe):
 
 @dataclass(frozen=True)
 class SolvedEnvironment(Recipe):
-    """That of a user's environment.yml. It lies in `env/`, with its paths set for `/opt/environment`."""
+    """Solves a user's environment.yml and installs it into `env/`, with its paths set for `/opt/environment`."""
 
     specs: tuple[str, ...]
     channels: tuple[str, ...]
@@ -59,8 +59,8 @@ class SolvedEnvironment(Recipe):
         forge = mirrors.conda or CHANNEL
         # Anaconda's own channel needs a licence. A mirror has the other channels beside conda-forge.
         others = (each for each in self.channels if each not in ("defaults", "nodefaults"))
-        beside = f"{forge.rstrip('/').rpartition('/')[0]}/" if mirrors.conda else ""
-        channels = [forge if each == CHANNEL else each if "://" in each else beside + each for each in others]
+        mirror_root = f"{forge.rstrip('/').rpartition('/')[0]}/" if mirrors.conda else ""
+        channels = [forge if each == CHANNEL else each if "://" in each else mirror_root + each for each in others]
         system = _TARGET_SYSTEM | ({"__cuda": _CUDA} if self.has_gpus else {})
         records = _solve(list(self.specs), list(dict.fromkeys([*channels, forge])), system, "the environment")
         _install(records, out, "/opt/environment", forge)
@@ -101,7 +101,7 @@ def _record(channel: str, file: str, sha256: str) -> "RepoDataRecord":
 
 
 def write_lock(folder: Path, mirrors: Sources) -> Path:
-    """Solves the folder's `conda.txt` for Linux on x86-64."""
+    """Solves the folder's `conda.txt` for Linux on x86-64, writes `conda.lock`, and returns its path."""
     import rattler
 
     wanted = folder / "conda.txt"

@@ -13,7 +13,7 @@ _LEFT_OUT = ("/usr/share/man/*", "/usr/share/info/*", "/usr/share/locale/*", "/u
 
 
 def archives(mirrors: Sources) -> tuple[str | None, str | None]:
-    """The main and the security archive: the stack's mirrors, else those that this machine's apt uses."""
+    """Returns the URLs of the main and the security archive: the stack's mirrors, else those of this machine's apt."""
     if mirrors.apt:
         return mirrors.apt.rstrip("/"), mirrors.apt_security and mirrors.apt_security.rstrip("/")
     try:
@@ -28,7 +28,7 @@ def archives(mirrors: Sources) -> tuple[str | None, str | None]:
 
 @dataclass(frozen=True)
 class DebianRoot(Recipe):
-    """Lies in `root/`. Debian keeps no old versions, so its signed index stands in for pinned hashes."""
+    """Installs Debian into `root/`. Debian keeps no old versions, so its signed index replaces pinned hashes."""
 
     packages: tuple[str, ...]
     suite: ClassVar[str] = SUITE

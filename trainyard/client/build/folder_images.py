@@ -1,4 +1,4 @@
-"""The image that a folder in `images/` stands for."""
+"""Turns a folder in `images/` into the recipe of its image."""
 
 import re
 from pathlib import Path
@@ -23,10 +23,10 @@ _OWN_INPUTS: dict[Path, dict[str, Recipe]] = {
 
 
 def folder_image(project: Project, name: str, above: tuple[str, ...] = ()) -> Image:
-    """A run's image from `images/NAME`.
+    """Returns the recipe of a run's image from the folder `images/NAME`.
 
-    A `conda.lock` beside the Containerfile is its input `conda`, and a `NAME/maven.lock` its input NAME.
-    `ARG BASE=OTHER` builds it on another folder's.
+    A `conda.lock` beside the Containerfile becomes the input `conda`, and `SUB/maven.lock` the input SUB.
+    `ARG BASE=OTHER` builds it on the image of `images/OTHER`. `above` lists the images built on it, to find cycles.
     """
     if name in above:
         raise TrainyardError(
@@ -35,7 +35,7 @@ def folder_image(project: Project, name: str, above: tuple[str, ...] = ()) -> Im
     folder = project.find("images", name)
     if folder is None:
         raise TrainyardError(f"There is no folder images/{name}.")
-    if name in ADDON_IMAGES:  # one name, one image: they share a registry
+    if name in ADDON_IMAGES:  # runs and add-ons share a registry, so a name must mean one image
         return ADDON_IMAGES[name]
     named = _BASE.search((folder / "Containerfile").read_text("utf-8-sig", "replace"))
     base = folder_image(project, named[1], (*above, name)) if named and project.find("images", named[1]) else DEBIAN

@@ -19,6 +19,8 @@ _OFFICIAL_MARK = "official"
 
 @dataclass(frozen=True)
 class GoModule(Recipe):
+    """Runs Go in a module's folder, for the recipes that derive from it."""
+
     module: Path
     bootstrap: Recipe
     """Any recent Go. It fetches the toolchain that go.mod names, as a module."""
@@ -33,6 +35,7 @@ class GoModule(Recipe):
         return [self.module / "go.mod", self.module / "go.sum", *sorted(self.module.glob("*.go"))]
 
     def environment(self, mirrors: Sources) -> dict[str, str]:
+        """Returns the environment variables that Go runs with."""
         cache = cache_folder() / "go"
         return {
             "PATH": f"{self.bootstrap.folder}/env/go/bin{os.pathsep}{os.environ['PATH']}",
@@ -50,14 +53,17 @@ class GoModule(Recipe):
         } | ({"GOPROXY": mirrors.go} if mirrors.go else {})
 
     def go(self, *words: str | Path, env: dict[str, str]) -> str:
+        """Runs `go` in the module's folder, and returns its output."""
         go = self.bootstrap.folder / "env/go/bin/go"
         return run(go, *words, cwd=self.module, env=env, timeout=BUILD_SECONDS)
 
 
 @dataclass(frozen=True)
 class GoProgram(GoModule):
+    """Compiles programs into `bin/`, or downloads their official build."""
+
     programs: dict[str, str]
-    """File name in `bin/`: package."""
+    """The Go package of each program, by its file name in `bin/`."""
     tags: str = ""
     link_flags: str = ""
     cgo: bool = False
@@ -72,7 +78,7 @@ class GoProgram(GoModule):
 
     @property
     def is_official(self) -> bool:
-        """Whether the cache holds its makers' build."""
+        """Returns whether the cache holds the upstream project's own build."""
         return (self.folder / _OFFICIAL_MARK).exists()
 
     def fetch_official(self, mirrors: Sources, report: Report) -> bool:
@@ -102,7 +108,7 @@ class GoProgram(GoModule):
 
 @dataclass(frozen=True)
 class OperatorManifests(GoModule):
-    """An operator's CRDs, role and webhooks, generated from its source as its makers do."""
+    """Generates an operator's CRDs, role and webhooks from its source with controller-gen, as upstream does."""
 
     packages: str
 

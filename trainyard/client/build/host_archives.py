@@ -14,7 +14,7 @@ from trainyard.spec.platform.cluster import Sources
 
 @dataclass(frozen=True)
 class ProgramArchive(Recipe):
-    """Programs to unpack into /usr/local/bin."""
+    """Packs programs of another artifact, which hosts unpack into /usr/local/bin."""
 
     origin: Recipe
     bin_folder: str
@@ -42,10 +42,10 @@ class ProgramArchive(Recipe):
 
 @dataclass(frozen=True)
 class ImageArchive(Recipe):
-    """Several images in one OCI archive, with each shared layer in it once."""
+    """Packs several images into one OCI archive, which holds each shared layer once."""
 
     images: dict[str, Image]
-    """By the reference that each gets on the host."""
+    """The images, by the reference that each gets on the host."""
 
     def key_inputs(self) -> dict[str, object]:
         return {"images": self.images}
@@ -76,7 +76,7 @@ class ImageArchive(Recipe):
 
 @dataclass(frozen=True)
 class TopLayer(Recipe):
-    """What an image adds to its base, for programs that hosts need as pods have them."""
+    """Holds an image's last layer, so that hosts can have the same programs as the image's pods."""
 
     image: Image
 

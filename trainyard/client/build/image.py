@@ -20,7 +20,7 @@ _login_files: ContextVar[tuple[str, ...]] = ContextVar("login_files", default=()
 
 @contextmanager
 def logged_in(logins: str) -> Iterator[None]:
-    """Builds in this thread pull with these logins, given as Docker's config.json. With none, with buildah's own."""
+    """Makes this thread's builds pull with these logins, given as Docker's config.json. If empty, with buildah's."""
     with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
         file.write(logins)
         file.flush()
@@ -32,15 +32,17 @@ def logged_in(logins: str) -> Iterator[None]:
 
 
 def current_logins() -> str:
+    """Returns the logins that `logged_in` has set, or ""."""
     return "".join(Path(file).read_text() for file in _login_files.get())
 
 
 def login_options() -> list[str]:
+    """Returns buildah's options for the logins that `logged_in` has set."""
     return [f"--authfile={file}" for file in _login_files.get()]
 
 
 def own_buildah(work: Path) -> list[str]:
-    """With a store of its own, which leaves the user's images alone."""
+    """Returns a buildah command that has its own store in `work`, and so leaves the user's images alone."""
 
     def using(driver: str) -> list[str]:
         return ["buildah", f"--storage-driver={driver}", f"--root={work}/{driver}", f"--runroot={work}/{driver}-run"]
@@ -56,10 +58,12 @@ def own_buildah(work: Path) -> list[str]:
 
 @dataclass(frozen=True)
 class Image(Recipe):
+    """Builds a Containerfile into an OCI layout in `oci/`."""
+
     context: Path
-    """Holds the Containerfile."""
+    """The folder that holds the Containerfile."""
     base: "Image | None" = None
-    """Given to the Containerfile as the argument BASE."""
+    """The image that the Containerfile gets as its argument BASE."""
     inputs: dict[str, Recipe] = field(default_factory=dict)
     """Other artifacts, by the name that `COPY --from=` uses."""
     arguments: dict[str, str] = field(default_factory=dict)
@@ -82,13 +86,14 @@ class Image(Recipe):
         return OciLayout(self.folder / "oci")
 
     def build(self, out: Path, mirrors: Sources) -> None:
-        # buildah hands the proxy's variables on by itself.
+        # buildah passes the proxy's variables to the build by itself.
         bundle = mirrors.proxy and bundle_for(mirrors.proxy)
         uses_pip = "pip" in (self.context / "Containerfile").read_text("utf-8", "replace")
         with pip_mounts(mirrors) if uses_pip else nullcontext(list[str]()) as mounts:
             self.build_with(out, [*mounts, *([f"--volume={bundle}:{SYSTEM_BUNDLE}:ro"] if bundle else [])])
 
     def build_with(self, out: Path, options: list[str]) -> None:
+        """Builds the image into `out`, with these additional options for `buildah build`."""
         require_root("Building an image")
         work = out / "work"
         work.mkdir()

@@ -23,6 +23,8 @@ from trainyard.spec.platform.cluster import Sources
 
 @dataclass(frozen=True)
 class JarArchive(Recipe):
+    """Downloads a lock file's jars, checks their hashes, and packs them into one tar file."""
+
     lock: Path
     maven: Recipe
     """Maven's own package, which knows the repository that it uses by default."""
@@ -73,7 +75,7 @@ class JarArchive(Recipe):
 
 
 def write_jar_lock(folder: Path) -> Path:
-    """With this machine's `mvn` and its settings."""
+    """Writes `maven.lock` from the folder's `pom.xml`, with this machine's `mvn` and settings. Returns its path."""
     with tempfile.TemporaryDirectory() as jars:
         run(
             *("mvn", "--batch-mode", "--quiet", f"--file={folder / 'pom.xml'}", "dependency:copy-dependencies"),

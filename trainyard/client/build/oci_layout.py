@@ -12,13 +12,16 @@ from typing import Any
 
 @dataclass(frozen=True)
 class OciLayout:
+    """Reads and edits the image in `folder`."""
+
     folder: Path
 
     def blob(self, digest: str) -> Path:
+        """Returns the path of the blob with this digest."""
         return self.folder / "blobs" / digest.replace(":", "/")
 
     def descriptor(self) -> dict[str, Any]:
-        """Of the image's manifest."""
+        """Returns the descriptor of the image's manifest."""
         return dict(json.loads((self.folder / "index.json").read_text())["manifests"][0])
 
     def manifest(self) -> dict[str, Any]:
@@ -28,15 +31,15 @@ class OciLayout:
         return self._read(self.manifest()["config"])
 
     def parts(self) -> list[dict[str, Any]]:
-        """Descriptors of the image's layers and configuration."""
+        """Returns the descriptors of the image's layers and configuration."""
         manifest = self.manifest()
         return [*manifest["layers"], manifest["config"]]
 
     @contextmanager
     def with_layers_of(self, base: "OciLayout") -> Iterator[None]:
-        """What is written here meanwhile gets the base's own files. Compressing them again would take minutes.
+        """Makes the image that is written here reuse the base's layers. Compressing them again would take minutes.
 
-        buildah skips a layer if a file is named for its uncompressed digest, and lists it by that.
+        buildah skips a layer if a file is named after its uncompressed digest, and lists the layer by that digest.
         """
         known = dict(zip(base.configuration()["rootfs"]["diff_ids"], base.manifest()["layers"], strict=True))
         for digest in known:

@@ -1,4 +1,4 @@
-"""Programs as their makers publish them, in a release's archive or in an image."""
+"""Downloads programs as their upstream projects publish them: in a release's archive, or in an image."""
 
 import re
 import shutil
@@ -21,27 +21,30 @@ _CONNECT_SECONDS, _SILENT_SECONDS, _PULL_SECONDS = 3, 20, 900
 
 @dataclass(frozen=True)
 class Official(ABC):
+    """Says where an upstream project publishes its own build of a version."""
+
     repository: str
     version: str
     mirror: ClassVar[str]
     """The key under `mirrors` that names its server."""
 
     def server(self, mirrors: Sources) -> str | None:
+        """Returns the URL of the server to download from, or None if there is none."""
         url: str | None = getattr(mirrors, self.mirror)
         return url
 
     @abstractmethod
     def fetch(self, server: str, programs: list[str], out: Path) -> None:
-        """Puts those programs into the folder `out`."""
+        """Downloads the named programs into the folder `out`."""
 
 
 @dataclass(frozen=True)
 class Release(Official):
-    """Held to the checksums that are published beside it."""
+    """Takes programs from a release's archive, which must match the checksums that are published beside it."""
 
     archive: str
     checksums: str
-    """In both names, `{}` is the version."""
+    """In `archive` and `checksums`, which are file names, `{}` stands for the version."""
     mirror = "releases"
 
     def fetch(self, server: str, programs: list[str], out: Path) -> None:
@@ -59,8 +62,10 @@ class Release(Official):
 
 @dataclass(frozen=True)
 class InImage(Official):
+    """Copies one program out of an official image."""
+
     tag: str
-    """`{}` is the version."""
+    """The image's tag, in which `{}` stands for the version."""
     path: str
     mirror = "images"
 
@@ -96,7 +101,7 @@ def _download(url: str, folder: Path) -> Path:
 
 
 def _unpack(archive: Path, programs: list[str], out: Path) -> None:
-    """No path in the archive decides where anything is written."""
+    """Extracts the programs by their file names. No path in the archive decides where anything is written."""
     try:
         with tarfile.open(archive, "r|*") as members:
             for member in members:

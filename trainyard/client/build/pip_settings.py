@@ -18,7 +18,7 @@ _CERTIFICATES = "/run/pip/certificates.pem"
 
 @contextmanager
 def pip_mounts(mirrors: Sources) -> Iterator[list[str]]:
-    """Options for buildah. What is mounted is in no layer, and an index's address may hold a password."""
+    """Yields buildah's options that mount pip's settings. An index's URL may hold a password, and no layer gets it."""
     settings = _own_settings() | ({"index-url": mirrors.pip} if mirrors.pip else {})
     certificates = settings.pop("cert", None) or ssl.get_default_verify_paths().cafile
     settings |= {"cert": _CERTIFICATES} if certificates else {}
@@ -35,13 +35,13 @@ def pip_mounts(mirrors: Sources) -> Iterator[list[str]]:
 
 
 def pip(mirrors: Sources, *words: str | Path) -> None:
-    """On this machine."""
+    """Runs pip on this machine, with `--no-deps`."""
     env = {"PIP_DISABLE_PIP_VERSION_CHECK": "1"} | ({"PIP_INDEX_URL": mirrors.pip} if mirrors.pip else {})
     run(sys.executable, "-m", "pip", *words, "--no-deps", env=env, timeout=BUILD_SECONDS)
 
 
 def _own_settings() -> dict[str, str]:
-    """The environment, listed as `:env:`, overrides pip's files."""
+    """Returns this machine's pip settings. The environment, which pip lists as `:env:`, overrides pip's files."""
     lines = sorted(run(sys.executable, "-m", "pip", "config", "list").splitlines(), reverse=True)
     pairs = (line.partition(".")[2].partition("=") for line in lines if line.startswith((":env:", "global", "install")))
     return {key: " ".join(ast.literal_eval(value).split()) for key, _, value in pairs if key in _TAKEN}

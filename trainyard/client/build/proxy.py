@@ -14,13 +14,14 @@ SYSTEM_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 
 
 def proxy_variables(proxy: Proxy, direct: list[str]) -> dict[str, str]:
-    """Programs disagree on the letter case that they read."""
+    """Returns the proxy's environment variables, in lower and upper case, since programs differ in which they read."""
     no_proxy = ",".join(dict.fromkeys(["localhost", "127.0.0.1", *direct, *proxy.no_proxy]))
     lower = {"http_proxy": proxy.url, "https_proxy": proxy.url, "no_proxy": no_proxy}
     return lower | {name.upper(): value for name, value in lower.items()}
 
 
 def authority_of(proxy: Proxy, project: Project) -> str:
+    """Returns the proxy's CA certificates as PEM, or "". Raises if the file is unusable or holds a private key."""
     if not proxy.ca:
         return ""
     file = project.root / Path(proxy.ca).expanduser()
@@ -36,13 +37,14 @@ def authority_of(proxy: Proxy, project: Project) -> str:
 
 
 def use_proxy(proxy: Proxy) -> None:
+    """Sets this process's environment so that downloads use the proxy and trust its certificate authority."""
     os.environ.update(proxy_variables(proxy, []))
     if bundle := bundle_for(proxy):
         os.environ.update(dict.fromkeys(BUNDLE_VARIABLES, str(bundle)))
 
 
 def bundle_for(proxy: Proxy) -> Path | None:
-    """The authorities that this machine trusts, and the proxy's."""
+    """Returns a file with this machine's trusted CA certificates and the proxy's, or None if the proxy has no `ca`."""
     project = Project.current()
     if not (authority := authority_of(proxy, project)):
         return None

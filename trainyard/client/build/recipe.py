@@ -24,15 +24,18 @@ _building = threading.Semaphore(2)
 
 
 def cache_folder() -> Path:
+    """Returns the folder of the build cache: TRAINYARD_CACHE, else `trainyard` in the user's cache folder."""
     base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     return Path(os.environ.get("TRAINYARD_CACHE") or Path(base) / "trainyard").absolute()
 
 
 @dataclass(frozen=True)
 class Recipe(ABC):
+    """Describes how one artifact is built."""
+
     name: str
     revision: ClassVar[int] = 0
-    """Raise it when `build` makes something else of the same inputs. Every cache then builds the artifact again."""
+    """Increase it when `build` makes a different artifact from the same inputs, so that every cache builds it again."""
 
     @abstractmethod
     def key_inputs(self) -> dict[str, object]:
@@ -43,28 +46,30 @@ class Recipe(ABC):
 
     @abstractmethod
     def build(self, out: Path, mirrors: Sources) -> None:
-        """Fills the empty folder `out`. What `needs` lists is built already."""
+        """Builds the artifact in the empty folder `out`. The recipes in `needs` are built already."""
 
     def fetch_official(self, mirrors: Sources, report: Report) -> bool:
-        """Fills `folder` without a build, if there is a way."""
+        """Tries to fill `folder` with an official build instead of building, and returns whether it did."""
         return False
 
     def needs(self) -> list["Recipe"]:
+        """Returns the recipes that must be built first."""
         return []
 
     def sources(self) -> list[Path]:
-        """The files and folders whose contents decide the result."""
+        """Returns the files and folders whose contents decide the result."""
         return []
 
     @functools.cached_property
     def key(self) -> str:
-        """Known without building, and the same on every machine and with every mirror."""
+        """Returns a hash of the inputs. It needs no build, and is the same on every machine and with every mirror."""
         inputs = {"name": self.name} | self.key_inputs() | ({"revision": self.revision} if self.revision else {})
         needs = [need.key for need in self.needs()]
         return digest_of([_portable(inputs), digest_of_files(self.sources()), needs])[:16]
 
     @property
     def folder(self) -> Path:
+        """Returns the artifact's folder in the cache, which exists only once the artifact is built."""
         return cache_folder() / "artifacts" / f"{self.name}-{self.key}"
 
 
@@ -81,21 +86,22 @@ def _portable(value: object) -> object:
 
 
 def with_needs(recipes: Iterable[Recipe]) -> list[Recipe]:
-    """Each once, and after all that it needs."""
+    """Returns the recipes and all that they need. Each comes once, after everything that it needs."""
     return list({each.key: each for recipe in recipes for each in (*with_needs(recipe.needs()), recipe)}.values())
 
 
 Build = Callable[[Recipe], Path]
-"""Gives the artifact's folder, built first if the cache lacks it."""
+"""A function that returns an artifact's folder, and builds the artifact first if the cache lacks it."""
 
 
 def require_root(activity: str) -> None:
+    """Raises unless this process is root on Linux."""
     if os.geteuid() != 0 or sys.platform != "linux":
         raise TrainyardError(f"{activity} needs root on Linux, or a stack with hosts, of which one then builds.")
 
 
 def ensure_built(recipe: Recipe, mirrors: Sources, report: Report) -> Path:
-    """On this machine."""
+    """Builds the recipe and its needs on this machine, unless they are cached. Returns the artifact's folder."""
     if recipe.folder.is_dir():
         return recipe.folder
     if mirrors.proxy:
@@ -108,7 +114,7 @@ def ensure_built(recipe: Recipe, mirrors: Sources, report: Report) -> Path:
 
 
 def cached(recipe: Recipe, fill: Callable[[Path], None], report: Report, where: str = "") -> Path:
-    """Safe in several processes at once."""
+    """Returns the artifact's folder, made by `fill` if the cache lacks it. Several processes may call this at once."""
     from filelock import FileLock  # slow to import, and seldom needed
 
     # Root file systems hold set-uid programs, which other users of this machine must not reach.

@@ -21,12 +21,14 @@ from trainyard.common.api.run import HELPER_TAG, PYTHON_TAG, REPOSITORY, SUPERVI
 from trainyard.common.errors import TrainyardError
 
 _REPORT_SECONDS = 3
-# By an image's key. The registry may refuse a manifest while another push writes the same files.
+# One lock for each image key. The registry may refuse a manifest while another push writes the same files.
 _pushing: dict[str, threading.Lock] = {}
 
 
 @dataclass(frozen=True)
 class Registry:
+    """Holds a registry's address and login, and pushes images to it."""
+
     url: str
     ca: str
     user: str
@@ -36,7 +38,7 @@ class Registry:
 
     @classmethod
     def at(cls, repository: str, logins: str) -> Self:
-        """An existing cluster's own. `logins` is Docker's config.json."""
+        """Returns the registry of an existing cluster's `repository`. `logins` is Docker's config.json."""
         host, _, path = repository.partition("/")
         pair = json.loads(logins or "{}").get("auths", {}).get(host, {}).get("auth", "")
         user, _, password = base64.b64decode(pair).decode().partition(":")
@@ -52,7 +54,7 @@ class Registry:
         return f"{self.top}/{self.path}/{image.repository}"
 
     def publish(self, image: Image, build: Build, report: Report) -> None:
-        """An image that the registry has is neither built nor pushed again."""
+        """Builds and pushes the image and its base. An image that the registry has is neither built nor pushed."""
         with _pushing.setdefault(image.key, threading.Lock()):
             if not self.has(reference(image)):
                 build(image)
@@ -61,6 +63,7 @@ class Registry:
                 self.push(image, report)
 
     def has(self, image_reference: str) -> bool:
+        """Returns whether the registry has the image."""
         repository, _, tag = image_reference.removeprefix(REPOSITORY).rpartition(":")
         accept = {"Accept": "application/vnd.oci.image.manifest.v1+json"}
         try:
@@ -71,6 +74,7 @@ class Registry:
             raise TrainyardError(f"The registry at {self.url} does not answer: {error}") from None
 
     def push(self, image: Image, report: Report, alias: str = "") -> None:
+        """Pushes a built image under its key, and also under its fixed tag if it has one, or else under `alias`."""
         descriptor = image.layout.descriptor()
         fixed = {DEBIAN.key: HELPER_TAG, CONTROLLER.key: PYTHON_TAG, SUPERVISOR.key: SUPERVISOR_TAG}
         try:
@@ -90,7 +94,7 @@ class Registry:
     def _push_blob(self, client: httpx2.Client, image: Image, digest: str, report: Report) -> None:
         if client.head(f"{self._place(image)}/blobs/{digest}").is_success:
             return
-        # The base's layers are linked from the base image, where the registry has that.
+        # If the registry has the base image, it mounts the base's layers from there, with no upload.
         origin = {"mount": digest, "from": f"{self.path}/{(image.base or DEBIAN).repository}"}
         started = client.post(f"{self._place(image)}/blobs/uploads/", params=origin).raise_for_status()
         if started.status_code == httpx2.codes.CREATED:

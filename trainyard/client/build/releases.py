@@ -1,8 +1,8 @@
-"""The version of each upstream program, and where its makers publish it."""
+"""The version of each upstream program, and where its official build is published."""
 
 from trainyard.client.build.official import InImage, Official, Release
 
-# A unit test holds these to the lock files.
+# A unit test checks that these match the lock files.
 VERSIONS = {
     "containerd": "2.3.7",
     "coredns": "1.14.7",
@@ -19,7 +19,7 @@ VERSIONS = {
     "training-operator": "1.9.4",
 }
 
-# Its images are tagged with a commit.
+# The training-operator's images are tagged with a commit.
 _OPERATOR_TAG = {"1.9.4": "v1-93c5489"}[VERSIONS["training-operator"]]
 _CONTAINERD, _COREDNS = "containerd-static-{}-linux-amd64.tar.gz", "coredns_{}_linux_amd64.tgz"
 _ETCD = Release("etcd-io/etcd", VERSIONS["etcd"], "etcd-v{}-linux-amd64.tar.gz", "SHA256SUMS")

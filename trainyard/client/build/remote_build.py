@@ -1,4 +1,4 @@
-"""A recipe with all its sources, to be built on another machine. There this module is the program that builds it."""
+"""Packs a recipe and its sources to be built on another machine, where this module then runs the build."""
 
 import io
 import pickle
@@ -21,8 +21,8 @@ AUTHORITY = "authority.pem"
 
 
 def pack(recipe: Recipe, sources: Sources, texts: Mapping[str, str], stream: IO[bytes]) -> None:
-    """As a tar file, which this very release of trainyard is in too."""
-    _ = recipe.key  # it goes along, and so cannot come out differently there
+    """Writes a tar file with the recipe, its sources, `texts` and the running trainyard's own code to `stream`."""
+    _ = recipe.key  # the cached key is pickled too, so the other machine cannot compute a different one
     _Packer(pickled := io.BytesIO()).dump(recipe)
     authority = authority_of(sources.proxy, Project.current()) if sources.proxy else ""
     if sources.proxy and authority:
@@ -59,12 +59,12 @@ class _Unpacker(pickle.Unpickler):
 
 
 def main() -> None:
-    """In the unpacked parcel. Prints the artifact's folder."""
+    """Builds the recipe that was unpacked into the current folder, and prints the artifact's folder."""
     recipe = _Unpacker(io.BytesIO(Path("recipe").read_bytes())).load()
     sources = Sources.model_validate_json(Path("sources").read_text())
     try:
         with logged_in(Path("logins").read_text()):
-            print(ensure_built(recipe, sources, lambda news: print(PROGRESS + news, file=sys.stderr, flush=True)))
+            print(ensure_built(recipe, sources, lambda message: print(PROGRESS + message, file=sys.stderr, flush=True)))
     except TrainyardError as error:
         sys.exit(str(error))
 

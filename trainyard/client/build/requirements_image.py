@@ -22,14 +22,14 @@ _HERE = Path(__file__).parent
 class _WithRequirements(Image):
     wanted: Requirements = field(default_factory=Requirements)
     files: dict[str, Path] = field(default_factory=dict)
-    """Local ones, by their places in the build."""
+    """The local files that the requirements need, by their paths in the build."""
 
     def sources(self) -> list[Path]:
         return [self.context, *self.files.values()]
 
     @functools.cached_property
     def key(self) -> str:
-        """Goes by the digest in `wanted`, which leaves out the Python files of an editable package."""
+        """Returns a key that uses the digest in `wanted`, which leaves out an editable package's Python files."""
         own = [self.wanted.text, self.wanted.beyond_text, self.arguments, digest_of_files([self.context])]
         return digest_of([own, self.base and self.base.key])[:16]
 
@@ -49,18 +49,18 @@ class _WithRequirements(Image):
 
 
 def with_requirements(base: Image | str, wanted: Requirements, project: Project) -> Image:
-    """`base` is an image that is built here, or the reference of one from elsewhere."""
+    """Returns the recipe that installs `wanted` on `base`, which is a recipe or an external image's reference."""
 
-    def on(below: Image | str) -> tuple[Image | None, dict[str, str]]:
+    def base_and_arguments(below: Image | str) -> tuple[Image | None, dict[str, str]]:
         return (None, {"BASE": below}) if isinstance(below, str) else (below, {})
 
     if wanted.conda:
         packages = SolvedEnvironment(
             "environment-packages", tuple(wanted.conda), tuple(wanted.channels), wanted.has_gpus
         )
-        image, arguments = on(base)
+        image, arguments = base_and_arguments(base)
         base = Image("environment-image", _HERE / "with_environment", image, {"conda": packages}, arguments)
-    image, arguments = on(base)
+    image, arguments = base_and_arguments(base)
     arguments |= {"UV_NO_PROJECT": "1"} if wanted.replaces_uv_sync else {}
     context = _HERE / "with_requirements"
     return _WithRequirements("requirements-image", context, image, {}, arguments, wanted, wanted.local_files(project))

@@ -1,4 +1,4 @@
-"""The images that runs have built: from a folder in `images/`, with pip requirements on top, or both."""
+"""The images that are built for runs: from a folder in `images/`, with requirements on top, or both."""
 
 import functools
 import json
@@ -17,26 +17,27 @@ from trainyard.spec.run import is_built
 
 @dataclass(frozen=True, order=True)
 class ImageSource:
-    """Its fields are a resource's inputs."""
+    """Says what a run's image is built from. Its fields are inputs of a Pulumi resource."""
 
     name: str
-    """As the run has it."""
+    """The image as the run names it: a folder in `images/`, or a reference."""
     requirements: str = ""
     needs: str = ""
     """What the requirements hold beyond a list for pip, as JSON."""
 
     @property
     def title(self) -> str:
+        """Returns a name that tells this image from the stack's others."""
         parts = [self.name, self.requirements, *filter(None, [self.needs])]
         return f"requirements-{digest_of(parts)[:8]}" if self.requirements else self.name
 
 
 FETCHER = ImageSource("fetch")
-"""Fills volumes from their sources."""
+"""The image that fills volumes from their sources."""
 
 
 def image_sources(run: ResolvedRun, project: Project) -> list[ImageSource]:
-    """`requirements` go into the run's own image, and not into one that a role names."""
+    """Returns the images to build for a run. `requirements` go into its own image, not into one that a role names."""
     spec, needs = run.spec, run.needs(project)
     own = ImageSource(spec.image or "", needs.text or "\n", needs.beyond_text) if needs else None
     sources = (own if own and name == spec.image else ImageSource(name) for name in spec.images)
@@ -45,6 +46,7 @@ def image_sources(run: ResolvedRun, project: Project) -> list[ImageSource]:
 
 @functools.cache
 def run_image(project: Project, source: ImageSource) -> Image:
+    """Returns the recipe of the image that `source` describes."""
     base = folder_image(project, source.name) if is_built(source.name) else None
     if base and not source.requirements:
         return base
@@ -53,6 +55,6 @@ def run_image(project: Project, source: ImageSource) -> Image:
 
 
 def _qualified(reference: str) -> str:
-    """Unlike a node, buildah takes no registry for granted."""
+    """Returns the reference with its registry. Unlike a node, buildah assumes no default registry."""
     host = registry_of(reference)
     return reference if reference.startswith(f"{host}/") else f"{host}/{reference}"

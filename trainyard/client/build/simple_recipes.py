@@ -12,7 +12,7 @@ from trainyard.spec.platform.cluster import Sources
 
 @dataclass(frozen=True)
 class PythonPackages(Recipe):
-    """Wheels from a requirements file with hashes, unpacked for Python 3.11 on Linux."""
+    """Installs the wheels of a requirements file with hashes, for Python 3.11 on Linux."""
 
     requirements: Path
 
@@ -33,6 +33,8 @@ class PythonPackages(Recipe):
 
 @dataclass(frozen=True)
 class SharedLibrary(Recipe):
+    """Compiles one C file into a shared library."""
+
     source: Path
     soname: str
 
@@ -49,6 +51,8 @@ class SharedLibrary(Recipe):
 
 @dataclass(frozen=True)
 class StaticProgram(Recipe):
+    """Compiles one C file into a static program."""
+
     source: Path
     file: str
 
@@ -64,7 +68,7 @@ class StaticProgram(Recipe):
 
 @dataclass(frozen=True)
 class StrippedProgram(Recipe):
-    """One program of another artifact, without its symbols."""
+    """Copies one program of another artifact, without its symbols."""
 
     origin: Recipe
     path: str
@@ -81,7 +85,7 @@ class StrippedProgram(Recipe):
 
 @dataclass(frozen=True)
 class SourceFiles(Recipe):
-    """Some of the files and folders below `base`."""
+    """Copies some of the files and folders below `base`."""
 
     base: Path
     entries: tuple[str, ...]

@@ -1,1 +1,1 @@
-"""One archive with all that a stack needs, for a site that reaches no mirror."""
+"""Bundles: one archive with everything that a stack needs, for machines that reach no mirror."""

@@ -1,4 +1,4 @@
-"""A bundle's file. Contents lie in `blobs` once, under their hashes, and bundle.json says where each belongs."""
+"""A bundle's tar file. Each content is stored once in `blobs/`, by its hash, and bundle.json says where it belongs."""
 
 import io
 import json
@@ -14,8 +14,10 @@ Entries = dict[str, dict[str, Any]]
 
 
 def entries_of(files: dict[str, Path]) -> Entries:
+    """Returns each file's entry in bundle.json: a link's target, or the file's hash and whether it is executable."""
+
     def entry(place: str, file: Path) -> dict[str, Any]:
-        if file.is_symlink() and not place.startswith(".trainyard/"):  # as a run's `code` keeps it
+        if file.is_symlink() and not place.startswith(".trainyard/"):  # a run's `code` keeps links too
             return {"link": str(file.readlink())}
         return {"sha256": sha256_of(file), "executable": bool(file.stat().st_mode & 0o100)}
 
@@ -23,7 +25,7 @@ def entries_of(files: dict[str, Path]) -> Entries:
 
 
 def hashes_in(bundle: Path) -> set[str]:
-    """All that a site has once it has installed that bundle. Its bundle.json alone will do."""
+    """Returns the hashes of the files that a project has after installing `bundle`, which may be just bundle.json."""
     try:
         if tarfile.is_tarfile(bundle):
             with tarfile.open(bundle) as archive:
@@ -37,6 +39,7 @@ def hashes_in(bundle: Path) -> set[str]:
 
 
 def write(target: Path, documents: dict[str, Any], blobs: dict[str, Path]) -> None:
+    """Writes the bundle with the JSON documents, the installer and the blobs. A failure leaves no partial file."""
     unfinished = target.with_name(f"{target.name}.unfinished")
     texts = {name: json.dumps(value, indent=1).encode() for name, value in documents.items()}
     try:

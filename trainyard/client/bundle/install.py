@@ -24,15 +24,15 @@ def sha256_of(file: Path) -> str:
 
 
 def locate(files: dict[str, Entry], stores: list[Path]) -> dict[str, Path]:
-    """A sound copy of each file, by its hash."""
+    """Returns an intact copy of each file, by its hash. Exits if one is missing, altered or outside the project."""
     found, problems = dict[str, Path](), []
     for place, entry in files.items():
         if Path(place).is_absolute() or ".." in Path(place).parts:
             problems.append(f"{place} lies outside the project")
         elif (sha256 := entry.get("sha256")) and sha256 not in found:
             copies = [store / sha256 for store in stores if (store / sha256).is_file()]
-            if sound := next((each for each in copies if sha256_of(each) == sha256), None):
-                found[sha256] = sound
+            if intact := next((each for each in copies if sha256_of(each) == sha256), None):
+                found[sha256] = intact
             else:
                 problems.append(f"{place} is {'altered' if copies else 'missing'} (blobs/{sha256})")
     if problems:
@@ -42,6 +42,7 @@ def locate(files: dict[str, Entry], stores: list[Path]) -> dict[str, Path]:
 
 
 def holds(file: Path, entry: Entry, store: Path) -> bool:
+    """Returns whether the file has the contents, or the link target, that the entry describes."""
     if file.is_symlink():
         return bool(str(file.readlink()) == entry.get("link"))
     if not (file.is_file() and "sha256" in entry):
@@ -53,6 +54,7 @@ def holds(file: Path, entry: Entry, store: Path) -> bool:
 
 
 def put_keeping_salt(file: Path, entry: Entry, store: Path) -> None:
+    """Writes the entry to `file`. A stack file keeps its `encryptionsalt`, unless the new one brings its own."""
     salt = file.match(_STACK_FILE) and file.is_file() and _SALT.search(file.read_bytes())
     put(file, entry, store, may_share=False)
     if salt and not _SALT.search(text := file.read_bytes()):
@@ -60,6 +62,7 @@ def put_keeping_salt(file: Path, entry: Entry, store: Path) -> None:
 
 
 def put(file: Path, entry: Entry, store: Path, may_share: bool) -> None:
+    """Writes the entry to `file`. With `may_share`, a file that is not executable is a hard link into the store."""
     file.parent.mkdir(parents=True, exist_ok=True)
     file.unlink(missing_ok=True)
     if "link" in entry:
@@ -72,7 +75,7 @@ def put(file: Path, entry: Entry, store: Path, may_share: bool) -> None:
 
 
 def lay_out(project: Path, files: dict[str, Entry], earlier: dict[str, Entry]) -> None:
-    """What was edited here is kept."""
+    """Writes the bundle's files into the project, and deletes those it has dropped. Edited files are kept."""
     store = project / _OWN / "blobs"
     for name in ("wheels", "packages"):
         shutil.rmtree(project / _OWN / name, ignore_errors=True)
@@ -94,7 +97,10 @@ def lay_out(project: Path, files: dict[str, Entry], earlier: dict[str, Entry]) -
 
 
 def set_up(project: Path) -> None:
-    """Debian has no pip until python3-venv is installed, so the bundle's own installs itself."""
+    """Creates the virtual environment and runs `trainyard setup`.
+
+    Debian has no pip until python3-venv is installed, so pip runs from the bundle's own wheel.
+    """
     venv.create(project / ".venv", symlinks=True)
     wheels, programs = sorted(project.glob(f"{_OWN}/wheels/*.whl")), project / ".venv/bin"
     pip = next(each for each in wheels if each.name.startswith("pip-")) / "pip"

@@ -14,17 +14,19 @@ _BY_WORDING = {
 
 
 def by_wording(text: str) -> list[str]:
+    """Returns the SPDX names of the licences whose wording occurs in the text."""
     plain = " ".join(text.split())
     return [name for name, pattern in _BY_WORDING.items() if re.search(pattern, plain)]
 
 
 def of_debian(notice: str) -> list[str]:
-    """Older packages have a `copyright` file in free form."""
+    """Returns the licences in a Debian `copyright` file, which in older packages is free-form text."""
     named = re.findall(r"(?m)^License: *(\S.*?)\s*$", notice) or re.findall(r"common-licenses/([-\w.]*\w)", notice)
     return sorted(set(named)) or by_wording(notice)
 
 
 def of_wheel(metadata: str) -> list[str]:
+    """Returns the licences that a wheel's METADATA states."""
     fields = HeaderParser().parsestr(metadata)
     classes = [each.rpartition(" :: ")[2] for each in fields.get_all("Classifier", []) if each.startswith("License")]
     text = fields.get("License-Expression") or fields.get("License") or ""

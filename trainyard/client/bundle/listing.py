@@ -8,7 +8,8 @@ from trainyard.client.bundle.packages import Package
 
 
 def cyclonedx(stack: str, packages: Iterable[Package], hashes: dict[str, str]) -> dict[str, Any]:
-    # Of one that stands twice, the entry with a licence and a hash.
+    """Returns a CycloneDX document that lists the packages, and the files with their hashes."""
+    # If a package is listed twice, keep the entry that has a licence and a hash.
     ordered = sorted(packages, key=lambda each: (bool(each.licences), each.sha256))
     unique = {(each.kind, each.name, each.version): each for each in ordered}
     files = ({"type": "file", "name": path, **_hashed(sha256)} for path, sha256 in sorted(hashes.items()))

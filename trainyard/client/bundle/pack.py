@@ -1,4 +1,4 @@
-"""`bundle`."""
+"""`trainyard bundle`: collects what a stack needs, and writes the bundle."""
 
 import tempfile
 from dataclasses import dataclass
@@ -30,6 +30,8 @@ _TOOLS = (
 
 @dataclass(frozen=True)
 class BundleRequest:
+    """Holds the options of `trainyard bundle`."""
+
     target: Path
     since: Path | None
     systems: list[str]
@@ -38,6 +40,7 @@ class BundleRequest:
 
 
 def pack(stack: Stack, order: BundleRequest, report: Report) -> str:
+    """Builds and downloads everything that the stack needs, writes the bundle, and returns a line for the user."""
     _require_possible(stack, order)
     sources, known = stack.platform.cluster.sources, archive.hashes_in(order.since) if order.since else set()
     if sources.proxy:
@@ -48,10 +51,10 @@ def pack(stack: Stack, order: BundleRequest, report: Report) -> str:
         with report_progress(report, "fetching packages"):
             found = _fetch(stack, order, fetched := Path(name, "fetched"))
         files |= {f"{BUNDLED}/{file.relative_to(fetched)}": file for file in files_in(fetched)}
-        recipes = with_needs([*(carried := artifacts_of(stack)), *catalog.TOOLS])
-        for recipe in recipes:  # their licences are read from what they were built of
+        recipes = with_needs([*(bundled := artifacts_of(stack)), *catalog.TOOLS])
+        for recipe in recipes:  # licences are read from the artifacts' inputs too
             ensure_built(recipe, sources, report)
-        built = [file for recipe in carried for file in files_in(recipe.folder)]
+        built = [file for recipe in bundled for file in files_in(recipe.folder)]
         built += [file for recipe, pattern in _TOOLS for file in recipe.folder.glob(pattern)]
         files |= {f"{BUNDLED}/cache/{file.relative_to(cache_folder())}": file for file in built}
         with report_progress(report, "packing"):
@@ -68,22 +71,23 @@ def pack(stack: Stack, order: BundleRequest, report: Report) -> str:
 
 
 def artifacts_of(stack: Stack) -> list[Recipe]:
-    """The images that others are built on are pushed too. So is kube-proxy's, in an upgrade."""
+    """Returns the recipes to bundle. They include base images and kube-proxy's image, which are pushed too."""
     recipes = recipes_of(stack)
+    # An upgrade pushes kube-proxy's image.
     recipes += (
         [catalog.kubernetes_image("kube-proxy", stack.platform.cluster.kubernetes)] if stack.platform.hosts else []
     )
-    below = with_needs(each for each in recipes if isinstance(each, Image))
-    return [*recipes, *(each for each in below if isinstance(each, Image))]
+    needed = with_needs(each for each in recipes if isinstance(each, Image))
+    return [*recipes, *(each for each in needed if isinstance(each, Image))]
 
 
-def _require_possible(stack: Stack, order: BundleRequest) -> None:
+def _require_possible(stack: Stack, request: BundleRequest) -> None:
     if stack.platform.cluster.lab:
         raise TrainyardError("A bundle is for real hosts, or an existing cluster. This stack is a lab.")
-    if unknown := set(order.systems) - SUITES.keys():
+    if unknown := set(request.systems) - SUITES.keys():
         raise TrainyardError(f"A bundle has packages for {' and '.join(SUITES)}, and not for {min(unknown)}.")
-    if not order.target.parent.is_dir():
-        raise TrainyardError(f"There is no folder {order.target.parent}.")
+    if not request.target.parent.is_dir():
+        raise TrainyardError(f"There is no folder {request.target.parent}.")
     specs = (run.spec for run in stack.runs.values())
     pulled = {
         name
@@ -98,10 +102,10 @@ def _require_possible(stack: Stack, order: BundleRequest) -> None:
         )
 
 
-def _fetch(stack: Stack, order: BundleRequest, folder: Path) -> list[packages.Package]:
-    gather_wheels(order.python, stack.platform.cluster.sources, folder / "wheels")
+def _fetch(stack: Stack, request: BundleRequest, folder: Path) -> list[packages.Package]:
+    gather_wheels(request.python, stack.platform.cluster.sources, folder / "wheels")
     found = list(packages.in_wheels(folder / "wheels"))
-    for system in dict.fromkeys(order.systems if stack.platform.hosts else []):
-        repository(stack, system, order.packages, folder / "packages" / system)
+    for system in dict.fromkeys(request.systems if stack.platform.hosts else []):
+        repository(stack, system, request.packages, folder / "packages" / system)
         found += packages.in_repository(folder / "packages" / system)
     return found

@@ -1,4 +1,4 @@
-"""The upstream packages in what a bundle holds."""
+"""Lists the upstream packages in a bundle's artifacts, wheels and apt repositories."""
 
 import json
 import re
@@ -27,8 +27,10 @@ from trainyard.spec.platform.cluster import Sources
 
 @dataclass(frozen=True, order=True)
 class Package:
+    """Describes one upstream package in a bundle's list of contents."""
+
     kind: str
-    """As in a package URL."""
+    """The package's type in a package URL, such as `pypi`."""
     name: str
     version: str
     licences: tuple[str, ...] = ()
@@ -36,6 +38,7 @@ class Package:
 
 
 def in_artifact(recipe: Recipe) -> Iterable[Package]:
+    """Returns the upstream packages in a built artifact."""
     match recipe:
         case CondaEnvironment() | SolvedEnvironment():
             records = (json.loads(file.read_text()) for file in recipe.folder.glob("env/conda-meta/*.json"))
@@ -57,7 +60,7 @@ def in_artifact(recipe: Recipe) -> Iterable[Package]:
 
 
 def _of_conda(record: dict[str, str]) -> Package:
-    """What was installed from a lock knows its licence only by the unpacked package."""
+    """Reads the licence from the unpacked package, since a record that was made from a lock file has none."""
     index = Path(record["extracted_package_dir"], "info/index.json")
     stated = json.loads(index.read_text()).get("license") if index.is_file() else None
     return Package("conda", record["name"], record["version"], (stated,) if stated else (), record["sha256"])
@@ -69,6 +72,7 @@ def _of_wheel(metadata: str, sha256: str = "") -> Package:
 
 
 def in_wheels(folder: Path) -> Iterator[Package]:
+    """Yields the package of each wheel in the folder."""
     for file in folder.glob("*.whl"):
         with zipfile.ZipFile(file) as wheel:
             name = next(each for each in wheel.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", each))
@@ -79,7 +83,7 @@ def _in_layers(image: Image) -> Iterator[Package]:
     below = len(image.base.layout.manifest()["layers"]) if image.base else 0
     with tempfile.TemporaryDirectory() as folder:
         for layer in image.layout.manifest()["layers"][below:]:
-            # tar fails on a layer that has none.
+            # tar fails on a layer that has no such file.
             script = 'tar --extract --file="$0" --wildcards "*.dist-info/METADATA" || true'
             run("sh", "-c", script, image.layout.blob(layer["digest"]), cwd=Path(folder), timeout=BUILD_SECONDS)
         yield from (_of_wheel(file.read_text("utf-8")) for file in Path(folder).rglob("METADATA"))
@@ -98,6 +102,7 @@ def _in_root(root: Path) -> Iterator[Package]:
 
 
 def in_repository(folder: Path) -> Iterator[Package]:
+    """Yields the Debian packages of a flat apt repository."""
     script = 'dpkg-deb --fsys-tarfile "$0" | tar --extract --skip-old-files --wildcards "./usr/share/doc/*" || true'
     with tempfile.TemporaryDirectory() as root, ThreadPoolExecutor(4) as threads:
         list(threads.map(lambda file: run("sh", "-c", script, file, cwd=Path(root)), folder.glob("*.deb")))
@@ -106,7 +111,7 @@ def in_repository(folder: Path) -> Iterator[Package]:
 
 
 def _in_program(recipe: GoProgram) -> Iterator[Package]:
-    """The modules that were linked in."""
+    """Yields the Go modules that were linked into the programs."""
     listed = recipe.go("version", "-m", recipe.folder / "bin", env=recipe.environment(Sources()))
     for name, version in re.findall(r"(?m)^\t(?:mod|dep|=>)\t(\S+)\t(\S+)\th1:", listed):
         folder = cache_folder() / "go/modules" / re.sub("[A-Z]", lambda big: f"!{big[0].lower()}", f"{name}@{version}")

@@ -17,7 +17,7 @@ _SECRET = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+\w|trainyard-invita
 
 
 def project_files(stack: Stack, scratch: Path) -> dict[str, Path]:
-    """By their paths in the project."""
+    """Returns the files that the stack reads, by their paths in the project. Raises if one holds a secret."""
     root, file, proxy = stack.project.root, stack.project.stack_file(stack.name), stack.platform.cluster.proxy
     named = [*_ENTRY_FILES, *(() if root == SHIPPED else _OWN_FOLDERS), *([proxy.ca] if proxy and proxy.ca else [])]
     files = [each for name in named for each in files_in(root / Path(name).expanduser())]

@@ -22,7 +22,7 @@ _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
 def wanted_sets(stack: Stack, system: str) -> list[tuple[str, ...]]:
-    """What the roles would install on each kind of blank host, whatever file systems its kernel has."""
+    """Returns the packages that the roles would install on each kind of blank host, whatever its kernel supports."""
     sets, shared = set(), shared_variables(stack.platform, stack.project)
     for name, host in stack.platform.hosts.items():
         variables = shared | host_variables(stack.platform, name, stack.project)
@@ -42,7 +42,7 @@ def wanted_sets(stack: Stack, system: str) -> list[tuple[str, ...]]:
 
 
 def _evaluated(role: str, names: tuple[str, ...], variables: dict[str, Any]) -> Any:
-    """The last of a role's variables, so that packages are listed in one place."""
+    """Evaluates a role's variables in order and returns the last, so that only the roles list the packages."""
     written = yaml.safe_load((SHIPPED / f"playbooks/roles/{role}/vars/main.yml").read_text())
     known, jinja = dict(variables), NativeEnvironment(undefined=StrictUndefined)
 
@@ -57,13 +57,16 @@ def _evaluated(role: str, names: tuple[str, ...], variables: dict[str, Any]) -> 
 
 
 def repository(stack: Stack, system: str, more: list[str], out: Path) -> None:
-    """apt starts from a system that has nothing, so that all dependencies come along. It checks their signatures."""
+    """Downloads the hosts' packages and `more` into a flat apt repository in `out`.
+
+    apt starts from an empty system, so that it downloads every dependency. It checks their signatures.
+    """
     apt, listing = _apt(stack, system), []
     run(*apt, "update", "--error-on=any", timeout=BUILD_SECONDS)
     out.mkdir(parents=True)
     for packages in (*wanted_sets(stack, system), *((name,) for name in more)):
         install = [*apt, "install", "--yes", "--no-install-recommends"]
-        empty = f"-oDir::Cache::archives={_folder(system)}/none"  # it lists only what it does not have
+        empty = f"-oDir::Cache::archives={_folder(system)}/none"  # apt lists only what is not in its cache
         listing += run(*install, empty, "-qq", "--print-uris", "--", *packages).splitlines()
         run(*install, "--download-only", "--", *packages, timeout=BUILD_SECONDS)
     entries = []

@@ -12,6 +12,7 @@ _PLATFORMS = ("manylinux2014_x86_64", "manylinux_2_28_x86_64", "manylinux_2_34_x
 
 
 def gather_wheels(python: str, mirrors: Sources, out: Path) -> None:
+    """Puts the wheels of trainyard, its dependencies and pip into `out`, for this version of Python."""
     target = ["--only-binary=:all:", f"--python-version={python}", *(f"--platform={each}" for each in _PLATFORMS)]
     for name in ("runtime.txt", "pip.txt"):
         pip(mirrors, "download", *target, f"--dest={out}", "--require-hashes", "-r", SHIPPED / "requirements" / name)

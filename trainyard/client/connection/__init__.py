@@ -1,1 +1,1 @@
-"""The way to a stack's cluster, and its credentials on this machine."""
+"""Connecting to a stack's cluster, and the cluster's credentials on this machine."""

@@ -1,4 +1,4 @@
-"""Which cluster a stack works on, and the way to it. It holds no credentials, so it can stand in the state."""
+"""Finds a stack's cluster, and makes clients for its API server and its registry."""
 
 import functools
 import json
@@ -26,23 +26,27 @@ _making_client = threading.Lock()
 
 @dataclass(frozen=True)
 class Connection:
+    """Identifies a stack's cluster. It holds no credentials, so it can be stored in Pulumi's state."""
+
     stack: str
     source: Literal["lab", "hosts", "kubeconfig"]
     kubeconfig: str = ""
-    """As the stack file has it. Empty for the current one."""
+    """The path as the stack file gives it. If empty, KUBECONFIG or ~/.kube/config is used."""
 
     @classmethod
     def of(cls, stack: str, platform: PlatformSpec) -> Self:
+        """Returns the connection to the cluster that the platform describes."""
         if not platform.hosts:
             return cls(stack, "kubeconfig", platform.cluster.kubeconfig or "")
         return cls(stack, "lab" if platform.cluster.lab else "hosts")
 
     @property
     def access(self) -> Access:
+        """Returns this machine's credentials for a cluster that trainyard built."""
         return Access.of(Project.current(), self.stack, self.source == "lab")
 
     def not_ready_reason(self) -> str | None:
-        """Why no request can be made now. Found without making one."""
+        """Returns why no request can be made now, or None. It makes no request itself."""
         file = self._file
         if file.is_relative_to(labs_folder()):
             lab = Lab.named(file.relative_to(labs_folder()).parts[0])
@@ -58,32 +62,35 @@ class Connection:
         )
 
     def kube(self) -> "Kube":
-        file = self._opened()
+        """Returns a cached client for the API server, and opens the tunnel to it if there is one."""
+        file = self._reachable_kubeconfig()
         with _making_client:  # or each thread would make its own
             return _client(file, file.stat().st_mtime_ns, self._uses_proxy())
 
-    def _opened(self) -> Path:
-        if not_ready_reason := self.not_ready_reason():
-            raise TrainyardError(not_ready_reason)
+    def _reachable_kubeconfig(self) -> Path:
+        if reason := self.not_ready_reason():
+            raise TrainyardError(reason)
         if tunnel := Tunnel.beside(file := self._file):
             tunnel.open()
         return file
 
     def kubectl_environment(self) -> dict[str, str]:
+        """Returns the environment variables that point kubectl at this cluster."""
         return {"KUBECONFIG": str(self._file)} | ({} if self._uses_proxy() else {"NO_PROXY": "*", "no_proxy": "*"})
 
     def _uses_proxy(self) -> bool:
-        """Hosts that SSH reaches directly need none, and one set for package downloads would not know them."""
+        """Returns False for clusters that trainyard built: a proxy for package downloads would not know their hosts."""
         return self.source == "kubeconfig" and not self._file.with_name(Access.REGISTRY_FILE).is_file()
 
     def wait_for_server(self) -> None:
+        """Waits until the API server is ready."""
         wait_until(self.kube().not_ready_reason, _START_SECONDS, interval=0.5)
 
     def registry(self) -> "Registry | None":
-        """A stack of runs has one only if the registry's credentials lie beside its kubeconfig."""
+        """Returns the cluster's registry, or None unless its credentials are beside the kubeconfig."""
         from trainyard.client.build.registry import Registry
 
-        file = self._opened().with_name(Access.REGISTRY_FILE)
+        file = self._reachable_kubeconfig().with_name(Access.REGISTRY_FILE)
         return Registry(**json.loads(file.read_text())) if file.is_file() else None
 
     @functools.cached_property

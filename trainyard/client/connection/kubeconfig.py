@@ -4,6 +4,7 @@ from typing import Any
 
 
 def kubeconfig(name: str, cluster: dict[str, Any], user: str, login: dict[str, Any], namespace: str) -> dict[str, Any]:
+    """Returns a kubeconfig whose only cluster and context are both called `name`."""
     return {
         "apiVersion": "v1",
         "kind": "Config",

@@ -1,1 +1,1 @@
-"""`doctor`: what is wrong with the hosts and the cluster. It changes nothing."""
+"""`trainyard doctor`: finds what is wrong with the hosts and the cluster, and repairs nothing."""

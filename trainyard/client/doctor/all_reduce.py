@@ -1,4 +1,4 @@
-"""Measures the network as training sees it: the job module `all_reduce`, on the idle workers."""
+"""Measures the network as training sees it, by running the job module `all_reduce` on the idle workers."""
 
 import threading
 from collections.abc import Iterator
@@ -31,13 +31,14 @@ Pairs = dict[tuple[str, str], float]
 def all_reduce_findings(
     stack: Stack, now: HostUsage, facts: dict[str, Facts], image: str, report: Report
 ) -> Iterator[Finding]:
-    idle = sorted(name for name, node in now.nodes.items() if _takes_runs(node) and not now.work_on(name))
+    """Runs an all-reduce on the idle workers, on their GPUs if at least two have any, and yields the findings."""
+    idle = sorted(name for name, node in now.nodes.items() if _is_schedulable(node) and not now.work_on(name))
     if len(idle) < 2:
         yield Finding(_CHECK, stack.name, Level.WARNING, "it was not run, since it needs two idle workers.")
         return
     with_gpus = [name for name in idle if offered_gpus(now.nodes[name])]
     hosts, gpus = (with_gpus, 1) if len(with_gpus) > 1 else (idle, 0)
-    status = status_of(_trial(stack, hosts, gpus, image, report))
+    status = status_of(_run_all_reduce(stack, hosts, gpus, image, report))
     if status["state"] != State.SUCCEEDED:
         yield Finding(_CHECK, stack.name, Level.PROBLEM, f"it did not finish: {status.get('message', 'it hangs.')}")
         return
@@ -48,7 +49,7 @@ def all_reduce_findings(
 
 
 def bandwidth_findings(pairs: Pairs, transport: str, facts: dict[str, Facts]) -> Iterator[Finding]:
-    """Each host meets two others, so a slow one is the one that both its pairs have in common."""
+    """Yields each host's bandwidth. A host is measured with two others, and is slow only if both pairs are."""
     fastest, uses_fabric = max(pairs.values()), "IB" in transport
     for host in sorted({host for pair in pairs for host in pair}):
         best = max(rate for pair, rate in pairs.items() if host in pair)
@@ -63,30 +64,28 @@ def bandwidth_findings(pairs: Pairs, transport: str, facts: dict[str, Facts]) ->
             yield Finding(_CHECK, host, Level.NOTE, f"{measured}.")
 
 
-def _takes_runs(node: Object) -> bool:
+def _is_schedulable(node: Object) -> bool:
     return bool(condition(node, "Ready")) and not (
         node["spec"].get("unschedulable") or CONTROL_TAINT in node["spec"].get("taints", [])
     )
 
 
-def _trial(stack: Stack, hosts: list[str], gpus: int, image: str, report: Report) -> Object:
+def _run_all_reduce(stack: Stack, hosts: list[str], gpus: int, image: str, report: Report) -> Object:
     connection, namespace = Connection.of(stack.name, stack.platform), stack.platform.cluster.namespace
-    there = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": hosts}]}
+    term = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": hosts}]}
     pod = {
-        "affinity": {
-            "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [there]}}
-        },
+        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}},
         "tolerations": [{"operator": "Exists", "effect": "NoSchedule"}],
     }
-    written = RunSpec(job="all_reduce", image=image, nodes=len(hosts), gpus=gpus, pod={"spec": pod})
-    [run] = resolve(_NAME, written, stack.project)
+    spec = RunSpec(job="all_reduce", image=image, nodes=len(hosts), gpus=gpus, pod={"spec": pod})
+    [run] = resolve(_NAME, spec, stack.project)
     publish_images(stack, run, report)
-    kube, too_long = connection.kube(), threading.Event()
-    (timer := threading.Timer(_SECONDS, too_long.set)).start()
+    kube, timed_out = connection.kube(), threading.Event()
+    (timer := threading.Timer(_SECONDS, timed_out.set)).start()
     try:
         delete_run(kube, _NAME, namespace, _OWNER)  # what a killed `doctor` left
         live = submit(kube, declare(run, StackContext(stack.project, namespace, _OWNER, {}), []), None, Secrets())
-        return follow(kube, live, "finished", lambda news: report(f"all-reduce: {news}"), too_long)
+        return follow(kube, live, "finished", lambda message: report(f"all-reduce: {message}"), timed_out)
     finally:
         timer.cancel()
         delete_run(kube, _NAME, namespace, _OWNER)

@@ -1,4 +1,4 @@
-"""All checks, in order."""
+"""Runs all checks, in order."""
 
 from trainyard.client.connection.cluster import Connection
 from trainyard.client.doctor.all_reduce import all_reduce_findings
@@ -13,6 +13,7 @@ from trainyard.spec.loading.stack import Stack
 
 
 def run_checks(stack: Stack, all_reduce_image: str | None, report: Report) -> list[Finding]:
+    """Checks the hosts, the cluster and, given an image, the network. Returns the findings without duplicates."""
     facts, findings = dict[str, Facts](), list[Finding]()
     if stack.platform.hosts:
         route = route_to(stack.platform, stack.project, stack.name)
@@ -21,11 +22,11 @@ def run_checks(stack: Stack, all_reduce_image: str | None, report: Report) -> li
     connection = Connection.of(stack.name, stack.platform)
     if stack.platform.hosts and not any(found["is_node"] for found in facts.values()):
         findings.append(Finding("cluster", stack.name, Level.NOTE, "it is not built, so only the hosts were examined."))
-    elif not_ready_reason := connection.not_ready_reason() or connection.kube().not_ready_reason():
-        findings.append(Finding("cluster", stack.name, Level.PROBLEM, not_ready_reason))
+    elif reason := connection.not_ready_reason() or connection.kube().not_ready_reason():
+        findings.append(Finding("cluster", stack.name, Level.PROBLEM, reason))
     else:
-        now = HostUsage.of(connection.kube())
-        findings += node_findings(stack.platform, now.nodes)
+        usage = HostUsage.of(connection.kube())
+        findings += node_findings(stack.platform, usage.nodes)
         if all_reduce_image:
-            findings += all_reduce_findings(stack, now, facts, all_reduce_image, report)
+            findings += all_reduce_findings(stack, usage, facts, all_reduce_image, report)
     return list(dict.fromkeys(findings))

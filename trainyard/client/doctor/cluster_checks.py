@@ -9,6 +9,7 @@ from trainyard.spec.platform.cluster import PlatformSpec
 
 
 def node_findings(platform: PlatformSpec, nodes: dict[str, Object]) -> Iterator[Finding]:
+    """Yields findings on the nodes' membership, readiness and GPUs, and on the number of control hosts."""
     for name in platform.in_service() if platform.hosts else nodes:
         if name not in nodes:
             yield Finding("nodes", name, Level.WARNING, "it is not in the cluster yet. `pulumi up` adds it.")

@@ -1,4 +1,4 @@
-"""What the probe's facts say of each host."""
+"""Turns the facts that the probe collected on each host into findings."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ _OWN_LINKS = ("cni0", "flannel.1")
 
 
 def host_findings(platform: PlatformSpec, facts: dict[str, Facts]) -> Iterator[Finding]:
+    """Yields the findings of every check on every host that answered the probe."""
     mtus = Counter(each["link"]["mtu"] for each in facts.values() if each["link"])
     for name, found in facts.items():
         host = platform.hosts[name]
@@ -77,8 +78,12 @@ def _driver(host: Host, found: Facts) -> str | None:
     if nvml["module"] and nvml["library"] not in ("", nvml["module"]):
         return f"the loaded driver is {nvml['module']}, and its library {nvml['library']}. Reboot the host."
     if nvml["error"]:
-        is_to_come = host.nvidia.driver and not found["is_node"]
-        return None if is_to_come else f"{nvml['error']}. Set `driver` under its `nvidia`, or repair the one it has."
+        will_be_installed = host.nvidia.driver and not found["is_node"]
+        return (
+            None
+            if will_be_installed
+            else f"{nvml['error']}. Set `driver` under its `nvidia`, or repair the one it has."
+        )
     fewer = f"it is declared with {host.gpus} GPUs, and its driver finds {len(nvml['gpus'])}."
     return fewer if len(nvml["gpus"]) < host.gpus else None
 
@@ -92,14 +97,14 @@ def _fabric(name: str, host: Host, found: Facts) -> Iterator[Finding]:
 
 
 def _node(platform: PlatformSpec, name: str, found: Facts) -> Iterator[Finding]:
-    silent = "the cluster's DNS does not answer from here. See `kubectl get pods -n kube-system`."
-    yield Finding.of("dns", name, None if found["resolves"] else silent)
+    no_answer = "the cluster's DNS does not answer from here. See `kubectl get pods -n kube-system`."
+    yield Finding.of("dns", name, None if found["resolves"] else no_answer)
     lost = ", ".join(found["lost_volumes"])
     yield Finding.of("volumes", name, lost and f"{lost} cannot be read. `pulumi up --refresh` mounts it again.")
     if days := found["certificate_days"]:
         file = min(days, key=days.__getitem__)
-        ending = f"{file} ends in {days[file]:.0f} days. Raise `generation` under `certificates`."
-        yield Finding.of("certificates", name, ending if days[file] < _CERTIFICATE_DAYS else None)
+        expiring = f"{file} ends in {days[file]:.0f} days. Raise `generation` under `certificates`."
+        yield Finding.of("certificates", name, expiring if days[file] < _CERTIFICATE_DAYS else None)
     if "control" in platform.hosts[name].roles:
         is_late = found["snapshot_seconds"] > 2 * seconds_of(platform.cluster.etcd.snapshot_every) + 60
         late = "the last snapshot of etcd is overdue. See `journalctl -u trainyard-snapshot` there."

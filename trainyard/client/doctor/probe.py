@@ -18,7 +18,7 @@ STARTED = time.time()
 
 
 def printed(*command: str, seconds: float = 10) -> "str | None":
-    """None if it fails or hangs, as it would on a lost volume or GPU."""
+    """Returns a command's output, or None if it is missing, fails, or hangs as it would on a lost volume or GPU."""
     if not shutil.which(command[0]):
         return None
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
@@ -31,6 +31,7 @@ def printed(*command: str, seconds: float = 10) -> "str | None":
 
 
 def read(path: "str | Path") -> str:
+    """Returns a file's stripped text, or "" if it cannot be read."""
     try:
         return Path(path).read_text().strip()
     except OSError:
@@ -38,6 +39,7 @@ def read(path: "str | Path") -> str:
 
 
 def link(address: str) -> "dict[str, Any]":
+    """Returns the name, subnet, MTU and speed of the interface with this address, or {} if there is none."""
     for each in json.loads(printed("ip", "-json", "address") or "[]"):
         if own := [
             f"{info['local']}/{info['prefixlen']}" for info in each["addr_info"] if info.get("local") == address
@@ -53,20 +55,23 @@ def link(address: str) -> "dict[str, Any]":
 
 
 def free_gb(folder: str) -> float:
+    """Returns the free space on the file system that holds the folder, or would hold it."""
     return shutil.disk_usage(next(each for each in (Path(folder), *Path(folder).parents) if each.exists())).free / 1e9
 
 
 def is_taken(port: int, kind: int) -> bool:
-    with socket.socket(type=kind) as trial:
-        trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, kind == socket.SOCK_STREAM)
+    """Returns whether the port cannot be bound for this socket type."""
+    with socket.socket(type=kind) as sock:
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, kind == socket.SOCK_STREAM)
         try:
-            trial.bind(("", port))
+            sock.bind(("", port))
         except OSError:
             return True
     return False
 
 
 def mirror_problem(url: str, authority: str) -> str:
+    """Returns why the URL cannot be fetched, or "". A registry that asks for a login counts as working."""
     trust = ssl.create_default_context()
     if authority:
         trust.load_verify_locations(cadata=authority)
@@ -80,19 +85,21 @@ def mirror_problem(url: str, authority: str) -> str:
 
 
 def resolves(server: str) -> bool:
+    """Returns whether this DNS server resolves the name of the Service `kubernetes`."""
     name = b"".join(bytes([len(part)]) + part for part in b"kubernetes.default.svc.cluster.local.".split(b"."))
-    with socket.socket(type=socket.SOCK_DGRAM) as asking:
-        asking.settimeout(2)
+    with socket.socket(type=socket.SOCK_DGRAM) as sock:
+        sock.settimeout(2)
         for _ in range(2):
             try:
-                asking.sendto(struct.pack("!6H", 1, 0x100, 1, 0, 0, 0) + name + struct.pack("!2H", 1, 1), (server, 53))
-                return bool(struct.unpack("!4H", asking.recv(512)[:8])[3])
+                sock.sendto(struct.pack("!6H", 1, 0x100, 1, 0, 0, 0) + name + struct.pack("!2H", 1, 1), (server, 53))
+                return bool(struct.unpack("!4H", sock.recv(512)[:8])[3])
             except OSError:
                 continue
     return False
 
 
 def certificate_days() -> "dict[str, float]":
+    """Returns the days until each of Kubernetes' certificates expires, by its file name."""
     files = [*Path("/etc/kubernetes/pki").rglob("*.crt"), *Path("/var/lib/kubelet/pki").glob("*-current.pem")]
     ends = {file.name: printed("openssl", "x509", "-noout", "-enddate", "-in", str(file)) for file in files}
     seconds = {name: ssl.cert_time_to_seconds(end.strip().partition("=")[2]) for name, end in ends.items() if end}
@@ -100,6 +107,7 @@ def certificate_days() -> "dict[str, float]":
 
 
 def alerts(port: int) -> "list[Any] | None":
+    """Returns the alerts that are firing in this host's Prometheus, or None if it does not answer."""
     try:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with opener.open(f"http://127.0.0.1:{port}/api/v1/alerts", timeout=10) as answer:
@@ -109,14 +117,16 @@ def alerts(port: int) -> "list[Any] | None":
 
 
 def of_node(asked: "dict[str, Any]") -> "dict[str, Any]":
+    """Returns the facts that exist only on a host that has joined the cluster."""
     snapshots = [file.stat().st_mtime for file in Path(asked["snapshots"]).glob("*.tar.zst")]
-    founded = Path("/etc/kubernetes/trainyard-initialised")
-    has_services = "KUBE-SERVICES" in (printed("iptables-save", "-t", "nat") or "")  # or the query would leave the site
+    initialised = Path("/etc/kubernetes/trainyard-initialised")
+    # Without kube-proxy's rules, the DNS query would follow the default route out of the cluster.
+    has_services = "KUBE-SERVICES" in (printed("iptables-save", "-t", "nat") or "")
     return {
         "resolves": has_services and resolves(asked["dns"]),
         "lost_volumes": [name for name, path in asked["volumes"].items() if printed("ls", "-d", f"{path}/.") is None],
         "certificate_days": certificate_days(),
-        "snapshot_seconds": time.time() - max([*snapshots, founded.stat().st_mtime]) if founded.exists() else 0,
+        "snapshot_seconds": time.time() - max([*snapshots, initialised.stat().st_mtime]) if initialised.exists() else 0,
         "alerts": alerts(asked["prometheus"]) if asked["prometheus"] else [],
     }
 

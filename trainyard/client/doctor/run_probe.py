@@ -19,12 +19,12 @@ _KUBELET_PORT, _VXLAN_PORT, _CONTROL_PORTS = 10250, 8472, (2379, 2380, 10257, 10
 
 
 def probe_hosts(route: Route, stack: Stack) -> tuple[dict[str, Facts], list[Finding]]:
-    """The facts of those that answer, and why the others do not."""
+    """Returns the facts of each host that answers, and the findings on SSH and sudo for every host in service."""
     probe = Path(__file__).with_name("probe.py").read_text()
     proxy = shared_variables(route.platform, route.project)["proxy"] or {}
 
     def ask(host: str) -> Facts | Finding:
-        command, password = as_root(stack, "python3", "-c", probe, json.dumps(_questions(route, host, proxy)))
+        command, password = as_root(stack, "python3", "-c", probe, json.dumps(_probe_arguments(route, host, proxy)))
         asked = time.time()
         answer = route.ask(host, command, password, timeout=180)
         if answer.returncode == 0:
@@ -41,7 +41,7 @@ def probe_hosts(route: Route, stack: Stack) -> tuple[dict[str, Facts], list[Find
     return facts, reached + [answer for answer in answers.values() if isinstance(answer, Finding)]
 
 
-def _questions(route: Route, name: str, proxy: Facts) -> Facts:
+def _probe_arguments(route: Route, name: str, proxy: Facts) -> Facts:
     cluster, host, variables = (
         route.platform.cluster,
         route.platform.hosts[name],
@@ -56,19 +56,19 @@ def _questions(route: Route, name: str, proxy: Facts) -> Facts:
         *([BALANCER_PORT] * bool(cluster.endpoint)),
     ]
 
-    def below(url: str | None, path: str) -> list[str]:
+    def url_of(url: str | None, path: str) -> list[str]:
         return [f"{url.rstrip('/')}/{path}"] if url else []
 
-    registry = below(mirrors.registry and mirrors.registry.rstrip("/").removesuffix("/v2"), "v2/")
-    security = below(mirrors.apt and mirrors.apt_security, "dists/{suite}-security/InRelease")
+    registry = url_of(mirrors.registry and mirrors.registry.rstrip("/").removesuffix("/v2"), "v2/")
+    security = url_of(mirrors.apt and mirrors.apt_security, "dists/{suite}-security/InRelease")
     return {
         "address": host.address,
         "data": host.data_root or "/var/lib/containerd",
         "ports": [_KUBELET_PORT, *(control_ports if is_control else [])],
         "udp_ports": [_VXLAN_PORT],
         "mirrors": {
-            "debian": [*below(mirrors.apt, "dists/{suite}/InRelease"), *security, *registry],
-            "ubuntu": [*below(mirrors.ubuntu, "dists/{suite}/InRelease"), *registry],
+            "debian": [*url_of(mirrors.apt, "dists/{suite}/InRelease"), *security, *registry],
+            "ubuntu": [*url_of(mirrors.ubuntu, "dists/{suite}/InRelease"), *registry],
         },
         "proxy": proxy.get("variables", {}),
         "authority": proxy.get("authority", ""),

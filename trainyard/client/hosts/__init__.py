@@ -1,1 +1,1 @@
-"""Model -> inventory, and Ansible runs on it."""
+"""Prepares and changes the hosts: turns the platform's specification into an inventory, and runs Ansible on it."""

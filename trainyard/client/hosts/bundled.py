@@ -1,4 +1,4 @@
-"""What a project has that was installed from a bundle."""
+"""Finds what a bundle installed into a project."""
 
 from trainyard.client.build.recipe import cache_folder
 from trainyard.client.system.files import sha256_of
@@ -6,10 +6,11 @@ from trainyard.spec.project import BUNDLED, Project
 
 
 def is_bundled() -> bool:
+    """Returns whether the build cache is one that a bundle installed."""
     return cache_folder().match(f"{BUNDLED}/cache")
 
 
 def package_archives(project: Project) -> dict[str, dict[str, str]]:
-    """As the role `archive` takes them, by their system."""
+    """Returns the bundle's apt repository for each system, in the form that the role `archive` takes."""
     indexes = sorted(project.root.glob(f"{BUNDLED}/packages/*/Packages"))
     return {each.parent.name: {"file": f"{each.parent}.tar", "key": sha256_of(each)[:16]} for each in indexes}

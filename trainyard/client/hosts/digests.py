@@ -19,7 +19,7 @@ _SERVICE_ARCHIVES = ("containerd", "kubernetes", "control_images")
 _EVENT_PARTS = ("anchor", "tag", "implicit", "value")
 # What `_service_software` gives for commit 276991b, whose state does not hold it.
 _SERVICE_SOFTWARE_OF_0_1 = {"1.33": "b92dce39e36e3174", "1.34": "be893b1e4ef23600"}
-# A comment with a Jinja tag in it counts, since it may be there to restart a service.
+# A comment with a Jinja tag in it is still hashed, since it may be there to restart a service.
 _COMMENT = re.compile(rb"(?m)^[ \t]*(#( (?!.*\{[{%]).*)?|\{#.*#\})?\r?(\n|\Z)")
 
 

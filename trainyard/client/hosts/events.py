@@ -1,4 +1,4 @@
-"""Ansible's events -> progress, and failures short enough to read."""
+"""Turns Ansible's events into progress messages, and into failures that are short enough to read."""
 
 import re
 import time
@@ -12,17 +12,19 @@ _FIRST_REPORT_SECONDS, _REPORT_SECONDS = 0.3, 20
 
 
 class EventReader:
+    """Handles ansible-runner's events: reports progress, and collects changes and failures."""
+
     def __init__(self, report: Report) -> None:
         self.report = report
         self.failures: list[str] = []
         self.changes: dict[str, list[str]] = {}
         """For each host, the tasks that changed it or failed."""
         self.other_output: list[str] = []
-        """All there is to show when Ansible fails outside a task."""
+        """Ansible's own messages, which are shown if it fails outside a task."""
         self._task, self._task_started, self._report_after = "starting Ansible", time.monotonic(), _FIRST_REPORT_SECONDS
 
     def report_task(self) -> None:
-        """Called every moment. Tasks that are skipped, or over at once, are not worth a line."""
+        """Reports the current task if it has run for long enough. It is polled, so quick tasks get no line."""
         seconds = time.monotonic() - self._task_started
         if seconds > self._report_after:
             self.report(self._task + (f" ({seconds:.0f} s so far)" if seconds > _REPORT_SECONDS else ""))
@@ -46,6 +48,7 @@ class EventReader:
         return False  # keeps ansible-runner from writing the event to disk
 
     def explanation(self) -> str:
+        """Returns why the playbook failed: the failed tasks, or else the last of Ansible's own messages."""
         return "\n".join(self.failures or self.other_output[-_LINES_SHOWN:])
 
 

@@ -1,4 +1,4 @@
-"""Model -> Ansible's inventory."""
+"""Turns the platform's specification into Ansible's inventory."""
 
 import os
 import shlex
@@ -26,18 +26,22 @@ SETTINGS_VARIABLE = "TRAINYARD_SITE"
 
 @dataclass(frozen=True)
 class Inventory:
+    """Holds Ansible's groups, the variables of all hosts, and each host's own variables."""
+
     groups: dict[str, list[str]]
     shared: dict[str, Any]
     hosts: dict[str, dict[str, Any]]
 
 
 def route_to(platform: PlatformSpec, project: Project, stack: str) -> Route:
+    """Returns the SSH route to the stack's hosts, with the lab's addresses and settings if the stack is a lab."""
     return Route(
         with_lab_settings(platform, Lab.of(project, stack), stack) if platform.cluster.lab else platform, project
     )
 
 
 def inventory_for_ansible(project_file: str, stack: str | None, control_host: str | None) -> Inventory:
+    """Loads a stack and returns its inventory, for the inventory plugin. It picks a control host if none is given."""
     project = Project(Path(project_file).resolve().parent)
     if stack is None and len(names := project.stack_names()) != 1:
         raise TrainyardError(f"Say which stack, with `-e stack=NAME`. There are: {', '.join(names) or 'none'}.")
@@ -55,6 +59,7 @@ def inventory_for_ansible(project_file: str, stack: str | None, control_host: st
 
 
 def inventory_of(route: Route, stack: str, control_host: str) -> Inventory:
+    """Returns the inventory of the hosts in service. The roles reach the cluster through `control_host`."""
     platform, archives = route.platform, catalog.archives_of(route.platform)
     server = f"--server=https://{platform.hosts[control_host].address}:{API_PORT}"
     shared = variables.shared_variables(platform, route.project) | {
@@ -79,7 +84,7 @@ def inventory_of(route: Route, stack: str, control_host: str) -> Inventory:
         "ascend_sources": {key: str(file) for key, file in files_of(platform, route.project).items()},
         "kubectl": ["kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", server, "--request-timeout=30s"],
     }
-    # A project's own roles may read these of `cluster` too.
+    # Give the roles all of `cluster`, since a project's own roles may read the keys that the digests leave out.
     shared["cluster"] = platform.cluster.model_copy(update={"ssh": route.settings()}).model_dump(mode="json")
     groups = {"control": platform.in_service("control"), "workers": platform.in_service("worker")}
     hosts = {

@@ -1,4 +1,4 @@
-"""A node's labels, taints and cordon. Only what trainyard set is ever taken off again."""
+"""Keeps a node's labels, taints and cordon as declared. Only what trainyard set is ever removed."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -16,36 +16,39 @@ _SECONDS = 120
 
 
 class Declared(TypedDict):
+    """Holds the node's metadata that comes straight from the stack file."""
+
     labels: dict[str, str]
     taints: list[dict[str, str]]
     maintenance: bool
 
 
 class Prepared(TypedDict):
-    """What holds only once the roles have run on the host."""
+    """Holds the labels and settings that are true only once the roles have run on the host."""
 
     labels: dict[str, str]
     settled: dict[str, Any]
 
 
 def record_of(node: Object) -> dict[str, Any]:
+    """Returns the annotation in which trainyard records what it has set on the node."""
     record: dict[str, Any] = json.loads(node["metadata"].get("annotations", {}).get(ANNOTATION, "{}"))
     return record
 
 
 def change_for(node: Object, declared: Declared, prepared: Prepared | None, is_held: bool) -> Object | None:
-    """A merge patch. `is_held` keeps new pods off the node while it waits for a change."""
+    """Returns the merge patch that the node needs, or None. `is_held` cordons it while it waits for a change."""
     before, spec, labels = record_of(node), node.get("spec", {}), node["metadata"].get("labels", {})
     prepared = prepared or before.get("prepared")
     wanted_labels = declared["labels"] | (prepared["labels"] if prepared else {})
     ours = {(each["key"], each["effect"]) for each in [*before.get("taints", []), *declared["taints"], CONTROL_TAINT]}
     taints = [each for each in spec.get("taints", []) if (each["key"], each["effect"]) not in ours] + declared["taints"]
-    by_another = bool(spec.get("unschedulable")) and not before.get("cordoned")
-    closed = declared["maintenance"] or is_held
+    cordoned_by_others = bool(spec.get("unschedulable")) and not before.get("cordoned")
+    cordoned = declared["maintenance"] or is_held
     record = {
         "labels": sorted(wanted_labels),
         "taints": declared["taints"],
-        "cordoned": closed and not by_another,
+        "cordoned": cordoned and not cordoned_by_others,
         "prepared": prepared,
     }
     label_changes = dict.fromkeys(before.get("labels", [])) | wanted_labels
@@ -53,7 +56,7 @@ def change_for(node: Object, declared: Declared, prepared: Prepared | None, is_h
         record == before
         and all(labels.get(key) == value for key, value in label_changes.items())
         and sorted(map(_text, taints)) == sorted(map(_text, spec.get("taints", [])))
-        and (closed or by_another) == bool(spec.get("unschedulable"))
+        and (cordoned or cordoned_by_others) == bool(spec.get("unschedulable"))
     )
     if is_same:
         return None
@@ -61,7 +64,7 @@ def change_for(node: Object, declared: Declared, prepared: Prepared | None, is_h
     return {
         # The taints are replaced as one list, so the patch must fail if they have changed meanwhile.
         "metadata": metadata | {"resourceVersion": node["metadata"].get("resourceVersion")},
-        "spec": {"taints": taints, "unschedulable": closed or by_another},
+        "spec": {"taints": taints, "unschedulable": cordoned or cordoned_by_others},
     }
 
 
@@ -76,7 +79,7 @@ def apply_node_metadata(
     held: Collection[str] = (),
     dry_run: bool = False,
 ) -> list[str]:
-    """Returns the nodes that differed. It waits for the `prepared` ones to appear."""
+    """Patches the nodes, and returns the names of those that differed. It waits for the `prepared` ones to appear."""
     changed: set[str] = set()
 
     def not_ready_reason() -> str | None:

@@ -1,4 +1,4 @@
-"""Runs a playbook on a site through ansible-runner."""
+"""Runs a playbook on a stack's hosts through ansible-runner."""
 
 import functools
 import os
@@ -24,6 +24,8 @@ _PLAYBOOK_SECONDS = 6 * 3600  # first builds included
 
 @dataclass(frozen=True)
 class Ansible:
+    """Runs playbooks on the hosts of `platform`."""
+
     project: Project
     stack: str
     platform: PlatformSpec
@@ -32,13 +34,14 @@ class Ansible:
     variables: Mapping[str, object] = field(default_factory=dict)
 
     def run(self, playbook: Path, limit: Sequence[str] = (), tags: str = "", **variables: object) -> None:
+        """Runs a playbook on the hosts in `limit`, or on all. Raises with a short explanation if it fails."""
         events = EventReader(self.report)
         status = self._run(playbook, limit, events, ["--tags", tags] if tags else [], variables)
         if status != "successful":
             raise TrainyardError(events.explanation() if status == "failed" else f"Ansible: {status}.")
 
     def differences(self, playbook: Path, limit: Sequence[str]) -> dict[str, list[str]]:
-        """For each host that is not as declared, the tasks that would change it, or cannot be done."""
+        """Runs a playbook in check mode, and returns for each host the tasks that would change it or that fail."""
         events = EventReader(self.report)
         status = self._run(playbook, limit, events, ["--check", "--skip-tags", "access"], {})
         if status != "successful" and not events.failures:
@@ -73,7 +76,7 @@ class Ansible:
                     "ANSIBLE_CONFIG": str(self.project.root / "ansible.cfg"),
                     "ANSIBLE_HOST_KEY_CHECKING": "True",
                     "ANSIBLE_LOCAL_TEMP": str(scratch / "local"),
-                    # Its own, since a connection that an earlier run left open would skip the key checks.
+                    # Not shared, since a connection that an earlier run left open would skip the key checks.
                     "ANSIBLE_SSH_CONTROL_PATH_DIR": str(scratch / "ssh"),
                 },
                 suppress_env_files=True,

@@ -1,4 +1,4 @@
-"""The runtimes in a host's containerd configuration, so that those which others added are written again."""
+"""Reads the runtimes in a host's containerd configuration, so that those that others added are kept."""
 
 import json
 import re
@@ -10,7 +10,7 @@ _PLUGINS = ("io.containerd.grpc.v1.cri", "io.containerd.cri.v1.runtime")  # in v
 
 
 def runtime_settings(config: str) -> dict[str, list[str]]:
-    """Each runtime's lines of TOML, for the table `containerd` of the runtime plugin."""
+    """Returns each runtime's lines of TOML, for the table `containerd` of the runtime plugin."""
     try:
         plugins = tomllib.loads(config).get("plugins", {})
     except tomllib.TOMLDecodeError:  # containerd cannot have run any of them either

@@ -1,4 +1,4 @@
-"""A stack's secrets in clear text, outside the Pulumi program: only Pulumi can decrypt them."""
+"""Decrypts a stack's secrets outside the Pulumi program, by running `pulumi`, which alone can decrypt them."""
 
 import functools
 import json
@@ -13,6 +13,7 @@ _AS_ROOT = 'if [ "$(id -u)" = 0 ]; then exec "$@"; else exec sudo {} "$@"; fi'
 
 
 def decrypt(stack: Stack, secret: Secret) -> str:
+    """Returns the secret's clear text."""
     section, *keys = stack.secret_paths[secret.secure]
     path = f"trainyard:{section}" + "".join(f"[{json.dumps(key)}]" for key in keys)
     return _ask_pulumi(stack.project, stack.name, path)
@@ -24,7 +25,10 @@ def _ask_pulumi(project: Project, stack: str, path: str) -> str:
 
 
 def as_root(stack: Stack, *words: str) -> tuple[str, str]:
-    """A command for a host, and what its input must start with: the sudo password, which sudo may leave unread."""
+    """Returns a command that runs `words` as root on a host, and the text that its input must start with.
+
+    That text is the sudo password, if there is one. sudo may leave it unread.
+    """
     secret = stack.platform.cluster.ssh.sudo_password
     script = _AS_ROOT.format("--stdin --prompt=" if secret else "--non-interactive")
     return shlex.join(["sh", "-c", script, "-", *words]), f"{decrypt(stack, secret)}\n" if secret else ""

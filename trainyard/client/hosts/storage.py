@@ -24,14 +24,17 @@ Settings = dict[str, Any]
 
 
 def secret_of(volume: object) -> Secret | None:
+    """Returns the key or password that mounts the volume, or None."""
     return volume.key if isinstance(volume, CephFsVolume) else getattr(volume, "password", None)
 
 
 def storage_hosts(platform: PlatformSpec) -> set[str]:
+    """Returns the hosts that run a server of any volume."""
     return {host for volume in platform.deployed_volumes().values() for host in volume.ports_by_host()}
 
 
 def storage_variables(platform: PlatformSpec, host: str) -> Settings:
+    """Returns the roles' variables for the volumes that this host serves, mounts and watches."""
     is_worker, deployed = "worker" in platform.hosts[host].roles, platform.deployed_volumes()
     moosefs = [
         (each, _moosefs(platform, name, each)) for name, each in deployed.items() if isinstance(each, MooseFsVolume)
@@ -83,7 +86,10 @@ def storage_variables(platform: PlatformSpec, host: str) -> Settings:
 
 
 def units_of(platform: PlatformSpec, host: str) -> dict[str, tuple[str, object]]:
-    """Each service of a single volume: its volume, and for a mount what it would have to be made anew for."""
+    """Returns the host's systemd units that serve one volume each.
+
+    Each value is the volume's name and, for a mount, the settings whose change needs a remount.
+    """
     found = storage_variables(platform, host)
     units: dict[str, tuple[str, object]] = {
         f"trainyard-{kind}-{part.removesuffix('s')}-{each['name']}": (each["name"], None)
@@ -127,12 +133,12 @@ def _hdfs(platform: PlatformSpec, name: str, volume: HdfsVolume) -> Settings:
 
 def _export(name: str, volume: NfsVolume) -> Settings:
     folder = folder_of(name, volume)
-    # Clients' file handles hold the id, so it must not depend on the other exports.
+    # Clients' file handles contain the id, so it must not depend on the other exports.
     return {"name": name, "folder": folder, "id": zlib.crc32(folder.encode()) % 65535 + 1, "allow": volume.allow}
 
 
 def _mount(platform: PlatformSpec, name: str) -> Settings | None:
-    """The words for `mount-volume`, after the kind and the place."""
+    """Returns a volume's mount settings, or None. `words` are the arguments of `mount-volume` after kind and path."""
     volume, words = platform.volumes[name], list[object]()
     if isinstance(volume, NfsVolume):
         words = [

@@ -1,4 +1,4 @@
-"""Model -> the variables that the roles read. They decide a host's digest, so they hold nothing of this machine."""
+"""The variables that the roles read. They decide a host's digest, so they hold nothing specific to this machine."""
 
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
@@ -26,7 +26,7 @@ CONTROL_TAINT = {"key": CONTROL_LABEL, "effect": "NoSchedule"}
 PORTS = {"pull": 5000, "push": PUSH_PORT, "replicas": 5002, "prometheus": 19090, "metrics": 19100}
 _NFS_PORT = 2049
 DEFAULT_DRAIN_SETTINGS = {"kubernetes": "1.34", "nvidia": {}}
-"""What a node has that carries no record."""
+"""The settings that are assumed for a node whose annotation records none."""
 
 _NOT_FOR_EVERY_HOST: Any = {
     **dict.fromkeys(("interrupt", "wait_for_idle", "reboot", "etcd", "certificates", "ssh", "builder", "ascend"), True),
@@ -36,6 +36,7 @@ _NOT_FOR_EVERY_HOST: Any = {
 
 
 def shared_variables(platform: PlatformSpec, project: Project) -> dict[str, Any]:
+    """Returns the variables that are the same for every host."""
     cluster, control = platform.cluster, platform.hosts_with("control")
     proxy = cluster.proxy and {
         "variables": proxy_variables(cluster.proxy, no_proxy_entries(platform, control)),
@@ -58,6 +59,7 @@ def shared_variables(platform: PlatformSpec, project: Project) -> dict[str, Any]
 
 
 def host_variables(platform: PlatformSpec, name: str, project: Project) -> dict[str, Any]:
+    """Returns one host's own variables."""
     host = platform.hosts[name]
     is_control, is_worker = "control" in host.roles, "worker" in host.roles
     return {
@@ -104,7 +106,7 @@ def _control_variables(platform: PlatformSpec) -> dict[str, Any]:
 
 
 def drain_settings_of(platform: PlatformSpec, name: str) -> dict[str, Any]:
-    """The settings that may change only while nothing trains on the host."""
+    """Returns the host's settings that may change only while nothing trains on it."""
     host = platform.hosts[name]
     nvidia = host.nvidia.model_dump(exclude_defaults=True) if host.gpus else {}
     driver = host.npus and platform.cluster.ascend and platform.cluster.ascend.driver
@@ -113,6 +115,7 @@ def drain_settings_of(platform: PlatformSpec, name: str) -> dict[str, Any]:
 
 
 def declared_node_metadata(platform: PlatformSpec) -> dict[str, Any]:
+    """Returns each host's declared labels, taints and `maintenance`."""
     return {
         name: {"labels": host.labels, "taints": _taints(host), "maintenance": host.maintenance}
         for name, host in platform.hosts.items()
@@ -120,7 +123,7 @@ def declared_node_metadata(platform: PlatformSpec) -> dict[str, Any]:
 
 
 def allow_list(platform: PlatformSpec) -> dict[str, str]:
-    """Every host's address by its name, if any host keeps such a list."""
+    """Returns every host's address by its name, or nothing if no host needs an allow list."""
     is_kept = (
         platform.cluster.firewall or platform.cluster.monitoring or storage_hosts(platform) or yarn_hosts(platform)
     )
@@ -128,6 +131,7 @@ def allow_list(platform: PlatformSpec) -> dict[str, str]:
 
 
 def hosts_with_allow_list(platform: PlatformSpec) -> list[str]:
+    """Returns the hosts in service that keep an allow list: for the firewall, volumes, YARN or monitoring."""
     keepers = (
         storage_hosts(platform)
         | yarn_hosts(platform)
@@ -137,7 +141,7 @@ def hosts_with_allow_list(platform: PlatformSpec) -> list[str]:
 
 
 def _direct_mirrors(mirrors: Mirrors, proxy: Proxy) -> list[str]:
-    """apt's own settings know neither suffixes nor subnets."""
+    """Returns the apt mirrors that `no_proxy` covers, since apt's own settings take neither suffixes nor subnets."""
 
     def covers(entry: str, host: str) -> bool:
         try:

@@ -11,6 +11,7 @@ _SHARE_BESIDE_PODS, _SHARE_ALONE = 0.5, 0.8
 
 
 def yarn_variables(platform: PlatformSpec, name: str) -> dict[str, Any]:
+    """Returns the host's variables for YARN: the clusters that it uses, its part in one, and its resources."""
     host, is_own = platform.hosts[name], name in yarn_hosts(platform)
     clients = {
         volume: {

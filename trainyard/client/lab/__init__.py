@@ -1,1 +1,1 @@
-"""Real hosts (systemd, sshd, apt) in namespaces of this machine, on a network with no uplink."""
+"""The lab: real hosts (systemd, sshd, apt) in namespaces of this machine, on a network with no internet access."""

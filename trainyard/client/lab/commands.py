@@ -11,6 +11,7 @@ from trainyard.spec.loading.stack import Stack
 
 
 def start_lab(stack: Stack, report: Report) -> str:
+    """Starts the stack's lab, and returns a text with its hosts and how to log in."""
     if not stack.platform.cluster.lab:
         raise TrainyardError(f"The stack {stack.name} is no lab. Set `lab: true` under `trainyard:cluster`.")
     lab, gpus = (
@@ -26,6 +27,7 @@ def start_lab(stack: Stack, report: Report) -> str:
 
 
 def remove_labs(labs: list[Lab]) -> str:
+    """Removes the labs with their disks, and returns a text that says which were removed."""
     existed = [lab for lab in labs if lab.folder.exists()]
     for lab in labs:
         remove(lab)

@@ -32,6 +32,7 @@ _FILES = {
 
 
 def mount(lab: Lab, name: str, folder: Path, blank: Path) -> None:
+    """Mounts the host's root file system as an overlay on `blank`, and sets it up on its first boot."""
     root, lower = folder / "root", folder / "lower"
     for part in ("root", "upper", "work"):
         (folder / part).mkdir(exist_ok=True)
@@ -53,7 +54,7 @@ def _write(root: Path, path: str, text: str, mode: int = 0o644) -> None:
 
 
 def _install(lab: Lab, name: str, root: Path) -> None:
-    """What an installer or cloud-init would leave: a name, host keys, and one user with sudo."""
+    """Writes what an installer or cloud-init would: a host name, host keys, and one user with sudo."""
     own = {"etc/hostname": f"{name}\n", "etc/hosts": f"127.0.0.1 localhost\n{lab.host_address(name)} {name}\n"}
     for path, text in (_FILES | own).items():
         _write(root, path, text)
@@ -71,4 +72,5 @@ def _install(lab: Lab, name: str, root: Path) -> None:
 
 
 def host_key(folder: Path) -> str:
+    """Returns the type and the value of the host's public SSH key."""
     return " ".join((folder / "upper/etc/ssh/ssh_host_ed25519_key.pub").read_text().split()[:2])

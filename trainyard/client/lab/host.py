@@ -26,16 +26,19 @@ _CAPABILITIES = """
 _WITHHELD = {"SYS_MODULE", "SYS_RAWIO", "SYS_BOOT", "SYS_TIME", "AUDIT_CONTROL", "MAC_ADMIN", "SYSLOG"}
 # Overlay file systems do not nest, so these are plain folders of this machine. The last is for `data_root`.
 _PLAIN_FOLDERS = {"containerd": "/var/lib/containerd", "kubelet": "/var/lib/kubelet", "disk": "/srv/disk"}
-# Nor can one be exported by NFS. The blank system has nothing here, so these show the host's own layer directly.
+# NFS cannot export an overlay. The blank system has nothing in these, so they are bound from the upper layer.
 _OWN_LAYER = ("/srv", STORAGE_ROOT)
 
 
 def cgroup_prefix(lab: Lab) -> str:
+    """Returns the prefix of the names of the lab's cgroups."""
     return f"trainyard-{lab.name}-"
 
 
 @dataclass(frozen=True)
 class LabHost:
+    """Boots, inspects and powers off one host of a lab."""
+
     lab: Lab
     name: str
 
@@ -49,6 +52,7 @@ class LabHost:
 
     @property
     def namespace(self) -> Path:
+        """Returns the file that holds the host's network namespace."""
         return self.folder / "host.net"
 
     @property
@@ -57,15 +61,18 @@ class LabHost:
 
     @property
     def first_process(self) -> Path:
+        """Returns the folder in /proc of the host's init process."""
         return Path("/proc", (self.folder / "pid").read_text())
 
     def is_running(self) -> bool:
+        """Returns whether the recorded init process exists, and is in the host's network namespace."""
         try:
             return (self.first_process / "ns/net").samefile(self.namespace)
         except OSError:
             return False
 
     def boot(self, blank: Path) -> None:
+        """Starts the host, and first powers it off if it is running. A new host's disk starts from `blank`."""
         self.power_off()
         self.folder.mkdir(parents=True, exist_ok=True)
         for part in _PLAIN_FOLDERS:
@@ -73,7 +80,7 @@ class LabHost:
         disk.mount(self.lab, self.name, self.folder, blank)
         for place in _OWN_LAYER:
             (self.root / place.lstrip("/")).mkdir(parents=True, exist_ok=True)
-            os.utime(self.root / place.lstrip("/"))  # so that the layer has it
+            os.utime(self.root / place.lstrip("/"))  # copies it to the upper layer
         network.attach_host(self.lab, self.name, self.namespace)
         (self.folder / "config.json").write_text(json.dumps(self._container()))
         run_detached(
@@ -82,10 +89,13 @@ class LabHost:
         )
 
     def power_off(self) -> None:
+        """Kills the host's container. Its disk stays."""
         with suppress(CommandError):  # there may be nothing to delete; `teardown` looks for survivors
             run(*self._runc, "delete", "--force", self.name)
 
     def wait_for_ssh(self) -> None:
+        """Waits until the host accepts connections on port 22."""
+
         def not_ready_reason() -> str | None:
             try:
                 socket.create_connection((self.lab.host_address(self.name), 22), timeout=2).close()

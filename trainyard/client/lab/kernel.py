@@ -8,6 +8,7 @@ from trainyard.common.errors import TrainyardError
 
 
 def load_modules(report: Report) -> None:
+    """Loads the missing modules. Raises instead if loading br_netfilter would affect this machine's own bridges."""
     file_systems = Path("/proc/filesystems").read_text().split()
     present = {
         "overlay": "overlay" in file_systems,

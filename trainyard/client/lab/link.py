@@ -25,10 +25,12 @@ table inet {link} {{
 
 
 def link_to(lab: Lab) -> str:
+    """Returns the name of the interface that leads to this lab from another lab's switch."""
     return f"to_{lab.name}"
 
 
 def allow_port(platform: Lab, hub: Lab, address: str) -> None:
+    """Links two labs so that the hosts of `platform` can connect to one ADDRESS:PORT in `hub`, and to no other."""
     host, _, port = address.rpartition(":")
     inside, link = ("nsenter", f"--net={platform.switch_namespace}"), link_to(hub)
     run(*inside, "nft", "--file", "-", stdin=_FILTER.format(link=link, host=host, port=port))

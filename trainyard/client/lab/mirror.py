@@ -24,6 +24,8 @@ _CLONE_NEWNET = 0x40000000
 
 
 class Mirror(ThreadingHTTPServer):
+    """Serves the Debian archives over HTTP from a cache."""
+
     def __init__(self, address: tuple[str, int], cache: Path, archives: dict[str, str]) -> None:
         super().__init__(address, _Handler, bind_and_activate=False)
         self.cache, self.archives = cache, archives
@@ -31,6 +33,7 @@ class Mirror(ThreadingHTTPServer):
         self.server_activate()
 
     def cached(self, archive: str, file: str) -> Path:
+        """Returns the cached file, and first downloads it if it is missing or is an outdated index."""
         target = self.cache / archive / file
         never_changes = file.startswith("pool/") or "/by-hash/" in file
         if target.is_file() and (never_changes or time.time() - target.stat().st_mtime < _INDEX_SECONDS):
@@ -38,7 +41,7 @@ class Mirror(ThreadingHTTPServer):
         try:
             _download(f"{self.archives[archive]}/{urllib.parse.quote(file)}", target)
         except OSError:
-            if not target.is_file():  # otherwise an old index serves a machine that is offline
+            if not target.is_file():  # an old index is still served, so that the lab works offline
                 raise
         return target
 
@@ -79,7 +82,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def enter_network(namespace: str) -> None:
-    """Moves the calling thread into the namespace. A socket stays where it was made."""
+    """Moves the calling thread into the network namespace. A socket stays in the namespace where it was made."""
     with Path(namespace).open() as file:
         if ctypes.CDLL(None, use_errno=True).setns(file.fileno(), _CLONE_NEWNET) != 0:
             raise OSError(ctypes.get_errno(), f"cannot enter {namespace}")

@@ -15,11 +15,13 @@ _MODULE = "trainyard.client.lab.mirror"
 
 
 def find_mirror(lab: Lab) -> list[psutil.Process]:
+    """Returns the running processes of the lab's mirror."""
     words = ["-m", _MODULE, str(lab.switch_namespace)]
     return [process for process in psutil.process_iter(["cmdline"]) if (process.info["cmdline"] or [])[1:4] == words]
 
 
 def start_mirror(lab: Lab, mirrors: Sources) -> None:
+    """Starts the mirror as a daemon that listens on the lab's gateway."""
     main, security = archives(mirrors)
     sources = (line.split() for line in (LAB_ROOT.folder / "root/etc/apt/sources.list").read_text().splitlines())
     built_from = {words[-2]: words[-3] for words in sources if words[:1] == ["deb"]}

@@ -13,7 +13,7 @@ from trainyard.common.errors import TrainyardError
 _POOL = IPv4Network("10.213.0.0/16")
 
 # The switch has no default route, so only this machine's end of the link can be addressed at all.
-# The filter keeps that to replies, whatever the machine runs or forwards.
+# The filter lets only replies reach that end, whatever the machine runs or forwards.
 _FILTER = """
 table inet lab {{
     chain forward {{
@@ -27,9 +27,10 @@ table inet lab {{
 
 
 def free_subnet(taken: Iterable[str]) -> str:
+    """Returns a /24 of the labs' pool that overlaps neither `taken` nor a route of this machine."""
     routes = json.loads(run("ip", "-json", "-4", "route", "show", "table", "all") or "[]")
     networks = [IPv4Network(route["dst"], strict=False) for route in routes if route["dst"] != "default"]
-    # A VPN may claim half of all addresses at once. That says nothing about ours.
+    # Ignore very wide routes: a VPN may route half of all addresses without using the labs' pool.
     used = [network for network in networks if network.prefixlen >= 12] + [IPv4Network(each) for each in taken]
     for subnet in _POOL.subnets(new_prefix=24):
         if not any(subnet.overlaps(network) for network in used):
@@ -38,11 +39,12 @@ def free_subnet(taken: Iterable[str]) -> str:
 
 
 def is_namespace(file: Path) -> bool:
+    """Returns whether a namespace is mounted on the file."""
     return file.exists() and file.stat().st_dev == Path("/proc/self/ns/net").stat().st_dev
 
 
 def _new_namespace(file: Path) -> None:
-    """Held by a mount in the lab's folder; `ip netns` would leave a mount of its own behind in /run."""
+    """Mounts a new network namespace on the file. `ip netns` would leave a mount of its own behind in /run."""
     if is_namespace(file):
         run("umount", file)
     file.touch()
@@ -50,11 +52,13 @@ def _new_namespace(file: Path) -> None:
 
 
 def ip_in(namespace: Path | None, *commands: str) -> None:
+    """Runs `ip` commands in a network namespace, or in this machine's own if it is None."""
     entering = ["nsenter", f"--net={namespace}"] if namespace else []
     run(*entering, "ip", "-batch", "-", stdin="\n".join(commands) + "\n")
 
 
 def start_switch(lab: Lab) -> None:
+    """Creates the lab's bridge in a new namespace, and links and routes this machine to it."""
     switch, switch_end, machine_end = lab.switch_namespace, lab.address(253), lab.address(254)
     _new_namespace(switch)
     inside = ("nsenter", f"--net={switch}")
@@ -97,5 +101,5 @@ def attach_host(lab: Lab, host: str, namespace: Path) -> None:
 
 
 def is_routed(lab: Lab) -> bool:
-    """The route is the last step of `start_switch`, so a switch that a crash left half made has none."""
+    """Returns whether the lab's route exists. `start_switch` adds it last, so a half-made switch has none."""
     return bool(run("ip", "route", "show", lab.subnet).strip())

@@ -1,4 +1,4 @@
-"""What a lab is made of, and where it is kept."""
+"""A lab's saved record, and the addresses and paths that follow from it."""
 
 import json
 import os
@@ -18,22 +18,24 @@ _FIRST_HOST = 11
 
 
 def labs_folder() -> Path:
+    """Returns the folder that holds all labs, which TRAINYARD_LABS can set."""
     return Path(os.environ.get("TRAINYARD_LABS", "/var/lib/trainyard/labs")).resolve()
 
 
 def require_root() -> None:
+    """Raises unless this process is root."""
     if os.geteuid() != 0:
         raise TrainyardError("The lab needs root: it makes namespaces and mounts. Run this as root, or in `sudo -s`.")
 
 
 @dataclass
 class Lab:
-    """One /24: hosts on a bridge in its lower half, and the link to this machine in its last /30."""
+    """Describes a lab. Its /24 has the hosts on a bridge in the lower half, and this machine's link in the last /30."""
 
     name: str
-    """The same for a project's stack every time, and short enough for an interface's name."""
+    """A hash of the project's path and the stack's name, short enough for an interface's name."""
     identity: str = ""
-    """New whenever the lab is made anew, which tells Pulumi that its hosts are blank again."""
+    """A random value that changes when the lab is recreated, which tells Pulumi that its hosts are blank again."""
     subnet: str = ""
     origin: str = ""
     hosts: dict[str, int] = field(default_factory=dict)
@@ -41,12 +43,14 @@ class Lab:
 
     @classmethod
     def of(cls, project: Project, stack: str) -> Self:
+        """Returns the lab of a project's stack, whether or not it exists yet."""
         lab = cls.named(digest_of([str(project.root), stack])[:8])
         lab.origin = str(project.stack_file(stack))
         return lab
 
     @classmethod
     def named(cls, name: str) -> Self:
+        """Loads the lab with this name. If its record is missing or damaged, returns an empty lab."""
         require_root()
         try:
             return cls(**json.loads((labs_folder() / name / "lab.json").read_text()))
@@ -55,24 +59,28 @@ class Lab:
 
     @classmethod
     def all(cls) -> list[Self]:
+        """Returns every lab on this machine."""
         require_root()
         return [cls.named(folder.name) for folder in sorted(labs_folder().glob("*/")) if folder.is_dir()]
 
     def save(self) -> None:
+        """Writes the lab's record to its folder."""
         write_private(self.folder / "lab.json", json.dumps(vars(self), indent=2))
 
     def add_host(self, name: str) -> None:
+        """Gives the host the first free address, unless it has one."""
         free = (number for number in range(_FIRST_HOST, 127) if number not in self.hosts.values())
         self.hosts.setdefault(name, next(free))
 
     def is_reachable(self) -> bool:
-        """Without the link, traffic for the lab's addresses would take this machine's default route."""
+        """Returns whether the link to the lab exists. Without it, the lab's traffic would take the default route."""
         try:
             return bool(self.identity) and socket.if_nametoindex(self.link) > 0
         except OSError:
             return False
 
     def address(self, number: int) -> IPv4Address:
+        """Returns the address with this number in the lab's subnet."""
         return IPv4Network(self.subnet)[number]
 
     def host_address(self, name: str) -> str:
@@ -88,6 +96,7 @@ class Lab:
 
     @property
     def link(self) -> str:
+        """Returns the name of this machine's interface to the lab."""
         return f"ty-{self.name}"
 
     @property

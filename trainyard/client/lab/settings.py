@@ -10,11 +10,12 @@ _SHARED_KERNEL_SETTINGS = ("fs.inotify.max_user_instances", "fs.inotify.max_user
 
 
 def systems_of(platform: PlatformSpec) -> dict[str, str]:
-    """Of the hosts that name one."""
+    """Returns the `system` of each host that names one."""
     return {name: host.system for name, host in platform.hosts.items() if host.system}
 
 
 def with_lab_settings(platform: PlatformSpec, lab: Lab, stack: str) -> PlatformSpec:
+    """Returns the platform with the lab's addresses, SSH settings and mirror. Raises if its hosts are not up."""
     if not lab.is_reachable() or platform.hosts.keys() - lab.hosts.keys():
         raise TrainyardError(f"The lab's hosts are not up. Start them with `trainyard lab up -s {stack}`.")
     cluster, mirror = platform.cluster, f"http://{lab.gateway}:{MIRROR_PORT}"

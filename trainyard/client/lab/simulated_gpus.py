@@ -12,17 +12,18 @@ from trainyard.client.system.files import replace_link
 
 _LIBRARIES = "usr/lib/x86_64-linux-gnu"
 _VERSIONED = "libnvidia-ml.so.0.0.simulated"  # NVIDIA's toolkit reads the driver's version from this name
-_MAJOR = 120  # set aside for experiments: NVIDIA's own would lead to this machine's real GPUs
+_MAJOR = 120  # reserved for experiments: NVIDIA's own major number would lead to this machine's real GPUs
 
 
 def add_simulated_gpus(host: LabHost, count: int) -> None:
+    """Gives a running host `count` simulated GPUs: the NVML library, and the device files."""
     libraries = host.root / _LIBRARIES
     inventory = libraries / "simulated-gpus"
     if not (count or inventory.exists()):
         return
     built, installed = SIMULATED_NVML.folder / SIMULATED_NVML.soname, libraries / _VERSIONED
     if not (installed.exists() and filecmp.cmp(built, installed, shallow=False)):
-        installed.unlink(missing_ok=True)  # and not overwritten, since programs have it mapped
+        installed.unlink(missing_ok=True)  # not overwritten in place, since programs have it mapped
         shutil.copy(built, installed)
         replace_link(libraries / SIMULATED_NVML.soname, Path(_VERSIONED))
     inventory.write_text(f"{host.name} {count}\n")

@@ -23,20 +23,22 @@ from trainyard.spec.project import Project
 
 
 def is_up(lab: Lab, hosts: Iterable[str]) -> bool:
+    """Returns whether the lab is reachable and all these hosts are running."""
     return lab.is_reachable() and all(LabHost(lab, name).is_running() for name in hosts)
 
 
 def lab_recipes(systems: Mapping[str, str]) -> list[Recipe]:
+    """Returns what a lab needs built: its hosts' root file systems, and the simulated NVML."""
     return [*dict.fromkeys([LAB_ROOT, *(LAB_ROOTS[system] for system in systems.values())]), SIMULATED_NVML]
 
 
 def bring_up(lab: Lab, gpus: Mapping[str, int], systems: Mapping[str, str], mirrors: Sources, report: Report) -> None:
-    """`gpus` has each host's count, by its name."""
+    """Starts what is not running in the lab, and waits for SSH. `gpus` has every host's name and number of GPUs."""
     load_modules(report)
     for recipe in lab_recipes(systems):
         ensure_built(recipe, mirrors, report)
     labs_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
-    umask = os.umask(0o022)  # the hosts' files must not depend on the user's
+    umask = os.umask(0o022)  # the hosts' files must not depend on the user's umask
     try:
         with FileLock(labs_folder() / ".lock", timeout=600):
             _start(lab, gpus, systems, mirrors, report)
@@ -67,7 +69,7 @@ def _start(lab: Lab, gpus: Mapping[str, int], systems: Mapping[str, str], mirror
             report(f"starting lab host {name} at {lab.host_address(name)}")
             host.boot(LAB_ROOTS[systems.get(name, "debian-12")].folder / "root")
         add_simulated_gpus(host, count)
-    # Also those that left the file: they are logged in to once more, to take them out of the cluster.
+    # Include the hosts that were deleted from the stack file: removing them from the cluster needs one more login.
     _write_ssh_files(lab, [name for name in sorted(lab.hosts) if (LabHost(lab, name).folder / "installed").exists()])
 
 

@@ -18,14 +18,14 @@ _SECONDS = 60
 
 
 def remove(lab: Lab) -> None:
-    """Also deletes the hosts' disks, and with them all that the lab's volumes hold."""
+    """Stops the lab and deletes its folder, with the hosts' disks and all that the lab's volumes hold."""
     stop(lab)
     if lab.folder.exists():
         shutil.rmtree(lab.folder)
 
 
 def stop(lab: Lab) -> None:
-    """Like a power cut: the disks stay."""
+    """Kills the lab's processes, and removes its cgroups, link and mounts. The disks stay."""
     wait_until(lambda: _kill_processes(lab), _SECONDS, interval=0.05)
     wait_until(lambda: _remove_cgroups(lab), _SECONDS, interval=0.05)
     with suppress(CommandError):  # gone with its namespace, unless something still holds that
@@ -36,19 +36,19 @@ def stop(lab: Lab) -> None:
 
 
 def _cgroups(lab: Lab) -> list[Path]:
-    """The hosts' cgroups and all below them, innermost first."""
+    """Returns the hosts' cgroups and all below them, innermost first."""
     folders = (folder for folder, _, _ in os.walk("/sys/fs/cgroup", topdown=False))
     return [Path(folder) for folder in folders if f"/{cgroup_prefix(lab)}" in folder]
 
 
 def _kill_processes(lab: Lab) -> str | None:
-    victims = find_mirror(lab)
+    processes = find_mirror(lab)
     for process in psutil.process_iter():
         with suppress(OSError):
             if f"/{cgroup_prefix(lab)}" in Path(f"/proc/{process.pid}/cgroup").read_text():
-                victims.append(process)
+                processes.append(process)
     alive = []
-    for process in victims:
+    for process in processes:
         with suppress(psutil.NoSuchProcess):
             if process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:
                 process.kill()
@@ -59,7 +59,7 @@ def _kill_processes(lab: Lab) -> str | None:
 
 
 def _thaw(lab: Lab) -> None:
-    """Under cgroup v1 a frozen process takes no signal, and runc may have died between freeze and thaw."""
+    """Thaws the cgroups. In cgroup v1 a frozen process takes no signal, and runc may have died before thawing it."""
     for cgroup in _cgroups(lab):
         if (state := cgroup / "freezer.state").exists():
             with suppress(OSError):

@@ -1,1 +1,1 @@
-"""A project on this machine: its files, its tools and its labs."""
+"""Creates a project on this machine, installs its tools, and builds what its stacks need."""

@@ -25,9 +25,12 @@ config:
 
 
 def make_member_project(folder: Path, access: Path) -> tuple[str, bool]:
-    """Returns the stack's name, and whether the project is new. That member's own only gets the new credentials."""
+    """Creates a member's project from an access file, and returns the stack's name and whether the project is new.
+
+    If the folder holds that member's project already, only the credentials are replaced.
+    """
     person, team, config = _read(access)
-    if is_new := not _is_of(folder, person, team):
+    if is_new := not _belongs_to(folder, person, team):
         scaffold(
             folder, {f"stacks/Pulumi.{person}.yaml": _STACK.format(kubeconfig=_KUBECONFIG, team=team, person=person)}
         )
@@ -35,7 +38,7 @@ def make_member_project(folder: Path, access: Path) -> tuple[str, bool]:
     return person, is_new
 
 
-def _is_of(folder: Path, person: str, team: str) -> bool:
+def _belongs_to(folder: Path, person: str, team: str) -> bool:
     project = Project(folder)
     clusters = (
         load_stack(project.stack_file(name), only_platform=True).platform.cluster for name in project.stack_names()
@@ -44,7 +47,7 @@ def _is_of(folder: Path, person: str, team: str) -> bool:
 
 
 def _read(file: Path) -> tuple[str, str, dict[str, Any]]:
-    """Only what `access grant` writes is kept: a kubeconfig can also name programs to run."""
+    """Returns the person, team and kubeconfig. It keeps only known fields, since a kubeconfig can run programs."""
     unusable = TrainyardError(f"{file} is not a file from `trainyard access grant`, or is damaged. Ask for a new one.")
     try:
         given = json.loads(file.read_bytes())

@@ -1,4 +1,4 @@
-"""`build`: all that a stack needs, ahead of `pulumi up`."""
+"""`trainyard build`: builds everything that a stack needs, ahead of `pulumi up`."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +21,7 @@ from trainyard.spec.project import Project
 
 
 def recipes_of(stack: Stack) -> list[Recipe]:
+    """Returns the recipes of the stack's lab, hosts, add-ons and runs."""
     platform = stack.platform
     return [
         *(lab_recipes(systems_of(platform)) if platform.cluster.lab else []),
@@ -39,16 +40,17 @@ def _for_cluster(stack: Stack) -> list[Recipe]:
 
 
 def build_all(stack: Stack, report: Report) -> Path:
+    """Builds all the stack's recipes, two at a time, and returns the cache's folder."""
     with ThreadPoolExecutor(2) as threads:
         list(threads.map(build_for(stack.name, stack.platform.cluster.sources, report), recipes_of(stack)))
     return cache_folder()
 
 
 def prebuild(project: Project, stack_name: str) -> None:
-    """While a first `up` prepares the hosts: what it wants only once there is a cluster."""
+    """Builds the add-ons and the runs' images in the background, while a first `up` prepares the hosts."""
 
     def build() -> None:
-        with suppress(TrainyardError):  # the resource that wants it meets the error again, and tells of it
+        with suppress(TrainyardError):  # the resource that needs the artifact gets the same error, and reports it
             stack = load_named(project, stack_name)
             sources = stack.platform.cluster.sources
             for recipe in _for_cluster(stack) if builds_here(sources) else []:

@@ -1,4 +1,4 @@
-"""`init`: a project holds only entry files. Roles, images and jobs stay in the package."""
+"""Writes a new project's entry files. Roles, images and jobs stay in the package."""
 
 import json
 import re
@@ -21,12 +21,13 @@ _IGNORED = ".venv/\n.trainyard/\n__pycache__/\n"
 
 
 def require_empty(folder: Path, names: Iterable[str] = _ENTRY_FILES) -> None:
+    """Raises if the folder has any of these files already."""
     if taken := [name for name in names if (folder / name).exists()]:
         raise TrainyardError(f"{folder} has {', '.join(taken)} already. Choose another folder; nothing was written.")
 
 
 def scaffold(folder: Path, own: dict[str, str] | None = None) -> None:
-    """`own` holds files to write in place of the lab's."""
+    """Writes a new project into `folder`. `own` maps paths to texts that are written instead of the lab's files."""
     source, wheel = own_source()
     shipped = (*_ENTRY_FILES, *(() if own else _LAB_FILES))
     # A salt would tie the new stack to somebody else's passphrase.
@@ -52,7 +53,7 @@ def scaffold(folder: Path, own: dict[str, str] | None = None) -> None:
 
 
 def own_source() -> tuple[str, Path | None]:
-    """A requirement for the very trainyard that is running, and the wheel to copy if it names one."""
+    """Returns a pip requirement for the running trainyard, and the wheel to copy if the requirement names one."""
     origin = json.loads(metadata.distribution("trainyard").read_text("direct_url.json") or "{}")
     if "url" not in origin:
         raise TrainyardError("It is not known where this trainyard came from. Install it by its path or URL.")

@@ -23,6 +23,7 @@ _EXAMPLE_URL = re.compile(r"//([-\w.]+\.)?example\.(org|com|net)(?![-\w.])")
 
 
 def set_up(project: Project, report: Report) -> None:
+    """Creates the project's state folder and passphrase, and adds the tools and settings to its virtual environment."""
     project.private.mkdir(mode=0o700, exist_ok=True)
     (project.private / "state").mkdir(exist_ok=True)
     if not (project.private / "passphrase").exists():
@@ -49,11 +50,11 @@ def set_up(project: Project, report: Report) -> None:
 
 
 def sources_of_tools(project: Project) -> Sources:
-    """They belong to no stack, so they come through the mirrors of the first that names any, and is no example."""
+    """Returns the mirrors for the tools, which belong to no stack: those of the first stack that names real ones."""
     for name in project.stack_names():
         try:
             mirrors = load_named(project, name).platform.cluster.sources
-        except TrainyardError:  # `check` reports it, once it is installed
+        except TrainyardError:  # `trainyard check` reports it after the setup
             continue
         urls = [mirrors.go, mirrors.conda, mirrors.releases, mirrors.proxy.url if mirrors.proxy else None]
         if any(urls) and not any(map(_EXAMPLE_URL.search, filter(None, urls))):
@@ -72,8 +73,10 @@ def _install_pulumi(programs: Path, cli: Path, language_host: Path) -> None:
         shutil.copy(cli, folder)
     replace_link(programs / "pulumi", folder / "pulumi")
     # By itself the language host outlives a killed CLI, and keeps the program alive with it.
-    tied = "setpriv --pdeathsig KILL " if find_program("setpriv") else ""
+    die_with_parent = "setpriv --pdeathsig KILL " if find_program("setpriv") else ""
     real_host = language_host / "env/bin/pulumi-language-python"
     quiet = "PIP_DISABLE_PIP_VERSION_CHECK=1"  # it runs `pip list`, which would ask the index for a newer pip
-    (host := folder / real_host.name).write_text(f'#!/bin/sh\n{quiet} exec {tied}{shlex.quote(str(real_host))} "$@"\n')
+    (host := folder / real_host.name).write_text(
+        f'#!/bin/sh\n{quiet} exec {die_with_parent}{shlex.quote(str(real_host))} "$@"\n'
+    )
     host.chmod(0o755)

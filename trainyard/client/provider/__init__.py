@@ -1,1 +1,1 @@
-"""The Pulumi provider. Each kind of resource has a handler, and none is ever replaced."""
+"""The Pulumi provider. Each kind of resource has a handler, and resources are updated in place, never replaced."""

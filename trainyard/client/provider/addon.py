@@ -37,8 +37,10 @@ _READY_SECONDS = 600
 
 
 class AddonHandler(Handler):
+    """Applies an add-on's objects, waits until they are ready, and deletes those that it no longer has."""
+
     def diff(self, prior: PriorState, inputs: Properties) -> list[str]:
-        return changed_or_missing(prior, inputs, "objects") or (["objects"] if _may_retire(prior) else [])
+        return changed_or_missing(prior, inputs, "objects") or (["objects"] if _can_remove_old_operator(prior) else [])
 
     def apply(self, prior: PriorState | None, inputs: Properties) -> Properties:
         kube = connection_of(inputs).kube()
@@ -52,8 +54,8 @@ class AddonHandler(Handler):
                 self._wait(partial(object_not_ready_reason, kube, value))
         self._wait(lambda: devices_not_ready_reason(kube, inputs.get("gpus", {}), inputs.get("resource", GPU)))
         kept = set(map(path_of, inputs["objects"]))
-        left = [value for value in (_all_of(prior) if prior else []) if path_of(value) not in kept]
-        if names := _still_served(kube, left):
+        left = [value for value in (_prior_objects(prior) if prior else []) if path_of(value) not in kept]
+        if names := _runs_needing_operator(kube, left):
             self.note(f"The earlier operator stays for {', '.join(names)}. The first `up` after that removes it.")
             return {"retiring": left}
         _remove(kube, left)
@@ -81,7 +83,7 @@ class AddonHandler(Handler):
             return
         kube = connection_of(prior.inputs).kube()
         self._require_unneeded(kube, prior.inputs)
-        _remove(kube, _all_of(prior))
+        _remove(kube, _prior_objects(prior))
 
     def _require_unneeded(self, kube: Kube, inputs: Properties) -> None:
         needing = [run for run in kube.find(RUN) if not has_ended(run) and self._is_needed_by(run, inputs)]
@@ -95,33 +97,33 @@ class AddonHandler(Handler):
     def _wait(self, not_ready_reason: Callable[[], str | None]) -> None:
         reported: set[str] = set()
 
-        def patient() -> str | None:
-            found = retry_transient(not_ready_reason)
-            if found and found not in reported:
-                reported.add(found)
-                self.progress(found)
-            return found
+        def check() -> str | None:
+            reason = retry_transient(not_ready_reason)
+            if reason and reason not in reported:
+                reported.add(reason)
+                self.progress(reason)
+            return reason
 
-        wait_until(patient, _READY_SECONDS, interval=0.5)
+        wait_until(check, _READY_SECONDS, interval=0.5)
 
 
-def _all_of(prior: PriorState) -> list[Object]:
+def _prior_objects(prior: PriorState) -> list[Object]:
     return [*prior.inputs["objects"], *prior.outputs.get("retiring", [])]
 
 
-def _still_served(kube: Kube, objects: list[Object]) -> list[str]:
-    """The runs whose jobs an operator among these objects has started, and that still need it."""
+def _runs_needing_operator(kube: Kube, objects: list[Object]) -> list[str]:
+    """Returns the runs whose jobs an operator among these objects has started, and that still need it."""
     operators = {value["metadata"]["name"] for value in objects if Kind.of(value) == DEPLOYMENT}
     runs = kube.find(RUN) if operators & {"trainer", "training-operator"} else []
     return sorted(run["metadata"]["name"] for run in runs if operator_of(run) in operators)
 
 
-def _may_retire(prior: PriorState) -> bool:
+def _can_remove_old_operator(prior: PriorState) -> bool:
     connection, retiring = connection_of(prior.inputs), prior.outputs.get("retiring")
     return bool(retiring) and not (
         connection.not_ready_reason()
         or connection.kube().not_ready_reason()
-        or _still_served(connection.kube(), prior.outputs["retiring"])
+        or _runs_needing_operator(connection.kube(), prior.outputs["retiring"])
     )
 
 
@@ -132,7 +134,7 @@ def _apply(kube: Kube, value: Object) -> str | None:
 
 
 def _differs(kube: Kube, value: Object) -> bool:
-    """Whether applying it would change anything. What others have added to it is theirs."""
+    """Returns whether applying the object would change it. Fields that others have added do not count."""
 
     def content(live: Object) -> Object:
         return {key: part for key, part in live.items() if key not in ("metadata", "status")}
@@ -141,7 +143,10 @@ def _differs(kube: Kube, value: Object) -> bool:
 
 
 def _webhooks_of(kube: Kube, objects: list[Object]) -> list[Object]:
-    """They are generated, and so not in the state. With nobody behind them, no job of theirs could be deleted."""
+    """Returns the webhook configurations that call these objects' Services.
+
+    They are generated, and so not in the state. Left behind without a server, they would block the deletion of jobs.
+    """
     services = {path_of(value) for value in objects if Kind.of(value) == SERVICE}
 
     def is_theirs(hook: Object) -> bool:

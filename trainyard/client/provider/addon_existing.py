@@ -1,4 +1,4 @@
-"""An add-on on somebody else's cluster. What is there already is used, and never changed or deleted."""
+"""An add-on on an existing cluster. What the cluster has already is used, and never changed or deleted."""
 
 from trainyard.client.provider.addon import AddonHandler
 from trainyard.client.provider.handler import PriorState, Properties, connection_of
@@ -19,8 +19,8 @@ from trainyard.common.kube.kinds import (
 _OWNER = f"{DOMAIN}/owner"
 
 
-def _signs(kube: Kube, addon: str) -> list[Object]:
-    """The objects by which an installation shows, whoever made it."""
+def _installed_objects(kube: Kube, addon: str) -> list[Object]:
+    """Returns the objects that show that the add-on is installed, whoever installed it."""
     if addon == "nvidia-device-plugin":
         return [each for each in kube.find(DAEMON_SET) if _is_gpu_plugin(each["metadata"]["name"])]
     if addon == "training-operator":
@@ -37,9 +37,11 @@ def _is_foreign(live: Object | None, inputs: Properties) -> bool:
 
 
 class ExistingClusterAddonHandler(AddonHandler):
+    """Installs an add-on unless the cluster has its own, and annotates each object with the stack that owns it."""
+
     def apply(self, prior: PriorState | None, inputs: Properties) -> Properties:
         kube = connection_of(inputs).kube()
-        if theirs := [each for each in _signs(kube, inputs["name"]) if _is_foreign(each, inputs)]:
+        if theirs := [each for each in _installed_objects(kube, inputs["name"]) if _is_foreign(each, inputs)]:
             self.note(f"The cluster has its own ({title_of(theirs[0])}). That is used, and left as it is.")
             return {"foreign": True}
         return super().apply(prior if prior and not prior.outputs.get("foreign") else None, inputs)
@@ -61,7 +63,7 @@ class ExistingClusterAddonHandler(AddonHandler):
         if not prior.outputs.get("foreign"):
             return super().refresh(prior)
         connection = connection_of(prior.inputs)
-        is_gone = not connection.not_ready_reason() and not _signs(connection.kube(), prior.inputs["name"])
+        is_gone = not connection.not_ready_reason() and not _installed_objects(connection.kube(), prior.inputs["name"])
         return prior.outputs | {"missing": True} if is_gone else prior.outputs
 
     def delete(self, prior: PriorState) -> None:

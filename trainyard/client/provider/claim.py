@@ -1,4 +1,4 @@
-"""A volume that is a claim. It is made if it is missing, and never changed or deleted: its data may go with it."""
+"""A volume that is a PersistentVolumeClaim. The claim is never changed or deleted, since that could delete its data."""
 
 from trainyard.client.provider.handler import Handler, PriorState, Properties, connection_of
 from trainyard.common.errors import TrainyardError
@@ -6,6 +6,8 @@ from trainyard.common.kube.kinds import title_of
 
 
 class ClaimHandler(Handler):
+    """Creates the claim and its namespace if they are missing."""
+
     def apply(self, prior: PriorState | None, inputs: Properties) -> Properties:
         kube, (namespace, claim) = connection_of(inputs).kube(), inputs["objects"]
         if kube.current(claim):

@@ -1,4 +1,4 @@
-"""A volume's `owner` and `source`. What they brought stays when they are taken out of the stack file."""
+"""A volume's `owner` and `source`. The files stay as they are when these keys are removed from the stack file."""
 
 from trainyard.client.provider.handler import Handler, PriorState, Properties, changed_keys, connection_of
 from trainyard.client.volumes.fill import fill, set_owner
@@ -6,6 +6,8 @@ from trainyard.client.volumes.task_pod import VolumeTaskPod
 
 
 class ContentsHandler(Handler):
+    """Sets a volume's owner and fills it from its source, in pods that mount it."""
+
     def diff(self, prior: PriorState, inputs: Properties) -> list[str]:
         return [key for key in changed_keys(prior.inputs, inputs) if key not in ("image", "secrets", "settings")]
 

@@ -39,8 +39,8 @@ def _outputs(prior: PriorState | None, inputs: Properties) -> Properties:
     return prior.outputs if prior and prior.is_in_lab_of(inputs) else {}
 
 
-def _work(outputs: Properties, inputs: Properties, platform: PlatformSpec) -> tuple[list[str], list[str]]:
-    """The hosts to prepare, and those that need only a new allow list."""
+def _hosts_to_update(outputs: Properties, inputs: Properties, platform: PlatformSpec) -> tuple[list[str], list[str]]:
+    """Returns the hosts to prepare, and those that need only a new allow list."""
     stale = [name for name in platform.in_service() if outputs.get("prepared", {}).get(name) != inputs["hosts"][name]]
     unlisted = (
         name for name in hosts_with_allow_list(platform) if outputs.get("listed", {}).get(name) != inputs["allowed"]
@@ -48,8 +48,8 @@ def _work(outputs: Properties, inputs: Properties, platform: PlatformSpec) -> tu
     return stale, [name for name in unlisted if name not in stale]
 
 
-def _runs_that_left(connection: Connection, platform: PlatformSpec) -> set[str]:
-    """In a preview, the roster has not ended them yet."""
+def _undeclared_runs(connection: Connection, platform: PlatformSpec) -> set[str]:
+    """Returns the stack's runs that are no longer declared. In a preview, the roster has not deleted them yet."""
     declared = load_named(Project.current(), connection.stack).runs
     live = (
         run
@@ -60,9 +60,11 @@ def _runs_that_left(connection: Connection, platform: PlatformSpec) -> set[str]:
 
 
 class FleetHandler(Handler):
+    """Prepares, changes and resets the hosts. It refuses a change that would end training without consent."""
+
     def diff(self, prior: PriorState, inputs: Properties) -> list[str]:
         old, new, connection = _platform(prior.inputs), _platform(inputs), connection_of(inputs)
-        stale, unlisted = _work(_outputs(prior, inputs), inputs, new)
+        stale, unlisted = _hosts_to_update(_outputs(prior, inputs), inputs, new)
         changed = changed_keys(prior.inputs, inputs)
         if prior.is_in_lab_of(inputs) and (changed or stale):
             if refused := refusals(old, new):
@@ -87,28 +89,28 @@ class FleetHandler(Handler):
         return []
 
     def _guard_training(self, prior: PriorState, inputs: Properties) -> None:
-        old, new, connection, now = _platform(prior.inputs), _platform(inputs), connection_of(inputs), None
+        old, new, connection, usage = _platform(prior.inputs), _platform(inputs), connection_of(inputs), None
         if not connection.not_ready_reason():
             with suppress(KubeError):  # `up` may be about to repair it
-                now = HostUsage.of(connection.kube())
-        if now is None:
+                usage = HostUsage.of(connection.kube())
+        if usage is None:
             return
         if old.volumes != new.volumes or old.hosts != new.hosts:
-            VolumeChanges(old, new).require_unused(connection.kube(), _runs_that_left(connection, new))
+            VolumeChanges(old, new).require_unused(connection.kube(), _undeclared_runs(connection, new))
         consented = new.cluster.interrupt
-        now.require_consent(old.hosts.keys() - new.hosts.keys(), consented, ENDS_TRAINING)
+        usage.require_consent(old.hosts.keys() - new.hosts.keys(), consented, ENDS_TRAINING)
         if new.cluster.etcd.restore not in (None, old.cluster.etcd.restore):
-            now.require_consent(now.nodes, consented, "A restore ends whatever began after the snapshot.")
-        if gated := hosts_needing_drain(new, now.nodes):
-            self.note(f"Hosts that change one at a time, each when nothing trains on it: {', '.join(gated)}")
+            usage.require_consent(usage.nodes, consented, "A restore ends whatever began after the snapshot.")
+        if need_drain := hosts_needing_drain(new, usage.nodes):
+            self.note(f"Hosts that change one at a time, each when nothing trains on it: {', '.join(need_drain)}")
         restarts = may_restart_services(old, prior.inputs.get("service_software"), new, inputs["service_software"])
         if restarts and old.cluster.kubernetes == new.cluster.kubernetes:  # an upgrade waits for idle hosts
             change = "This change may restart kubelets or the API server, which can end a run with `launch: once`."
-            now.require_consent(now.hosts_with_mpi, consented, change)
+            usage.require_consent(usage.hosts_with_mpi, consented, change)
 
     def preview(self, prior: PriorState | None, inputs: Properties) -> Properties:
         connection = connection_of(inputs)
-        # With the cluster unknown, no run asks a server that this update is yet to repair.
+        # Leave `cluster` unknown, so that no run's preview queries an API server that this update has yet to repair.
         if not (before := _outputs(prior, inputs)) or (
             not connection.not_ready_reason() and connection.kube().not_ready_reason()
         ):
@@ -122,7 +124,9 @@ class FleetHandler(Handler):
             from trainyard.client.project.prebuild import prebuild  # slow to import, and seldom needed
 
             prebuild(Project.current(), connection.stack)
-        update = FleetUpdate(self._ansible(inputs), connection, old, *_work(before, inputs, platform), self.warn)
+        update = FleetUpdate(
+            self._ansible(inputs), connection, old, *_hosts_to_update(before, inputs, platform), self.warn
+        )
         update.run()
         done = [name for name in platform.in_service() if name not in update.left]
 
@@ -142,13 +146,13 @@ class FleetHandler(Handler):
         if connection.not_ready_reason():
             return prior.outputs
         current = [name for name in platform.in_service() if prepared.get(name) == prior.inputs["hosts"][name]]
-        stale, unmarked = set(drifted(self._ansible(prior.inputs), current, self.warn)), []
+        stale, drifted_nodes = set(drifted(self._ansible(prior.inputs), current, self.warn)), []
         if not (kube := connection.kube()).not_ready_reason():
             stale |= set(current) - {node["metadata"]["name"] for node in kube.find(NODE)}
-            if unmarked := apply_node_metadata(kube, declared_node_metadata(platform), dry_run=True):
-                self.warn(f"The labels, taints or cordon of {', '.join(unmarked)} have drifted.")
+            if drifted_nodes := apply_node_metadata(kube, declared_node_metadata(platform), dry_run=True):
+                self.warn(f"The labels, taints or cordon of {', '.join(drifted_nodes)} have drifted.")
         outputs = prior.outputs | {"prepared": {name: each for name, each in prepared.items() if name not in stale}}
-        return outputs | {"unmarked": True} if unmarked else outputs
+        return outputs | {"unmarked": True} if drifted_nodes else outputs
 
     def delete(self, prior: PriorState) -> None:
         if lab_was_deleted(prior.inputs):
@@ -161,8 +165,10 @@ class FleetHandler(Handler):
         control = ansible.platform.in_service("control")[0]
         ansible.run(SHIPPED / "playbooks/reset.yml", control_host=control, refuse_if_training=is_api_down)
         connection.access.forget()
-        if resting := sorted(ansible.platform.hosts.keys() - ansible.platform.in_service()):
-            self.warn(f"Not reset, since they are in maintenance: {', '.join(resting)}. Run `kubeadm reset` there.")
+        if in_maintenance := sorted(ansible.platform.hosts.keys() - ansible.platform.in_service()):
+            self.warn(
+                f"Not reset, since they are in maintenance: {', '.join(in_maintenance)}. Run `kubeadm reset` there."
+            )
 
     def _ansible(self, inputs: Properties) -> Ansible:
         stack, password = connection_of(inputs).stack, inputs.get("sudo_password", "")

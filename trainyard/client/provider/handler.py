@@ -1,4 +1,4 @@
-"""What each kind of resource must say."""
+"""The base class of the handlers, and functions that they share."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -17,58 +17,62 @@ UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 
 @dataclass(frozen=True)
 class PriorState:
-    """What Pulumi's state holds of a resource."""
+    """Holds a resource's inputs and outputs as Pulumi's state has them."""
 
     inputs: Properties
     outputs: Properties
 
     def is_in_lab_of(self, inputs: Properties) -> bool:
-        """False once the lab has been made anew. Hosts that are no lab always pass."""
+        """Returns False if the lab has been recreated since this state. It is always True for a stack with no lab."""
         return bool(self.inputs["lab"] == inputs["lab"])
 
 
 @dataclass(frozen=True)
 class Handler(ABC):
+    """Implements the provider's operations for one kind of resource."""
+
     progress: Report
-    """A passing status."""
+    """Shows a status that the next one replaces."""
     note: Report
     warn: Report
 
     def diff(self, prior: PriorState, inputs: Properties) -> list[str]:
-        """The inputs to show as changed. With none, the resource is left alone. Raising refuses the change."""
+        """Returns the inputs to show as changed. With none, the resource is left alone. Raising refuses the change."""
         return changed_keys(prior.inputs, inputs)
 
     @abstractmethod
     def apply(self, prior: PriorState | None, inputs: Properties) -> Properties:
-        """Creates or updates, and returns the outputs. It adopts whatever an interrupted call left."""
+        """Creates or updates the resource, and returns its outputs. It adopts whatever an interrupted call left."""
 
     def preview(self, prior: PriorState | None, inputs: Properties) -> Properties:
-        """`converge` in a preview: the outputs that are known already."""
+        """Returns the outputs that are known already. A preview calls this instead of `apply`."""
         return {}
 
     def refresh(self, prior: PriorState) -> Properties:
-        """The outputs as they are now. A resource never leaves the state here, or `up` would make it anew."""
+        """Returns the current outputs. A refresh never drops a resource from the state, or `up` would recreate it."""
         return prior.outputs
 
     def delete(self, prior: PriorState) -> None:  # noqa: B027 (some resources leave nothing to delete)
-        pass
+        """Deletes the resource."""
 
 
 def changed_keys(old: Properties, new: Properties) -> list[str]:
+    """Returns the keys whose values differ, sorted."""
     return sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
 
 
 def changed_or_missing(prior: PriorState, inputs: Properties, what: str) -> list[str]:
-    """The way to the packages is no reason to act. What `refresh` found missing is."""
+    """Returns the changed inputs but for mirrors and logins, or else `what` if `refresh` found something missing."""
     changed = [key for key in changed_keys(prior.inputs, inputs) if key not in ("mirrors", "logins")]
     return changed or ([what] if prior.outputs.get("missing") else [])
 
 
 def connection_of(inputs: Properties) -> Connection:
+    """Returns the connection to the resource's cluster."""
     return Connection(**inputs["connection"])
 
 
 def lab_was_deleted(inputs: Properties) -> bool:
-    """Whether `trainyard lab down` has removed the cluster that the resource was in."""
+    """Returns whether `trainyard lab down` has removed the cluster that the resource was in."""
     connection = connection_of(inputs)
     return connection.source == "lab" and Lab.of(Project.current(), connection.stack).identity != inputs["lab"]

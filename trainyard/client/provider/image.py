@@ -1,4 +1,4 @@
-"""An image in the cluster's registry. It stays there when the resource goes, for the runs that still use it."""
+"""An image in the cluster's registry. Deleting the resource leaves the image there, for the runs that still use it."""
 
 from trainyard.client.build.run_images import ImageSource
 from trainyard.client.provider.handler import Handler, PriorState, Properties, changed_or_missing, connection_of
@@ -12,11 +12,14 @@ def _publisher(inputs: Properties, logins: str) -> ImagePublisher:
 
 
 def publish(source: ImageSource, inputs: Properties, logins: str, handler: Handler) -> None:
+    """Builds and pushes the image, or warns if there is no registry to push it to."""
     if not _publisher(inputs, logins).publish(source, handler.progress):
         handler.warn("Not pushed: there is no `repository`, and no registry.json beside the kubeconfig.")
 
 
 class ImageHandler(Handler):
+    """Builds and pushes an image, and pushes it again if a refresh finds it missing."""
+
     def diff(self, prior: PriorState, inputs: Properties) -> list[str]:
         return changed_or_missing(prior, inputs, "reference")
 

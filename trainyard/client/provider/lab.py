@@ -15,6 +15,8 @@ def _lab(inputs: Properties) -> Lab:
 
 
 class LabHandler(Handler):
+    """Starts and stops a stack's lab."""
+
     def diff(self, prior: PriorState, inputs: Properties) -> list[str]:
         lab = _lab(inputs)
         if lab.identity != prior.outputs["identity"]:
@@ -36,13 +38,13 @@ class LabHandler(Handler):
         return {"identity": lab.identity}
 
     def _wait_for_cluster(self, connection: Connection) -> None:
-        """A cluster that was built before the hosts were switched off comes back by itself, but takes a moment."""
+        """Waits for a cluster that was built before the hosts were switched off, which restarts by itself."""
         if connection.not_ready_reason():
             return
         self.progress("waiting for the cluster")
         try:
             connection.wait_for_server()
-        except TrainyardError as error:  # no reason to keep the roles from repairing it
+        except TrainyardError as error:  # only warn, so that the roles can repair the cluster
             self.warn(str(error))
 
     def delete(self, prior: PriorState) -> None:

@@ -31,6 +31,6 @@ def main() -> None:
     print(port, flush=True)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: orphans.exit_with_descendants())
-    for kind in ("Roster", "Image", "Run"):  # nearly every stack has these, and the program is still starting
+    for kind in ("Roster", "Image", "Run"):  # nearly every stack has these: import them while the program starts
         handler_of(kind)
     server.wait_for_termination()

@@ -1,7 +1,7 @@
 """The names of a stack's runs, as a resource that comes before all others.
 
-Pulumi asks no provider about a deletion in a preview, and deletes last. So it is here that a preview
-learns which training would end, and that a renamed run gives up its GPUs before it asks for them again.
+Pulumi asks no provider about a deletion in a preview, and deletes last. So this resource warns in a preview which
+training would end, and deletes a renamed run so that its GPUs are free before the new name asks for them.
 """
 
 from trainyard.client.provider.handler import Handler, PriorState, Properties, changed_keys, connection_of
@@ -21,7 +21,7 @@ def _removed(prior: PriorState, inputs: Properties) -> list[str]:
 
 
 def _refuse_new_runs(prior: PriorState | None, inputs: Properties) -> None:
-    """Before anything else changes. A run that was submitted earlier is refused only if it would train again."""
+    """Raises for a refused new run before anything changes. An existing run is refused only if it would train again."""
     connection = connection_of(inputs)
     for name, refusal in inputs.get("refused", {}).items():
         is_known = prior and name in prior.inputs["runs"]
@@ -32,6 +32,8 @@ def _refuse_new_runs(prior: PriorState | None, inputs: Properties) -> None:
 
 
 class RosterHandler(Handler):
+    """Deletes the runs that were removed from the stack file, and records when each run was added."""
+
     def diff(self, prior: PriorState, inputs: Properties) -> list[str]:
         old, new = connection_of(prior.inputs), connection_of(inputs)
         if old.source != new.source:
@@ -67,7 +69,10 @@ class RosterHandler(Handler):
         return outputs
 
     def preview(self, prior: PriorState | None, inputs: Properties) -> Properties:
-        """After a failed `up`, an ended run is still in the state. `joined` tells it that it was added anew."""
+        """Returns the new revision and, as `joined`, the revision in which each run was added.
+
+        After a failed `up`, a deleted run is still in the state. `joined` tells it that it was added again.
+        """
         _refuse_new_runs(prior, inputs)
         revision, joined = (prior.outputs["revision"] + 1, prior.outputs["joined"]) if prior else (1, {})
         return {"revision": revision, "joined": {name: joined.get(name, revision) for name in inputs["runs"]}}

@@ -1,4 +1,4 @@
-"""A run as a resource. The cluster holds the truth; the state only remembers that the run was submitted."""
+"""A run as a resource. The cluster is the source of truth; the state only records that the run was submitted."""
 
 import functools
 import time
@@ -54,11 +54,13 @@ def _reachable(inputs: Properties) -> Kube | None:
 
 @functools.lru_cache(1)
 def _client(connection: Connection, *_place_and_second: object) -> Kube | None:
-    """Hundreds of runs ask in one second."""
+    """Returns a client or None. It is cached for the current second, since hundreds of runs may ask for one."""
     return None if connection.not_ready_reason() else connection.kube()
 
 
 class RunHandler(Handler):
+    """Submits, updates and deletes a run. Its preview says whether the run would train again."""
+
     def diff(self, prior: PriorState, inputs: Properties) -> list[str]:
         changed = self._changes(PriorState(from_inputs(prior.inputs), prior.outputs), from_inputs(inputs))
         packed = _FIELDS - inputs.keys()
@@ -75,7 +77,7 @@ class RunHandler(Handler):
             kube = _reachable(inputs)
             planned = _plan(prior, inputs, recent(kube, inputs["name"], inputs["namespace"]) if kube else None)
         except KubeError as error:
-            # An unchanged run must not stand in the way of the `up` that repairs the cluster.
+            # An unchanged run must not block the `up` that repairs the cluster.
             if error.is_transient and not changed:
                 return []
             raise

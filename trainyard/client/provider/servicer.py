@@ -1,6 +1,6 @@
-"""Pulumi's provider protocol, in terms of handlers.
+"""Implements Pulumi's provider protocol by calling the handlers.
 
-It does not accept secrets, so the engine hands them over bare and keeps them encrypted in the state itself.
+The provider does not accept secrets, so the engine passes them in clear text and encrypts them in the state itself.
 """
 
 import importlib
@@ -17,7 +17,7 @@ from trainyard.client.provider.handler import Handler, PriorState, Properties
 from trainyard.client.system import orphans
 from trainyard.common.errors import TrainyardError
 
-# Resource type: module and class.
+# The module and the class of each resource type's handler.
 _HANDLERS = {
     "Addon": ("addon", "AddonHandler"),
     "Claim": ("claim", "ClaimHandler"),
@@ -31,11 +31,12 @@ _HANDLERS = {
     "Team": ("team", "TeamHandler"),
     "Volume": ("volume", "VolumeHandler"),
 }
-# Threads that enter one package by different modules can deadlock.
+# Threads that import different modules of one package at the same time can deadlock.
 _importing = threading.Lock()
 
 
 def handler_of(kind: str) -> type[Handler]:
+    """Imports and returns the handler class of a resource type."""
     module, name = _HANDLERS[kind]
     with _importing:
         handler: type[Handler] = getattr(importlib.import_module(f"trainyard.client.provider.{module}"), name)
@@ -43,7 +44,7 @@ def handler_of(kind: str) -> type[Handler]:
 
 
 def _whole_numbers(value: Any) -> Any:
-    """The protocol has only floats."""
+    """Turns whole floats into integers, since the protocol has only floats."""
     if isinstance(value, dict):
         return {key: _whole_numbers(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -51,16 +52,18 @@ def _whole_numbers(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _read(struct: struct_pb2.Struct) -> Properties:
+def _from_struct(struct: struct_pb2.Struct) -> Properties:
     properties: Properties = _whole_numbers(json_format.MessageToDict(struct))
     return properties
 
 
-def _written(properties: Properties) -> struct_pb2.Struct:
+def _to_struct(properties: Properties) -> struct_pb2.Struct:
     return json_format.ParseDict(properties, struct_pb2.Struct())
 
 
 class Servicer(provider_pb2_grpc.ResourceProviderServicer):
+    """Serves the engine's gRPC calls, and sends the handlers' messages to the engine's log."""
+
     def __init__(self, engine: Any) -> None:
         self._engine = engine
 
@@ -80,43 +83,54 @@ class Servicer(provider_pb2_grpc.ResourceProviderServicer):
             context.abort(grpc.StatusCode.UNKNOWN, str(error))
 
     def GetPluginInfo(self, request: Any, context: Any) -> Any:
+        """Returns plugin information without a version."""
         return plugin_pb2.PluginInfo()
 
     def Configure(self, request: Any, context: Any) -> Any:
+        """Tells the engine to call `Create` and `Update` in previews too."""
         return provider_pb2.ConfigureResponse(supportsPreview=True)
 
     def Cancel(self, request: Any, context: Any) -> Any:
+        """Tells long work that it is cancelled."""
         orphans.cancelled.set()
         return empty_pb2.Empty()
 
     def Check(self, request: Any, context: Any) -> Any:
+        """Accepts the inputs as they are."""
         return provider_pb2.CheckResponse(inputs=request.news)
 
     def Diff(self, request: Any, context: Any) -> Any:
+        """Returns the inputs that have changed. It never asks for a replacement."""
         with self._handler(request.urn, context) as handler:
-            keys = handler.diff(PriorState(_read(request.old_inputs), _read(request.olds)), _read(request.news))
+            keys = handler.diff(
+                PriorState(_from_struct(request.old_inputs), _from_struct(request.olds)), _from_struct(request.news)
+            )
         answer = provider_pb2.DiffResponse
         return answer(changes=answer.DIFF_SOME if keys else answer.DIFF_NONE, diffs=keys)
 
     def Create(self, request: Any, context: Any) -> Any:
+        """Creates the resource, or previews that. The resource's name becomes its id."""
         with self._handler(request.urn, context) as handler:
-            outputs = (handler.preview if request.preview else handler.apply)(None, _read(request.properties))
-        return provider_pb2.CreateResponse(id=request.urn.rpartition("::")[2], properties=_written(outputs))
+            outputs = (handler.preview if request.preview else handler.apply)(None, _from_struct(request.properties))
+        return provider_pb2.CreateResponse(id=request.urn.rpartition("::")[2], properties=_to_struct(outputs))
 
     def Update(self, request: Any, context: Any) -> Any:
-        prior = PriorState(_read(request.old_inputs), _read(request.olds))
+        """Updates the resource, or previews that."""
+        prior = PriorState(_from_struct(request.old_inputs), _from_struct(request.olds))
         with self._handler(request.urn, context) as handler:
-            outputs = (handler.preview if request.preview else handler.apply)(prior, _read(request.news))
-        return provider_pb2.UpdateResponse(properties=_written(outputs))
+            outputs = (handler.preview if request.preview else handler.apply)(prior, _from_struct(request.news))
+        return provider_pb2.UpdateResponse(properties=_to_struct(outputs))
 
     def Read(self, request: Any, context: Any) -> Any:
+        """Refreshes the resource's outputs. It refuses an import."""
         with self._handler(request.urn, context) as handler:
             if not request.inputs:
                 raise TrainyardError("Nothing needs importing: declare it, and `pulumi up` adopts what exists.")
-            outputs = handler.refresh(PriorState(_read(request.inputs), _read(request.properties)))
-        return provider_pb2.ReadResponse(id=request.id, properties=_written(outputs), inputs=request.inputs)
+            outputs = handler.refresh(PriorState(_from_struct(request.inputs), _from_struct(request.properties)))
+        return provider_pb2.ReadResponse(id=request.id, properties=_to_struct(outputs), inputs=request.inputs)
 
     def Delete(self, request: Any, context: Any) -> Any:
+        """Deletes the resource."""
         with self._handler(request.urn, context) as handler:
-            handler.delete(PriorState(_read(request.old_inputs), _read(request.properties)))
+            handler.delete(PriorState(_from_struct(request.old_inputs), _from_struct(request.properties)))
         return empty_pb2.Empty()

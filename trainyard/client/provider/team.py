@@ -1,4 +1,4 @@
-"""A team. Its namespace stays when it goes, with the records of its runs."""
+"""A team as a resource. Deleting it leaves its namespace, with the records of its runs."""
 
 import base64
 import json
@@ -11,8 +11,10 @@ from trainyard.common.kube.kinds import SECRET, SERVICE_ACCOUNT, Object
 
 
 class TeamHandler(AddonHandler):
+    """Applies a team's objects and the registry's Secret. Deleting a team also deletes its members' accounts."""
+
     def apply(self, prior: PriorState | None, inputs: Properties) -> Properties:
-        # Not among the objects, which stand in the state.
+        # The Secret is not among the objects, since those are stored in Pulumi's state.
         connection = connection_of(inputs)
         login = json.loads(connection.access.registry_file.read_text())
         data = {key: base64.b64encode(login[key].encode()).decode() for key in ("ca", "user", "password")}

@@ -1,4 +1,4 @@
-"""The way from pods to a volume that hosts have: a PersistentVolume and its claim. No data goes with them."""
+"""The PersistentVolume and claim through which pods mount a volume of the hosts. Deleting them deletes no data."""
 
 from contextlib import suppress
 
@@ -12,15 +12,17 @@ from trainyard.common.kube.kinds import Object
 
 
 class VolumeHandler(AddonHandler):
+    """Applies a PersistentVolume and its claim, and recreates both when the node affinity changes."""
+
     def apply(self, prior: PriorState | None, inputs: Properties) -> Properties:
         kube, (_, volume, claim) = connection_of(inputs).kube(), inputs["objects"]
         live, live_claim = kube.current(volume), kube.current(claim)
         if live and live["spec"].get("nodeAffinity") != volume["spec"].get("nodeAffinity"):  # it cannot be changed
             self._require_unneeded(kube, inputs)
-            self._withdraw(kube, volume, claim)
+            self._delete_volume_and_claim(kube, volume, claim)
         elif any(each and "deletionTimestamp" in each["metadata"] for each in (live, live_claim)):
-            self._withdraw(kube, volume, claim)
-        elif live and not live_claim:  # it would wait for ever for the very claim that it had
+            self._delete_volume_and_claim(kube, volume, claim)
+        elif live and not live_claim:  # the volume would stay reserved for the deleted claim's uid
             kube.merge(volume, {"spec": {"claimRef": {"uid": None, "resourceVersion": None}}})
         return super().apply(prior, inputs)
 
@@ -28,14 +30,14 @@ class VolumeHandler(AddonHandler):
         if not lab_was_deleted(prior.inputs):
             kube, (_, volume, claim) = connection_of(prior.inputs).kube(), prior.inputs["objects"]
             self._require_unneeded(kube, prior.inputs)
-            self._withdraw(kube, volume, claim)
+            self._delete_volume_and_claim(kube, volume, claim)
 
-    def _withdraw(self, kube: Kube, volume: Object, claim: Object) -> None:
+    def _delete_volume_and_claim(self, kube: Kube, volume: Object, claim: Object) -> None:
         def not_ready_reason() -> str | None:
             if using := pods_using(kube, claim["metadata"]["namespace"], claim["metadata"]["name"]):
                 return f"the pod {using[0].name} still uses it"
             for each in (claim, volume):
-                # Pods that have ended are kept, and would hold the claim for as long as they are.
+                # Finished pods are kept and would block the claim's deletion, so the finalizers are removed.
                 kube.delete(each)
                 with suppress(KubeError):  # it may have gone
                     kube.merge(each, {"metadata": {"finalizers": None}})

@@ -1,1 +1,1 @@
-"""This machine: commands, files and processes."""
+"""Utilities for this machine: running commands, writing files, ending processes, reporting progress and waiting."""

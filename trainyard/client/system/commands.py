@@ -1,4 +1,4 @@
-"""The one seam for running other programs."""
+"""Runs other programs, with a timeout and with errors that a user can act on."""
 
 import os
 import shlex
@@ -21,6 +21,7 @@ class CommandError(TrainyardError):
 
 
 def find_program(name: str) -> str | None:
+    """Returns the path of a program on PATH or in the sbin folders, or None."""
     return shutil.which(name, path=os.pathsep.join([os.environ.get("PATH", os.defpath), *_SYSTEM_FOLDERS]))
 
 
@@ -47,18 +48,18 @@ def run(
         text=True,
         errors="replace",
     ) as process:
-        printed = _printed_by(process, stdin, timeout)
-    if printed is None:
+        output = _communicate(process, stdin, timeout)
+    if output is None:
         cause = "was interrupted" if cancelled.is_set() else f"did not end within {timeout:.0f} s"
         raise CommandError(f"This command {cause}:\n  {to_paste}")
     if process.returncode != 0:
-        said = "\n".join("".join(printed).strip().splitlines()[-_LINES_SHOWN:])
-        raise CommandError(f"{said}\nThis command ended with status {process.returncode}:\n  {to_paste}")
-    return printed[0]
+        last_lines = "\n".join("".join(output).strip().splitlines()[-_LINES_SHOWN:])
+        raise CommandError(f"{last_lines}\nThis command ended with status {process.returncode}:\n  {to_paste}")
+    return output[0]
 
 
-def _printed_by(process: "subprocess.Popen[str]", stdin: str | None, timeout: float) -> tuple[str, str] | None:
-    """None if it had to be ended, with all that it started."""
+def _communicate(process: "subprocess.Popen[str]", stdin: str | None, timeout: float) -> tuple[str, str] | None:
+    """Returns stdout and stderr. On a timeout or Ctrl-C, kills the process and its descendants and returns None."""
     deadline = time.monotonic() + timeout
     while True:
         try:

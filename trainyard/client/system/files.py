@@ -22,30 +22,32 @@ def write_private(path: Path, text: str) -> None:
 
 
 def replace_link(link: Path, target: Path) -> None:
+    """Makes `link` a symbolic link to `target`, replacing any file or link that is there."""
     link.parent.mkdir(parents=True, exist_ok=True)
     link.unlink(missing_ok=True)
     link.symlink_to(target)
 
 
 def files_in(path: Path) -> list[Path]:
-    """The file itself, or those below a folder in a fixed order, without Python's byte code."""
+    """Returns the file itself, or the files below a folder in a fixed order, without Python's byte code."""
     if path.is_file():
         return [path]
     return sorted(file for file in path.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
 
 
 def sha256_of(file: Path) -> str:
+    """Returns the SHA-256 of the file's contents, in hexadecimal."""
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def digest_of(value: object) -> str:
-    """A hash of JSON data that does not depend on key order."""
+    """Returns a hash of JSON data that does not depend on key order."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
 def digest_of_files(paths: Iterable[Path]) -> str:
-    """A hash of names and contents that does not depend on where the files lie."""
+    """Returns a hash of the files' names and contents that does not depend on where the paths are."""
     return digest_of(
         [
             (str(file.relative_to(path.parent)), hashlib.sha256(file.read_bytes()).hexdigest())

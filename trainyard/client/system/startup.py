@@ -1,10 +1,10 @@
-"""For the command line, the Pulumi program and the provider, whose start a user waits for."""
+"""Speeds up the start of the command line, the Pulumi program and the provider."""
 
 import atexit
 import gc
 
 
 def tune_gc() -> None:
-    """Imports make few cycles, and the end needs none collected. Looking for them took a fifth of a command's time."""
+    """Makes garbage collection rare, and skips it at exit. It is costly, and imports make few cycles."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

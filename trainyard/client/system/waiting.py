@@ -13,17 +13,17 @@ _RETRY_SECONDS = (1, 4)
 
 
 def wait_until(not_ready_reason: Callable[[], str | None], timeout: float, interval: float = 0.25) -> None:
-    """Polls until `obstacle` finds none. Past the timeout, the last obstacle is the error."""
+    """Polls until `not_ready_reason` returns None. On a timeout or Ctrl-C, raises with the last reason."""
     deadline = time.monotonic() + timeout
-    while (found := not_ready_reason()) is not None:
+    while (reason := not_ready_reason()) is not None:
         if time.monotonic() > deadline:
-            raise TrainyardError(f"Gave up after {timeout:.0f} s: {found}")
+            raise TrainyardError(f"Gave up after {timeout:.0f} s: {reason}")
         if cancelled.wait(interval):
-            raise TrainyardError(f"Interrupted: {found}")
+            raise TrainyardError(f"Interrupted: {reason}")
 
 
 def with_retries(download: Callable[[], _Result], errors: type[Exception]) -> _Result:
-    """One failed lookup of a name should not end a build of many minutes."""
+    """Calls `download` up to three times, so that one failed DNS lookup does not end a build of many minutes."""
     for pause in _RETRY_SECONDS:
         with suppress(errors):
             return download()

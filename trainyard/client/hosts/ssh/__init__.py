@@ -1,1 +1,1 @@
-"""The way to the hosts over SSH."""
+"""Reaching the hosts over SSH, directly or through a jump host."""

@@ -1,4 +1,4 @@
-"""Turns what ssh and sudo said into the cause and the fix."""
+"""Turns the error messages of ssh and sudo into a cause and a fix."""
 
 import re
 import shlex
@@ -42,6 +42,7 @@ _CAUSES = (
 
 
 def explain_failure(said: str, address: str, ssh: Mapping[str, object]) -> str:
+    """Returns the cause and the fix for a known error of ssh or sudo, and any other error as it is."""
     lines = said.strip().splitlines() or [""]
     offending = re.search(r"Offending \S+ key in (.+):\d+", said)
     facts = {

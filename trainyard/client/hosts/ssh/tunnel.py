@@ -18,6 +18,7 @@ _LOCAL_PORTS = range(10_300, 20_000)
 
 
 def socket_for(login: object) -> Path:
+    """Returns the path of the control socket for this login, in a folder that only this user can open."""
     folder = Path(f"/tmp/trainyard-{os.geteuid()}")  # short, as a socket's path must be
     folder.mkdir(mode=0o700, exist_ok=True)
     if (found := folder.lstat()).st_uid != os.geteuid() or found.st_mode & 0o077:
@@ -26,23 +27,28 @@ def socket_for(login: object) -> Path:
 
 
 def local_port(owner: Path, target: str) -> int:
+    """Returns the local port that is forwarded to `target`. It is always the same for one owner and target."""
     return _LOCAL_PORTS[int(digest_of([str(owner), target]), 16) % len(_LOCAL_PORTS)]
 
 
 @dataclass(frozen=True)
 class Tunnel:
+    """Describes a shared SSH connection to a jump host, and the ports that it forwards."""
+
     command: list[str]
-    """It ends with the shared connection's socket."""
+    """The ssh command without its destination. Its last word is the control socket."""
     destination: str
     forwards: dict[str, int]
-    """ADDRESS:PORT behind the jump host: the port on this machine that leads there."""
+    """For each ADDRESS:PORT behind the jump host, the port on this machine that is forwarded to it."""
 
     @classmethod
     def beside(cls, kubeconfig: Path) -> Self | None:
+        """Returns the tunnel that is saved beside this kubeconfig, or None."""
         file = kubeconfig.with_name(FILE)
         return cls(**json.loads(file.read_text())) if file.is_file() else None
 
     def open(self) -> None:
+        """Connects to the jump host and forwards the ports, unless that is done already."""
         if self.forwards and all(map(_is_listening, self.forwards.values())):
             return
         from filelock import FileLock  # slow to import, and seldom needed
@@ -52,29 +58,30 @@ class Tunnel:
             with FileLock(f"{shared}.lock", timeout=120):
                 self._connect(shared)
             for target, port in self.forwards.items():
-                self._tell("forward", "-L", f"127.0.0.1:{port}:{target}")
+                self._control("forward", "-L", f"127.0.0.1:{port}:{target}")
         except CommandError as error:
-            said = str(error).partition("This command")[0].strip()
-            raise TrainyardError(f"The jump host {self.destination} cannot be used: {said}") from None
+            cause = str(error).partition("This command")[0].strip()
+            raise TrainyardError(f"The jump host {self.destination} cannot be used: {cause}") from None
 
     def close(self) -> None:
+        """Ends the shared connection, if it is open."""
         with suppress(CommandError):
-            self._tell("exit")
+            self._control("exit")
 
     def _connect(self, shared: Path) -> None:
         try:
-            self._tell("check")
+            self._control("check")
         except CommandError:
             shared.unlink(missing_ok=True)
             lasting = ("-o", "ControlMaster=yes", "-o", f"ControlPersist={_IDLE_TIME}")
             run_detached(*self.command, *lasting, "-N", self.destination, log=shared.with_suffix(".log"))
 
-    def _tell(self, order: str, *words: str) -> None:
-        run(*self.command, "-O", order, *words, self.destination, timeout=30)
+    def _control(self, control_command: str, *words: str) -> None:
+        run(*self.command, "-O", control_command, *words, self.destination, timeout=30)
 
 
 def _is_listening(port: int) -> bool:
-    """Found without connecting, which would cost a round trip to the cluster."""
+    """Tests the port by binding it, since connecting would cost a round trip to the cluster."""
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:

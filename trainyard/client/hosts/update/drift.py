@@ -1,4 +1,4 @@
-"""Where the hosts are no longer as they were prepared."""
+"""Finds the hosts that are no longer as they were prepared."""
 
 from dataclasses import replace
 
@@ -9,6 +9,7 @@ from trainyard.client.system.progress import Report
 
 
 def drifted(ansible: Ansible, hosts: list[str], warn: Report) -> list[str]:
+    """Returns the reachable hosts that `site.yml` would change, or all of them if no control plane is found."""
     route = route_to(ansible.platform, ansible.project, ansible.stack)
     reachability = Reachability.of(route, hosts)
     for host, why in reachability.silent.items():

@@ -1,4 +1,4 @@
-"""What trains on which host."""
+"""Finds what is training on each host, and refuses changes that would end it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,36 +16,44 @@ _JOB_OWNERS = {kind.name for kind in JOBS}
 
 
 def owner_kinds(pod: Pod) -> set[str]:
+    """Returns the kinds of the pod's owners."""
     return {owner["kind"] for owner in pod.data["metadata"].get("ownerReferences", [])}
 
 
 @dataclass(frozen=True)
 class HostUsage:
+    """Holds the cluster's nodes, and the pods that count as training on them."""
+
     nodes: dict[str, Object]
     pods: list[Pod]
-    """Those of runs, of other jobs, and any with a GPU. A lost host has none."""
+    """The unfinished pods of runs and other jobs, and any with a GPU. DaemonSets and lost nodes are left out."""
 
     @classmethod
     def of(cls, kube: Kube) -> Self:
+        """Reads the current usage from the cluster."""
         nodes = ClusterCache(kube).nodes()
         pods = map(Pod, kube.find(POD, fields=UNFINISHED))
         live = (pod for pod in pods if not pod.has_ended and not is_lost(nodes.get(pod.node)))
         return cls(nodes, [pod for pod in live if _is_work(pod)])
 
     def work_on(self, host: str) -> str:
-        """In words, and empty for an idle host."""
-        is_yarns = YARN_LABEL in self.nodes.get(host, {}).get("metadata", {}).get("labels", {})
-        here = (pod for pod in self.pods if pod.node == host or (is_yarns and YARN_LABEL in pod.labels))
+        """Returns the names of the runs and pods that train on the host, or "" if it is idle."""
+        is_yarn_host = YARN_LABEL in self.nodes.get(host, {}).get("metadata", {}).get("labels", {})
+        here = (pod for pod in self.pods if pod.node == host or (is_yarn_host and YARN_LABEL in pod.labels))
         return ", ".join(sorted(set(map(_title, here))))
 
     @property
     def hosts_with_mpi(self) -> set[str]:
-        """A launcher may hold its ranks through the API server and their kubelets. Our own mpirun does not."""
+        """Returns the hosts of the MPIJobs whose launcher may reach its ranks through the API server and kubelets.
+
+        trainyard's own mpirun does not, so its jobs are left out.
+        """
         pods = [pod for pod in self.pods if "MPIJob" in owner_kinds(pod)]
         safe = [pod.owners for pod in pods if "mpi_rank" in pod.data["spec"]["containers"][0].get("command", [])]
         return {pod.node for pod in pods if pod.owners not in safe}
 
     def require_consent(self, hosts: Iterable[str], consented: list[str], change: str) -> None:
+        """Raises if any of these hosts is training and not in `consented`. `change` tells the user what is at risk."""
         if busy := [host for host in sorted(hosts) if self.work_on(host) and host not in consented]:
             work = "; ".join(f"{host} is training {self.work_on(host)}" for host in busy)
             raise TrainyardError(

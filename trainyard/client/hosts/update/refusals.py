@@ -1,4 +1,4 @@
-"""Changes that a built cluster cannot take, known from the two declarations alone."""
+"""Changes that a built cluster cannot take, found by comparing the old and the new specification."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,7 @@ from trainyard.spec.platform.volumes import HostPathVolume, Replicated, Served, 
 
 
 def refusals(old: PlatformSpec, new: PlatformSpec) -> list[str]:
+    """Returns a message for each change from `old` to `new` that a built cluster cannot take."""
     found = [*_hosts(old, new), *_control(old, new), *_version(old, new)]
     for key in ("pod_subnet", "service_subnet", "namespace"):
         if getattr(old.cluster, key) != getattr(new.cluster, key):

@@ -1,4 +1,4 @@
-"""Takes hosts that left the stack file out of the cluster, dead or alive."""
+"""Takes the hosts that were deleted from the stack file out of the cluster, whether or not they answer."""
 
 from dataclasses import dataclass, replace
 
@@ -23,43 +23,48 @@ _DRAIN_SECONDS = 3600  # runs may take a long `grace` to save
 
 @dataclass(frozen=True)
 class HostRemoval:
+    """Removes the hosts that are in `old` and are no longer declared."""
+
     ansible: Ansible
-    """For the site as it is now declared."""
+    """Has the platform as it is now declared."""
     old: PlatformSpec
     kube: Kube
     warn: Report
 
     def run(self) -> None:
+        """Cordons and drains the hosts, removes them from etcd, resets those that answer, and deletes their nodes."""
         platform = self.ansible.platform
         leaving = {name: host for name, host in self.old.hosts.items() if name not in platform.hosts}
-        self._close(list(leaving))
-        with_them = replace(self.ansible, platform=platform.reaching(self.old, leaving))
-        silent = Reachability.of(route_to(with_them.platform, with_them.project, with_them.stack), leaving).silent
+        self._cordon(list(leaving))
+        with_leaving = replace(self.ansible, platform=platform.reaching(self.old, leaving))
+        unreachable = Reachability.of(
+            route_to(with_leaving.platform, with_leaving.project, with_leaving.stack), leaving
+        ).silent
         for name in leaving:
             self._drain(name)
-        # The dead go first, or etcd could lose its majority.
-        for name in sorted(leaving, key=lambda name: name not in silent):
+        # Remove the unreachable members first, or etcd could lose its quorum.
+        for name in sorted(leaving, key=lambda name: name not in unreachable):
             if "control" in leaving[name].roles:
                 control = str(self.ansible.variables["control_host"])
                 self.ansible.run(SHIPPED / "playbooks/forget_member.yml", [control], etcd_member=name)
-        if alive := sorted(leaving.keys() - silent.keys()):
-            with_them.run(SHIPPED / "playbooks/reset.yml", alive)
+        if alive := sorted(leaving.keys() - unreachable.keys()):
+            with_leaving.run(SHIPPED / "playbooks/reset.yml", alive)
         for name in leaving:
-            self._forget(name)
-            if name in silent:
+            self._delete_node(name)
+            if name in unreachable:
                 self.warn(
                     f"{name} was removed without being reset, since it does not answer. "
                     "Reinstall it, or run `kubeadm reset` there, before it is on the network again."
                 )
 
-    def _close(self, hosts: list[str]) -> None:
-        """A run may have started since the preview."""
-        marks = {name: each for name, each in declared_node_metadata(self.old).items() if name in hosts}
-        apply_node_metadata(self.kube, marks, held=hosts)
+    def _cordon(self, hosts: list[str]) -> None:
+        """Cordons the hosts, and checks again that they are idle, since a run may have started after the preview."""
+        metadata = {name: each for name, each in declared_node_metadata(self.old).items() if name in hosts}
+        apply_node_metadata(self.kube, metadata, held=hosts)
         try:
             HostUsage.of(self.kube).require_consent(hosts, self.ansible.platform.cluster.interrupt, ENDS_TRAINING)
         except Exception:
-            apply_node_metadata(self.kube, marks)
+            apply_node_metadata(self.kube, metadata)
             raise
 
     def _drain(self, host: str) -> None:
@@ -76,8 +81,8 @@ class HostRemoval:
         self.ansible.report(f"draining {host}")
         wait_until(lambda: retry_transient(not_ready_reason), _DRAIN_SECONDS, interval=1)
 
-    def _forget(self, host: str) -> None:
-        def not_ready_reason() -> str | None:  # the floating address may be on its way to another host
+    def _delete_node(self, host: str) -> None:
+        def not_ready_reason() -> str | None:  # retried: the floating address may be moving to another host
             self.kube.delete(NODE.new(host))
             for pod in self.kube.find(POD, fields=f"spec.nodeName={host}"):
                 self.kube.delete(pod, at_once=True)

@@ -22,30 +22,34 @@ from trainyard.spec.project import SHIPPED
 
 @dataclass
 class FleetUpdate:
+    """Brings the hosts from `old`, which is None on a first build, to the declared platform."""
+
     ansible: Ansible
     connection: Connection
     old: PlatformSpec | None
     stale: list[str]
+    """Hosts on which the roles must run."""
     unlisted: list[str]
     """Hosts that need only a new allow list."""
     warn: Report
     left: dict[str, str] = field(default_factory=dict)
-    """Hosts that a later `up` must see to, with the reason."""
+    """Hosts that are left for a later `up`, with the reason."""
 
     def run(self) -> None:
+        """Runs the steps in order, and records in `left` the hosts that could not be changed."""
         is_built = self._check_reachability()
         if is_built and not self._has_fresh_credentials():
             self._prepare([self._control_host], tags="access")
-        gated = self._update_running_cluster() if is_built else []
-        control = [name for name in gated if name in self.ansible.platform.hosts_with("control")]
-        if not self._roll(control) or self._is_control_behind(gated):
+        need_drain = self._update_running_cluster() if is_built else []
+        control = [name for name in need_drain if name in self.ansible.platform.hosts_with("control")]
+        if not self._rolling_update(control) or self._is_control_behind(need_drain):
             waiting = [name for name in self.stale if name not in (*self.left, *control)]
             self.left |= dict.fromkeys(waiting, "The control hosts must be changed first.")
             return
-        if listing := self._reachable(self.unlisted):
-            self.ansible.run(SHIPPED / "playbooks/allow_list.yml", listing)
-        self._prepare([name for name in self._reachable(self.stale) if name not in gated])
-        self._roll([name for name in gated if name not in control])
+        if unlisted := self._reachable(self.unlisted):
+            self.ansible.run(SHIPPED / "playbooks/allow_list.yml", unlisted)
+        self._prepare([name for name in self._reachable(self.stale) if name not in need_drain])
+        self._rolling_update([name for name in need_drain if name not in control])
         self.connection.wait_for_server()
         apply_node_metadata(self.connection.kube(), declared_node_metadata(self.ansible.platform))
 
@@ -54,7 +58,7 @@ class FleetUpdate:
         return str(self.ansible.variables["control_host"])
 
     def _check_reachability(self) -> bool:
-        """Returns whether there is a cluster. A first build wants every host, and changes none otherwise."""
+        """Picks the control host, and returns whether a cluster exists. Only then are unreachable hosts skipped."""
         route = route_to(self.ansible.platform, self.ansible.project, self.ansible.stack)
         reachability = Reachability.of(route, [*self.stale, *self.unlisted])
         self.ansible = replace(self.ansible, variables={"control_host": reachability.active_control_host(route)})
@@ -69,7 +73,7 @@ class FleetUpdate:
         return access.exists() and not access.expires_soon() and not (self.old and self.old.cluster.ssh != ssh)
 
     def _update_running_cluster(self) -> list[str]:
-        """Returns the hosts whose change needs them idle."""
+        """Changes volumes, removes hosts and patches nodes. Returns the hosts that can change only while idle."""
         platform, kube = self.ansible.platform, self.connection.kube()
         if self.old:
             self._change_volumes(VolumeChanges(self.old, platform))
@@ -77,14 +81,14 @@ class FleetUpdate:
             self.connection.wait_for_server()
             HostRemoval(self.ansible, self.old, kube, self.warn).run()
             self._check_reachability()  # a renamed control host answered for the cluster, and has now been reset
-        elif kube.not_ready_reason():  # the roles may mend it, and refuse what they must not do to a busy host
+        elif kube.not_ready_reason():  # the roles may repair it; they refuse unsafe changes to a busy host
             return []
         apply_node_metadata(kube, declared_node_metadata(platform))
         nodes = ClusterCache(kube).nodes()
-        gated = hosts_needing_drain(platform, nodes)
-        if any(drain_settings_on(nodes[name])["kubernetes"] < platform.cluster.kubernetes for name in gated):
+        need_drain = hosts_needing_drain(platform, nodes)
+        if any(drain_settings_on(nodes[name])["kubernetes"] < platform.cluster.kubernetes for name in need_drain):
             self._publish_kube_proxy()
-        return self._reachable(gated)
+        return self._reachable(need_drain)
 
     def _change_volumes(self, changes: VolumeChanges) -> None:
         if not (changes.released or changes.leaving):
@@ -94,15 +98,15 @@ class FleetUpdate:
         if changes.leaving:
             platform = changes.new.reaching(changes.old, changes.concerned)
             platform = platform.model_copy(update={"volumes": changes.old.volumes})
-            silent = Reachability.of(
+            unreachable = Reachability.of(
                 route_to(platform, self.ansible.project, self.ansible.stack), changes.concerned
             ).silent
-            changes.evacuate(replace(self.ansible, platform=platform), silent)
+            changes.evacuate(replace(self.ansible, platform=platform), unreachable)
         changes.release(self.ansible, self.left)
 
-    def _is_control_behind(self, gated: list[str]) -> bool:
-        """No kubelet may be newer than any API server."""
-        if not gated:
+    def _is_control_behind(self, need_drain: list[str]) -> bool:
+        """Returns whether a control host has yet to be upgraded. No kubelet may be newer than any API server."""
+        if not need_drain:
             return False
         platform, nodes = self.ansible.platform, ClusterCache(self.connection.kube()).nodes()
         versions = (
@@ -111,7 +115,7 @@ class FleetUpdate:
         return any(version != platform.cluster.kubernetes for version in versions)
 
     def _publish_kube_proxy(self) -> None:
-        """kubeadm moves every node to the new one, also those that have not been given its image yet."""
+        """Pushes the new kube-proxy image: kubeadm moves every node to it, also those that lack the image."""
         cluster, report = self.ansible.platform.cluster, self.ansible.report
         image = catalog.kubernetes_image("kube-proxy", cluster.kubernetes)
         build_for(self.ansible.stack, cluster.sources, report)(image)
@@ -126,6 +130,6 @@ class FleetUpdate:
         if hosts:
             self.ansible.run(self.ansible.project.root / "site.yml", hosts, tags)
 
-    def _roll(self, hosts: list[str]) -> bool:
+    def _rolling_update(self, hosts: list[str]) -> bool:
         self.left |= (busy := RollingUpdate(self.ansible, self.connection).run(hosts))
         return not busy

@@ -1,4 +1,4 @@
-"""What a change takes away from volumes: data is moved off hosts first, and no mount goes from under a pod."""
+"""Changes that take something from a volume. Data is moved off hosts first, and no mount in use is removed."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -17,12 +17,14 @@ from trainyard.spec.project import SHIPPED
 
 @dataclass(frozen=True)
 class VolumeChanges:
+    """Compares the volumes of two specifications, and carries out the removals between them."""
+
     old: PlatformSpec
     new: PlatformSpec
 
     @cached_property
     def released(self) -> dict[str, dict[str, str]]:
-        """For each host that stays, the services to stop, with their volumes. The roles start a changed one anew."""
+        """Returns, for each remaining host, the units to stop and their volumes. The roles restart changed ones."""
         found = {}
         for host in self.old.hosts.keys() & self.new.hosts.keys() if self.old.volumes else ():
             after = units_of(self.new, host)
@@ -32,7 +34,7 @@ class VolumeChanges:
 
     @cached_property
     def leaving(self) -> dict[str, list[str]]:
-        """For each volume, the hosts that are to hold none of its data."""
+        """Returns, for each replicated volume, the hosts that will no longer hold its data."""
         pairs = ((name, before, self.new.volumes.get(name)) for name, before in self.old.deployed_volumes().items())
         found = {
             name: set(before.data_hosts) - set(after.data_hosts)
@@ -43,12 +45,13 @@ class VolumeChanges:
 
     @property
     def concerned(self) -> list[str]:
-        """The hosts that take part in moving data."""
+        """Returns the hosts that take part in moving data."""
         return sorted(
             {host for name, hosts in self.leaving.items() for host in (self.old.deployed_volumes()[name].lead, *hosts)}
         )
 
     def notes(self) -> Iterator[str]:
+        """Yields messages that tell the user which data is moved, and which stays on the hosts."""
         for name, hosts in self.leaving.items():
             yield f"The data of {name} is moved off {', '.join(hosts)} first."
         for name, volume in self.old.deployed_volumes().items():
@@ -62,6 +65,7 @@ class VolumeChanges:
                 yield f"What {name} holds on {', '.join(left)} stays there, in {folder.path}."
 
     def require_unused(self, kube: Kube, ending_runs: Collection[str] = ()) -> None:
+        """Raises if the change would unmount a volume that a pod uses, except for the pods of `ending_runs`."""
         remounted = {
             (name, host)
             for host, units in self.released.items()
@@ -82,11 +86,11 @@ class VolumeChanges:
                 )
 
     def evacuate(self, ansible: Ansible, silent: Collection[str]) -> None:
-        """`ansible` knows the hosts and volumes as they were."""
+        """Moves the data off the leaving hosts. `ansible` must have the hosts and volumes from before the change."""
         for name, hosts in self.leaving.items():
             before, after = self.old.deployed_volumes()[name], self.new.deployed_volumes()[name]
             assert isinstance(after, Replicated)
-            if before.lead != after.lead:  # a metalogger takes over, and copies what is left when it has
+            if before.lead != after.lead:  # a metalogger takes over, and then replicates the remaining data
                 continue
             if before.lead in silent:
                 raise TrainyardError(f"The data of {name} cannot be moved while {before.lead} is away.")
@@ -96,5 +100,6 @@ class VolumeChanges:
             ansible.run(SHIPPED / f"playbooks/evacuate_{before.kind}.yml", [before.lead, *alive], evacuation=evacuation)
 
     def release(self, ansible: Ansible, silent: Collection[str]) -> None:
+        """Stops the units in `released` on the hosts in service, except for the unreachable ones in `silent`."""
         if hosts := [host for host in ansible.platform.in_service() if host in self.released and host not in silent]:
             ansible.run(SHIPPED / "playbooks/release_volumes.yml", hosts, released=self.released)

@@ -1,1 +1,1 @@
-"""The first stack file of a project, from what its user says and its hosts show."""
+"""`trainyard init` with hosts: writes a project's first stack file from the user's input and the hosts' facts."""

@@ -1,4 +1,4 @@
-"""A stack file in the making."""
+"""The draft of a stack file, which `init` fills in and checks before it writes anything."""
 
 import re
 import socket
@@ -17,13 +17,15 @@ _HEADER = "# yaml-language-server: $schema=../.trainyard/shipped/stacks/schema.j
 
 @dataclass
 class Draft:
+    """Holds the settings of a stack file that is not written yet."""
+
     cluster: dict[str, Any] = field(default_factory=dict)
     hosts: dict[str, dict[str, Any]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    """What the user must still look at."""
+    """What the user must still check. Each becomes a comment at the top of the file."""
 
     def add(self, wanted: str, **settings: Any) -> None:
-        """Under the nearest name that Kubernetes takes and no other host has."""
+        """Adds a host under the name closest to `wanted` that Kubernetes accepts and that is not taken."""
         name = re.sub(r"[^a-z0-9]+", "-", wanted.lower()).strip("-")
         first = name = (name if name[:1].isalpha() else f"node-{name}")[:58].rstrip("-")
         while name in self.hosts or name in ("all", "localhost", "ungrouped", "control", "workers"):
@@ -31,6 +33,7 @@ class Draft:
         self.hosts[name] = settings
 
     def settle_control(self) -> None:
+        """Keeps only the first control host if there is no `endpoint`, makes the others workers, and adds a note."""
         control = [name for name, host in self.hosts.items() if "control" in host["roles"]]
         if len(control) > 1 and "endpoint" not in self.cluster:
             for name in control[1:]:
@@ -41,6 +44,7 @@ class Draft:
             )
 
     def text(self) -> str:
+        """Returns the stack file's text, with a run `smoke` if there is a worker without taints."""
         workers = [host for host in self.hosts.values() if "worker" in host["roles"] and not host.get("taints")]
         smoke = {"job": "pytorch_ddp", "nodes": min(2, len(workers)), "spread": True, "gpus": 0, "wait": "finished"}
         config = {
@@ -55,6 +59,7 @@ class Draft:
         return _HEADER + notes + stack_text({key: value for key, value in config.items() if value})
 
     def checked(self, folder: Path) -> Stack:
+        """Writes the draft into `folder` and loads it as a stack. Raises with its problems if it is invalid."""
         (file := folder / "Pulumi.draft.yaml").write_text(self.text(), encoding="utf-8")
         try:
             return load_stack(file)
@@ -68,6 +73,7 @@ def _one_line(value: Any) -> Any:
 
 
 def address_of(host: str) -> str:
+    """Returns the IPv4 address of a host that is given by name or address."""
     if re.fullmatch(r"[\d.]+", host):
         return host  # the resolver would take 10.1 for 10.0.0.1
     try:
@@ -77,7 +83,7 @@ def address_of(host: str) -> str:
 
 
 def from_addresses(given: list[str]) -> Draft:
-    """The first is the control host, and trains as well."""
+    """Returns a draft of these addresses, names or ranges. All are workers, and the first is also the control host."""
     draft = Draft()
     try:
         places = [each for text in given for part in text.replace(",", " ").split() for each in members_of(part)]

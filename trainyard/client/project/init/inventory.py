@@ -1,4 +1,4 @@
-"""Kubespray's or DeepOps' inventory as a draft. Ansible reads it, with its group_vars and host_vars."""
+"""Turns a Kubespray or DeepOps inventory into a draft. Ansible reads it, with its group_vars and host_vars."""
 
 import json
 import sys
@@ -17,11 +17,12 @@ _SSH = {
     "port": ("ansible_port", "ansible_ssh_port"),
 }
 _PASSWORDS = {"ansible_password", "ansible_ssh_pass", "ansible_become_password", "ansible_become_pass"}
-_READING = {"ANSIBLE_CONFIG": str(Path(__file__).with_name("ansible.cfg"))}
+_ANSIBLE_ENVIRONMENT = {"ANSIBLE_CONFIG": str(Path(__file__).with_name("ansible.cfg"))}
 
 
 def from_inventory(file: Path) -> Draft:
-    listed, draft = _listed(file), Draft()
+    """Returns a draft with the inventory's Kubernetes nodes, their SSH settings and the bastion."""
+    listed, draft = _read_inventory(file), Draft()
     variables: dict[str, _Variables] = listed.get("_meta", {}).get("hostvars", {})
     members = {role: _members(listed, *groups) for role, groups in _ROLES.items()}
     if not members["control"]:
@@ -36,10 +37,10 @@ def from_inventory(file: Path) -> Draft:
     bastions = _members(listed, "bastion") or [name for name in variables if name == "bastion"]
     for name in bastions[:1]:
         ssh = _ssh(own := variables.get(name, {}))
-        place = f"{ssh.get('user', '')}@{_place(name, own)}:{ssh.get('port', '')}"
+        place = f"{ssh.get('user', '')}@{_ssh_host(name, own)}:{ssh.get('port', '')}"
         draft.cluster.setdefault("ssh", {})["jump"] = place.strip("@:")
     first = variables.get(nodes[0], {})
-    if len(members["control"]) > 1 and (endpoint := _plain(first, "kube_vip_address")):
+    if len(members["control"]) > 1 and (endpoint := _literal_value(first, "kube_vip_address")):
         draft.cluster["endpoint"] = endpoint
     if others := [name for name in _members(listed, "all") if name not in (*nodes, *bastions)]:
         draft.notes.append(f"Left out, since they are no Kubernetes nodes: {', '.join(others)}.")
@@ -48,14 +49,16 @@ def from_inventory(file: Path) -> Draft:
     return draft
 
 
-def _listed(file: Path) -> dict[str, Any]:
+def _read_inventory(file: Path) -> dict[str, Any]:
     if not file.is_file():
         raise TrainyardError(f"There is no file {file}.")
     words = [sys.executable, "-m", "ansible.cli.inventory", "--list", f"--inventory={file.resolve()}"]
     try:
-        return dict(json.loads(run(*words, cwd=file.resolve().parent, env=_READING), object_hook=_unwrapped))
+        return dict(
+            json.loads(run(*words, cwd=file.resolve().parent, env=_ANSIBLE_ENVIRONMENT), object_hook=_unwrapped)
+        )
     except CommandError as error:
-        # Its message quotes lines of the file, which may hold passwords.
+        # Ansible's message quotes lines of the file, which may hold passwords.
         to_paste = str(error).splitlines()[-1]
         raise TrainyardError(f"Ansible cannot read {file} as INI or YAML. This says why:\n{to_paste}") from None
 
@@ -72,35 +75,35 @@ def _members(listed: dict[str, Any], *groups: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _plain(variables: _Variables, *names: str) -> Any:
-    """The first that is set, unless only a playbook could work it out."""
+def _literal_value(variables: _Variables, *names: str) -> Any:
+    """Returns the value of the first of these variables that is set. Raises if it is a template or is encrypted."""
     value = next((variables[name] for name in names if variables.get(name)), None)
     if any(mark in json.dumps(value) for mark in ("{{", "{%", "__ansible_vault")):
         raise TrainyardError(f"The inventory's `{names[0]}` is a template or is encrypted. Write its value out.")
     return value
 
 
-def _place(name: str, variables: _Variables) -> str:
-    return str(_plain(variables, "ansible_host", "ansible_ssh_host") or name)
+def _ssh_host(name: str, variables: _Variables) -> str:
+    return str(_literal_value(variables, "ansible_host", "ansible_ssh_host") or name)
 
 
 def _ssh(variables: _Variables) -> dict[str, Any]:
-    given = {key: value for key, names in _SSH.items() if (value := _plain(variables, *names))}
+    given = {key: value for key, names in _SSH.items() if (value := _literal_value(variables, *names))}
     return given | ({"port": int(given["port"])} if str(given.get("port")).isdecimal() else {})
 
 
 def _host(name: str, variables: _Variables, notes: list[str]) -> dict[str, Any]:
-    place, own = _place(name, variables), _plain(variables, "ip")
+    place, own = _ssh_host(name, variables), _literal_value(variables, "ip")
     if own and place not in (own, name):
         notes.append(f"{name} has its `ip` as its address, and not {place}. If SSH cannot reach that, set `jump`.")
-    labels = _plain(variables, "node_labels") or {}
+    labels = _literal_value(variables, "node_labels") or {}
     if not isinstance(labels, dict):
         raise TrainyardError(f"The `node_labels` of {name} are no mapping.")
     settings = {
         "address": address_of(str(own or place)),
         "ssh": _ssh(variables),
         "labels": labels,
-        "taints": _plain(variables, "node_taints"),
+        "taints": _literal_value(variables, "node_taints"),
     }
     return {key: value for key, value in settings.items() if value}
 

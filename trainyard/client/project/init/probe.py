@@ -1,4 +1,4 @@
-"""Fills a draft with what its hosts show over SSH."""
+"""Completes a draft with facts that are collected from its hosts over SSH."""
 
 import shlex
 from collections import defaultdict
@@ -13,6 +13,7 @@ _SYSTEMS = {f"{name} on x86_64" for name in ("debian 12", "debian 13", "ubuntu 2
 
 
 def probe(draft: Draft, route: Route) -> None:
+    """Runs probe.sh on every host, and fills the draft with the facts. Raises if it fails on any host."""
     script = Path(__file__).with_name("probe.sh").read_text()
     answers = route.for_each(draft.hosts, lambda host: route.ask(host, shlex.join(["sh", "-c", script])))
     failures = [
@@ -28,15 +29,16 @@ def probe(draft: Draft, route: Route) -> None:
 
 
 def fill(draft: Draft, facts: dict[str, dict[str, str]]) -> None:
-    given, draft.hosts, concerned = draft.hosts, {}, defaultdict[str, list[str]](list)
+    """Adds each host's devices to the draft, names unnamed hosts by their host names, and notes any problems."""
+    given, draft.hosts, hosts_by_problem = draft.hosts, {}, defaultdict[str, list[str]](list)
     for name, host in given.items():
         found = facts[name]
         counts = defaultdict(int, {key: int(value) for key, value in found.items() if value.isdecimal()})
         is_unnamed = name == f"node-{host['address'].replace('.', '-')}" and found["name"] != "localhost"
         draft.add(found["name"].partition(".")[0] if is_unnamed else name, **host | _devices(counts))
-        for concern in _concerns(found["system"], counts):
-            concerned[concern].append(next(reversed(draft.hosts)))
-    draft.notes += [f"{', '.join(names)}: {concern}" for concern, names in concerned.items()]
+        for problem in _problems(found["system"], counts):
+            hosts_by_problem[problem].append(next(reversed(draft.hosts)))
+    draft.notes += [f"{', '.join(names)}: {problem}" for problem, names in hosts_by_problem.items()]
 
 
 def _devices(counts: dict[str, int]) -> dict[str, Any]:
@@ -48,9 +50,9 @@ def _devices(counts: dict[str, int]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value}
 
 
-def _concerns(system: str, counts: dict[str, int]) -> list[str]:
+def _problems(system: str, counts: dict[str, int]) -> list[str]:
     is_foreign = not counts["ours"]
-    concerns = {
+    problems = {
         f"{system} is not supported.": system not in _SYSTEMS,
         "install python3.": not counts["python"],
         "sudo wants a password, or is not allowed. Set `sudo_password` under `ssh`.": not counts["root"],
@@ -59,4 +61,4 @@ def _concerns(system: str, counts: dict[str, int]) -> list[str]:
         "already in a cluster, which `up` refuses. `kubeadm reset` takes a host out.": counts["node"] and is_foreign,
         "remove Docker, containerd or CRI-O, which `up` refuses.": counts["runtime"] and is_foreign,
     }
-    return [text for text, holds in concerns.items() if holds]
+    return [text for text, applies in problems.items() if applies]

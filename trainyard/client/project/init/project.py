@@ -1,4 +1,4 @@
-"""`init` with hosts."""
+"""Creates a project from a draft of its stack file."""
 
 import tempfile
 from pathlib import Path
@@ -13,7 +13,7 @@ from trainyard.spec.values import name_problem
 
 
 def make_project(folder: Path, stack: str, draft: Draft, ssh: dict[str, Any], may_probe: bool) -> Path:
-    """Returns the stack file. Nothing is written unless it is sound."""
+    """Completes the draft, creates the project, and returns its stack file. An invalid draft writes nothing."""
     if problem := name_problem(stack):
         raise TrainyardError(problem)
     if given := {key: value for key, value in ssh.items() if value}:
