@@ -1,1 +1,1 @@
-"""A federation's coordinator. It runs in an image of its own, with Flower; the command line takes only `keys`."""
+"""A federation's coordinator. It runs in an image of its own, with Flower. The client imports only `keys`."""

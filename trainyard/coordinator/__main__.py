@@ -1,4 +1,4 @@
-"""Coordinates the federation that TRAINYARD_FEDERATION describes, in TRAINYARD_OUTPUT."""
+"""Coordinates the federation that TRAINYARD_FEDERATION describes, and saves its models in TRAINYARD_OUTPUT."""
 
 import asyncio
 import json
@@ -18,6 +18,7 @@ from trainyard.coordinator.server import CoordinatorApp
 
 
 async def coordinate(spool: Path) -> None:
+    """Serves the sites over HTTPS until the last round is done. `spool` is a folder for temporary files."""
     settings = json.loads(os.environ["TRAINYARD_FEDERATION"])
     authenticator = SiteAuthenticator(Path(settings["secrets"]))
     federation = Federation(Plan(**settings["plan"]), authenticator, Archive(Path(os.environ["TRAINYARD_OUTPUT"])))
@@ -27,12 +28,12 @@ async def coordinate(spool: Path) -> None:
     app = CoordinatorApp(federation, spool).application()
     options = {"ssl_certfile": identity, "log_level": "error", "lifespan": "off", "timeout_graceful_shutdown": 1}
     server = uvicorn.Server(uvicorn.Config(app, settings["listen"], settings["port"], server_header=False, **options))
-    course = asyncio.create_task(federation.run())
-    course.add_done_callback(lambda _: setattr(server, "should_exit", True))
+    rounds_task = asyncio.create_task(federation.run())
+    rounds_task.add_done_callback(lambda _: setattr(server, "should_exit", True))
     await server.serve()
-    if not course.done():
+    if not rounds_task.done():
         sys.exit("The coordinator was told to end.")
-    course.result()
+    rounds_task.result()
 
 
 with tempfile.TemporaryDirectory() as folder:

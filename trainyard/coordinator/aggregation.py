@@ -1,4 +1,4 @@
-"""Flower's strategies, given the sites' updates a slice at a time. Whole, they would hold all of them in memory."""
+"""Aggregates the sites' updates with Flower's strategies, a slice at a time, so that no whole model is in memory."""
 
 import logging
 from collections.abc import Iterator
@@ -24,13 +24,14 @@ def _slices(layout: Layout) -> Iterator[tuple[str, int]]:
 
 
 def is_finite(file: Path, layout: Layout) -> bool:
+    """Tells whether a weights file is free of NaN and infinity."""
     with file.open("rb") as stream:
         stream.seek(len(header_of(layout)))
         return all(np.isfinite(np.frombuffer(stream.read(size), dtype)).all() for dtype, size in _slices(layout))
 
 
 def _read(stream: IO[bytes], dtype: str, size: int) -> Any:
-    """Half floats would overflow in a sum, and counts be cut."""
+    """Reads a slice as floats of at least 32 bits. Half floats would overflow in a sum, and integers be truncated."""
     return np.frombuffer(stream.read(size), dtype).astype(np.promote_types(dtype, "float32"), copy=False)
 
 
@@ -40,16 +41,18 @@ def _reply(values: Any, examples: int) -> Message:
 
 
 def aggregate(archive: Archive, layout: Layout, updates: dict[Path, int], strategy: str, rate: float) -> None:
-    """Writes the next round's model. `updates` are files, each with its number of examples."""
+    """Writes the next round's model. `updates` maps each site's weights file to its number of examples."""
     number, header = archive.finished + 1, header_of(layout)
     with ExitStack() as files:
-        before, *theirs = (files.enter_context(file.open("rb")) for file in (archive.model(number - 1), *updates))
-        for stream in (before, *theirs):
+        before, *update_streams = (
+            files.enter_context(file.open("rb")) for file in (archive.model(number - 1), *updates)
+        )
+        for stream in (before, *update_streams):
             stream.seek(len(header))
         (after := files.enter_context(replacing(archive.model(number)))).write(header)
         adam = _Adam(archive, files, rate) if strategy == "fedadam" else None
         for dtype, size in _slices(layout):
-            pairs = zip(theirs, updates.values(), strict=True)
+            pairs = zip(update_streams, updates.values(), strict=True)
             replies = [_reply(_read(stream, dtype, size), examples) for stream, examples in pairs]
             old, is_count = _read(before, dtype, size), "i" in dtype
             if adam and not is_count:
@@ -61,7 +64,7 @@ def aggregate(archive: Archive, layout: Layout, updates: dict[Path, int], strate
 
 
 class _Adam:
-    """Its moments lie beside the model, so that a restart changes no result."""
+    """Runs FedAdam, and saves its moments beside the model so that a restart changes no result."""
 
     def __init__(self, archive: Archive, files: ExitStack, rate: float) -> None:
         earlier, self._rate = archive.moments(archive.finished), rate
@@ -69,6 +72,7 @@ class _Adam:
         self._after = files.enter_context(replacing(archive.moments(archive.finished + 1)))
 
     def step(self, number: int, old: Any, replies: list[Message]) -> Any:
+        """Aggregates the next slice, and writes that slice's new moments."""
         strategy = FedAdam(eta=self._rate)
         strategy.current_arrays = {"slice": old}
         if self._before:

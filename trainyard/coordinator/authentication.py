@@ -1,4 +1,4 @@
-"""Who may take part."""
+"""Checks that a request comes from an invited site."""
 
 import hmac
 from pathlib import Path
@@ -7,20 +7,22 @@ from trainyard.coordinator.keys import token_of
 
 
 class RefusalError(Exception):
-    """Ends the site's run, with this message."""
+    """Refuses a site's request. The site's run ends with this message."""
 
 
 class SiteAuthenticator:
-    """The folder is a mounted Secret, whose list of sites changes while the run goes on."""
+    """Checks sites' tokens against a mounted Secret, whose list of sites may change while the coordinator runs."""
 
     def __init__(self, folder: Path) -> None:
         self.key, self._file = (folder / "key").read_text(), folder / "sites"
 
     @property
     def names(self) -> list[str]:
+        """Returns the sites that are invited now."""
         return self._file.read_text().split()
 
     def admit(self, authorization: str) -> str:
+        """Returns the site that an Authorization header identifies, or raises `RefusalError`."""
         name, _, token = authorization.removeprefix("Bearer ").partition(":")
         if not hmac.compare_digest(token.encode(), token_of(self.key, name).encode()):
             raise RefusalError("it has no invitation to this federation.")

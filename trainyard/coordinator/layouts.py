@@ -1,4 +1,4 @@
-"""Whether two sites have one model."""
+"""Checks whether sites have the same model, by the names and shapes of their tensors."""
 
 from trainyard.pod.federation.tensor_file import Layout
 
@@ -6,7 +6,7 @@ _NAMED = 8
 
 
 def difference(own: Layout, model: Layout, whose: str) -> str | None:
-    """Types may differ, since a site converts them."""
+    """Describes how a site's layout differs from the model's, if it does. Types may differ: sites convert them."""
     found = [f"it lacks {name}" for name in sorted(model.keys() - own.keys())]
     found += [f"{name} is unknown" for name in sorted(own.keys() - model.keys())]
     found += [
@@ -20,6 +20,6 @@ def difference(own: Layout, model: Layout, whose: str) -> str | None:
 
 
 def commonest(layouts: dict[str, Layout]) -> list[str]:
-    """The most sites that agree. Of equally many, those with the first among them."""
+    """Returns the largest group of sites whose layouts agree. On a tie, the group of the earliest site wins."""
     groups = ([name for name, own in layouts.items() if not difference(own, model, "")] for model in layouts.values())
     return max(groups, key=len)

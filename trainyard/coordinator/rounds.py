@@ -1,4 +1,4 @@
-"""The course of a federation: agreeing on the model, the rounds, and the end."""
+"""Runs a federation: agrees on the initial model, runs the rounds, and lets the sites fetch the final model."""
 
 import asyncio
 import json
@@ -32,7 +32,7 @@ class Plan:
 
 
 class Federation:
-    """All of it runs on one event loop, so what stands between two `await`s sees one state."""
+    """Holds a federation's state and runs its rounds. It uses one event loop, so code between `await`s is atomic."""
 
     def __init__(self, plan: Plan, authenticator: SiteAuthenticator, archive: Archive) -> None:
         self.plan, self.authenticator, self.archive = plan, authenticator, archive
@@ -44,27 +44,30 @@ class Federation:
         last = archive.rounds[-1] if archive.rounds else {"sites": {}}
         for name, kept in last["sites"].items():
             self.known[name] = SiteFacts(**kept)
-            if kept["last_round"] == archive.finished:  # it gets the time to find the coordinator again
+            if kept["last_round"] == archive.finished:  # count it as present, so that it has time to reconnect
                 self.known[name].heard = time.monotonic()
 
     @property
     def sites(self) -> dict[str, SiteFacts]:
+        """Returns the state of each site that is invited now."""
         return {name: self.known[name] for name in self.authenticator.names}
 
     async def run(self) -> None:
+        """Runs the remaining rounds, then waits until the sites have left or `patience` runs out."""
         while self.layout is None:
-            await self._begin()
+            await self._agree_on_model()
         while self.archive.finished < self.plan.rounds:
             await self._one_round(self.layout)
-        await self._until(
+        await self._wait_until(
             lambda: all(site.is_done or not site.is_present for site in self.sites.values()), lambda: True
         )
         self._waiting = ""
-        self._show()
+        self._report_status()
 
-    # What sites ask
+    # Requests from sites
 
     def greet(self, name: str, layout: Layout) -> None:
+        """Records the layout that a site announces. Raises `RefusalError` if the site is refused."""
         site = self.known[name]
         if layout != site.layout:
             site.layout, site.refusal = layout, None
@@ -75,6 +78,7 @@ class Federation:
             raise RefusalError(refusal)
 
     def task_of(self, name: str) -> dict[str, Any] | None:
+        """Returns a site's next task (`offer` initial weights, `train` or `end`), or None if it must wait."""
         site, finished = self.known[name], self.archive.finished
         layout = self.layout or site.layout or {}
         task = {"model": finished, "types": {key: tensor.dtype for key, tensor in layout.items()}}
@@ -85,11 +89,13 @@ class Federation:
         return task | {"do": "train" if self.layout else "offer", "round": finished + 1, "steps": self.plan.local_steps}
 
     def wants(self, name: str, number: int) -> bool:
+        """Tells whether that round is open and still waits for this site's weights."""
         return number == self._open_round and self.known[name].is_awaited and (number > 0 or name == self._starter)
 
     async def take(self, name: str, number: int, file: Path, layout: Layout, report: Report) -> str:
-        site, is_sound = self.known[name], await asyncio.to_thread(is_finite, file, layout)
-        if self.wants(name, number) and is_sound:
+        """Accepts a site's weights, unless they are late or not finite. Returns a message for the site."""
+        site, is_valid = self.known[name], await asyncio.to_thread(is_finite, file, layout)
+        if self.wants(name, number) and is_valid:
             site.update, site.spoilt_updates = (file, report), 0
             return f"Round {number} has this site's weights."
         file.unlink()
@@ -103,34 +109,35 @@ class Federation:
         return f"This site's weights hold NaN or infinity, so round {number} leaves them out."
 
     def pass_over(self, name: str, number: int) -> str:
-        if self.known[name].update or self.known[name].last_round == number:  # the first answer was lost
+        """Returns the message for weights that the round no longer wants, and notes if they came too late."""
+        if self.known[name].update or self.known[name].last_round == number:  # a retry after a lost response
             return f"Round {number} has this site's weights."
         self._note(name, f"it came too late for round {number}.")
         return f"Round {number} went on without this site."
 
-    # The course
+    # Running the rounds
 
-    async def _begin(self) -> None:
-        def here() -> dict[str, Layout]:
+    async def _agree_on_model(self) -> None:
+        def present() -> dict[str, Layout]:
             found = self.sites.items()
             return {name: site.layout for name, site in found if site.layout and site.is_present and not site.refusal}
 
         def are_enough() -> bool:
-            return self._has_enough(len(here()), "joined")
+            return self._has_enough(len(present()), "joined")
 
-        await self._until(lambda: are_enough() and len(here()) == len(self.sites), are_enough)
-        layouts = here()
+        await self._wait_until(lambda: are_enough() and len(present()) == len(self.sites), are_enough)
+        layouts = present()
         first, *_ = agreeing = commonest(layouts)
         for name in layouts.keys() - agreeing:
             self._refuse(name, str(difference(layouts[name], layouts[first], first)))
         if len(agreeing) < self.plan.least_sites:
             return
         starter, self._starter, self._open_round = self.known[first], first, 0
-        await self._until(lambda: not starter.is_awaited, lambda: False)
+        await self._wait_until(lambda: not starter.is_awaited, lambda: False)
         self._open_round, starter.is_left_out = None, False
         if starter.update:
             await asyncio.to_thread(_copy, starter.update[0], self.archive.model(0))
-            self._close(0, {first: starter.update})
+            self._save_round(0, {first: starter.update})
             self.layout = self.archive.layout()
 
     async def _one_round(self, layout: Layout) -> None:
@@ -149,17 +156,19 @@ class Federation:
                 site.is_left_out = False  # the round cannot do without them
             return are_enough()
 
-        await self._until(is_complete, are_enough)
+        await self._wait_until(is_complete, are_enough)
         taken, self._open_round = updates(), None
         files = {file: report.examples for file, report in taken.values()}
         await asyncio.to_thread(aggregate, self.archive, layout, files, self.plan.strategy, self.plan.learning_rate)
-        self._close(number, taken)
+        self._save_round(number, taken)
 
-    def _close(self, number: int, taken: dict[str, tuple[Path, Report]]) -> None:
+    def _save_round(self, number: int, taken: dict[str, tuple[Path, Report]]) -> None:
         for name, (_, report) in taken.items():
             self.known[name].last_round, self.known[name].metrics = number, report.metrics
             if report.metrics:
-                _say("metric", {"step": number} | {f"{key}.{name}": value for key, value in report.metrics.items()})
+                _print_report(
+                    "metric", {"step": number} | {f"{key}.{name}": value for key, value in report.metrics.items()}
+                )
         examples = {name: report.examples for name, (_, report) in taken.items()}
         kept = {name: site.kept() for name, site in self.sites.items()}
         self.archive.add({"round": number, "time": time.time(), "examples": examples, "sites": kept})
@@ -175,15 +184,15 @@ class Federation:
         self._waiting = f"{count} of the {least} sites that it needs have {verb}" if count + awaited < least else ""
         return count >= least
 
-    async def _until(self, is_complete: Callable[[], bool], could_go_on: Callable[[], bool]) -> None:
-        """Or until it has been able to go on for as long as `patience` says."""
+    async def _wait_until(self, is_complete: Callable[[], bool], could_go_on: Callable[[], bool]) -> None:
+        """Waits until `is_complete` is true, or until `could_go_on` has been true for `patience` seconds."""
         since = time.monotonic()
         while not is_complete():
             if not could_go_on():
                 since = time.monotonic()
             elif time.monotonic() - since > self.plan.patience:
                 break
-            self._show()
+            self._report_status()
             await asyncio.sleep(TICK_SECONDS)
 
     def _refuse(self, name: str, reason: str) -> None:
@@ -194,16 +203,16 @@ class Federation:
         self.known[name].note = note
         print(f"{name}: {note}")
 
-    def _show(self) -> None:
+    def _report_status(self) -> None:
         facts = {"round": max(0, self.archive.finished), "rounds": self.plan.rounds, "waiting": self._waiting}
         sites = {name: site.shown() for name, site in self.sites.items()}
-        gist = facts, {name: (site["state"], site["note"]) for name, site in sites.items()}
-        if gist != self._shown:
-            self._shown = gist
-            _say("result", {"federation": facts | {"sites": sites}})
+        summary = facts, {name: (site["state"], site["note"]) for name, site in sites.items()}
+        if summary != self._shown:
+            self._shown = summary
+            _print_report("result", {"federation": facts | {"sites": sites}})
 
 
-def _say(kind: str, values: dict[str, Any]) -> None:
+def _print_report(kind: str, values: dict[str, Any]) -> None:
     print(f"trainyard-{kind} {json.dumps(values)}")
 
 

@@ -1,4 +1,4 @@
-"""The one port of a coordinator. Every request must come from an invited site."""
+"""The coordinator's HTTP API. Every request must come from an invited site."""
 
 import asyncio
 import math
@@ -21,7 +21,7 @@ from trainyard.pod.federation.tensor_file import TENSOR_TYPES, Tensor, file_size
 
 _POLL_SECONDS = 5
 _MOST_HELLO_BYTES = 2**23
-# Names reach the log, where a line of their own could pass for a report.
+# Tensor names are printed to the log, where a line break in one could forge a report line.
 _Name = Annotated[str, Field(pattern=r"^[ -~]{1,300}$")]
 _Type = Annotated[str, Field(pattern=f"^({'|'.join(TENSOR_TYPES)})$")]
 _Tensor = tuple[_Type, list[NonNegativeInt]]
@@ -37,6 +37,7 @@ class CoordinatorApp:
         self.federation, self.spool = federation, spool
 
     def application(self) -> Starlette:
+        """Returns the ASGI application, in which every route authenticates the site first."""
         routes = {
             ("POST", "/next"): self._next,
             ("POST", "/alive"): self._alive,
@@ -44,9 +45,11 @@ class CoordinatorApp:
             ("GET", "/model/{number:int}"): self._model,
             ("PUT", "/update/{number:int}"): self._update,
         }
-        return Starlette(routes=[Route(path, self._guarded(f), methods=[verb]) for (verb, path), f in routes.items()])
+        return Starlette(
+            routes=[Route(path, self._authenticated(f), methods=[verb]) for (verb, path), f in routes.items()]
+        )
 
-    def _guarded(
+    def _authenticated(
         self, handle: Callable[[str, Request], Awaitable[Response]]
     ) -> Callable[[Request], Awaitable[Response]]:
         async def answer(request: Request) -> Response:
@@ -94,7 +97,7 @@ class CoordinatorApp:
         site, number = self.federation.known[name], request.path_params["number"]
         report = Report.model_validate_json(request.headers.get("trainyard-report", ""))
         layout = self.federation.layout or site.layout
-        if layout is None:  # it has restarted before round one
+        if layout is None:  # the coordinator has restarted before it saved round 0
             return Response(status_code=409)
         if request.headers.get("content-length") != str(file_size(layout)):
             raise RefusalError("its weights have not the size of the model.")

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 from trainyard.pod.federation.tensor_file import Layout
 
-# A site is heard from every 3 s, unless its framework holds Python's lock.
+# A site sends a heartbeat every 3 s, unless its framework holds the GIL.
 _ABSENT_AFTER_SECONDS = 30
 _LONGEST_NOTE = 300
 
@@ -23,13 +23,14 @@ class Report(BaseModel):
 @dataclass
 class SiteFacts:
     heard: float = -math.inf
+    """The `time.monotonic()` of the site's last request."""
     layout: Layout | None = None
     refusal: str | None = None
     update: tuple[Path, Report] | None = None
-    """For the round in hand."""
+    """The weights file and the report that the site has delivered for the current round."""
     is_left_out: bool = False
     spoilt_updates: int = 0
-    """In a row."""
+    """How many of its updates in a row held NaN or infinity."""
     is_done: bool = False
     note: str = ""
     last_round: int = 0
@@ -39,17 +40,20 @@ class SiteFacts:
 
     @property
     def is_present(self) -> bool:
+        """Tells whether the site has made a request recently, and has not left since."""
         return time.monotonic() - self.heard < _ABSENT_AFTER_SECONDS
 
     @property
     def is_awaited(self) -> bool:
+        """Tells whether the current round should wait for this site's weights."""
         return self.is_present and not (self.update or self.is_left_out or self.refusal)
 
     def kept(self) -> dict[str, Any]:
-        """What outlives a restart."""
+        """Returns the fields that are saved with each round, and so outlive a restart."""
         return {key: getattr(self, key) for key in ("last_round", "metrics", "bytes_up", "bytes_down", "note")}
 
     def shown(self) -> dict[str, Any]:
+        """Returns the site's entry in the federation's status."""
         states = {
             "refused": self.refusal,
             "done": self.is_done,

@@ -1,27 +1,27 @@
-"""What the job's author, the controller and the supervisor in a pod agree on.
+"""The contract between the client that renders a job, the controller, and the supervisor in a pod.
 
-Plans stand in `Run` objects, so the supervisor of every later release must still read them.
+Plans are stored in `Run` objects, so the supervisor of every later release must still be able to read them.
 """
 
 from typing import NotRequired, TypedDict
 
 OWN_FOLDER = "/trainyard"
-"""In a pod, it holds the code and trainyard's own files."""
+"""The folder in a pod that holds the code and trainyard's own files."""
 SUPERVISOR_FOLDER = f"{OWN_FOLDER}/supervisor"
 SUPERVISOR = f"{SUPERVISOR_FOLDER}/trainyard"
 CODE = f"{OWN_FOLDER}/code"
 KEPT = f"{OWN_FOLDER}/kept"
 """The attempt's folder of kept files. It is on a volume, if the cluster has one."""
 TOP = f"{OWN_FOLDER}/top"
-"""In the init container, it shows the whole volume that holds `KEPT`."""
+"""Where the init container mounts the whole volume that holds `KEPT`."""
 ENDING_FILE = f"{OWN_FOLDER}/ending"
-"""Kubernetes shows this file as the container's last message. The supervisor writes an `Ending` to it."""
+"""The container's termination message file. The supervisor writes an `Ending` to it."""
 IMAGE_NOTES = "/usr/share/trainyard"
-"""In an image with `requirements`, it holds what the build resolved and what it compiled."""
+"""The folder, in an image built with `requirements`, that holds what the build resolved and compiled."""
 
 PLAN_VARIABLE = "TRAINYARD_PLAN"
 STORE_VARIABLE = "TRAINYARD_STORE"
-"""The controller sets it on a cluster with no shared volume. It is the URL at which the attempt's files are kept."""
+"""Holds the URL at which the attempt's files are kept. The controller sets it on a cluster with no shared volume."""
 CODE_VOLUME = "trainyard-code"
 KEPT_VOLUME = "trainyard-kept"
 """In a job with no `output`, the controller puts a shared volume in the place of this one."""
@@ -36,13 +36,13 @@ MOST_STORED_FILES = 10_000
 
 
 class Group(TypedDict):
-    """The ranks of a PyTorch run, as one of its pods sees them."""
+    """Describes the ranks of a PyTorch run, as one of its pods sees them."""
 
     pods: int
     ranks: int
-    """In this pod."""
+    """The number of ranks in this pod."""
     size: int
-    """In all pods."""
+    """The number of ranks in all pods."""
     sized: bool
     """The run states its ranks, by `gpus`, `npus` or `processes`. If it does not, a launcher's flags may."""
     per_node: bool
@@ -57,7 +57,7 @@ class Group(TypedDict):
 
 
 class Plan(TypedDict, total=False):
-    """The supervisor's orders for the run's main container."""
+    """Tells the supervisor what to do in the run's main container."""
 
     folder: str
     env: dict[str, str]
@@ -65,6 +65,7 @@ class Plan(TypedDict, total=False):
     hold: int
     """Seconds for which the pod stays after a failure."""
     keeps: bool
+    """The supervisor keeps the files that the command writes."""
     leads: bool
     """The first pod of this role reads the event files that all pods see."""
     group: Group
@@ -73,7 +74,7 @@ class Plan(TypedDict, total=False):
 
 
 class Preparation(TypedDict, total=False):
-    """The supervisor's orders for the init container. Paths on the volume are relative to `TOP`."""
+    """Tells the supervisor what to do in the init container. Paths on the volume are relative to `TOP`."""
 
     folder: str
     name: str
@@ -89,9 +90,9 @@ class GroupReport(TypedDict):
     state: str
     """`alone`, `joining` or `joined`."""
     size: int
-    """Of the group that the pod's ranks have joined, or 0."""
+    """The world size of the group that the pod's ranks have joined, or 0."""
     wanted: list[int]
-    """The sizes that are right, the declared one first. With none, any size is."""
+    """The acceptable world sizes, with the declared one first. If the list is empty, any size is acceptable."""
 
 
 class Ending(TypedDict):

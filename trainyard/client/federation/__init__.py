@@ -1,1 +1,1 @@
-"""The commands around a federation: inviting, accepting, bringing all sites up, and joining with no cluster."""
+"""The client's side of a federation: its commands, what it adds to a run's pods, and its status."""

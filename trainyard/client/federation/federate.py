@@ -1,4 +1,4 @@
-"""`federate`: a coordinator and its sites, for someone who owns them all."""
+"""`trainyard federate`: brings up a coordinator and its sites, for someone who owns them all."""
 
 import subprocess
 
@@ -21,7 +21,10 @@ from trainyard.spec.project import Project
 def bring_up_federation(
     project: Project, hub_name: str, run_name: str | None, is_confirmed: bool, report: Report
 ) -> None:
-    """Each site that has a stack of its name in the project is brought up. The others are left to their owners."""
+    """Invites each site that has a stack of its name in the project, then runs `pulumi up` on all the stacks.
+
+    The coordinator's stack comes first. Sites with no stack in the project are left to their owners.
+    """
     hub = load_without_invitations(project, hub_name)
     coordinator, settings = coordinator_in(hub, run_name)
     sites = [load_without_invitations(project, name) for name in settings.sites if name in project.stack_names()]
@@ -37,7 +40,7 @@ def bring_up_federation(
         start_lab(stack, report)
         if hub.platform.cluster.lab and stack.name != hub.name:
             allow_port(_lab_of(stack), _lab_of(hub), address_of(hub, settings))
-    for site in sites:  # each is read anew, since the last turn may have set a secret in it
+    for site in sites:  # the stacks are reloaded, since the previous iteration may have stored a secret
         invitation = issue(load_without_invitations(project, hub_name), coordinator, site.name)
         accept(load_without_invitations(project, site.name), None, invitation)
     for name in stacks:

@@ -1,4 +1,4 @@
-"""`invite` and `accept`: invitations, out of the coordinator's stack file and into a site's."""
+"""`trainyard invite` and `accept`: issues invitations from the coordinator's stack, and stores them in a site's."""
 
 import json
 import secrets
@@ -28,6 +28,7 @@ def _only(names: list[str], wanted: str | None, stack: Stack, what: str) -> str:
 
 
 def coordinator_in(stack: Stack, wanted: str | None) -> tuple[str, Coordinate]:
+    """Returns the name and settings of the stack's coordinator run. `wanted` chooses among several."""
     runs = stack.runs.items()
     found = {
         name: own
@@ -38,15 +39,18 @@ def coordinator_in(stack: Stack, wanted: str | None) -> tuple[str, Coordinate]:
 
 
 def participant_in(stack: Stack, wanted: str | None) -> str:
+    """Returns the name of the stack's run that joins a federation. `wanted` chooses among several."""
     return _only([name for name, each in stack.runs.items() if join_settings_of(each.spec)], wanted, stack, "joins")
 
 
 def require_invited(settings: Coordinate, site: str) -> None:
+    """Raises unless the site is among the coordinator's `sites`."""
     if site not in settings.sites:
         raise TrainyardError(f"{site!r} is not among the coordinator's `sites`. {suggestion(site, settings.sites)}")
 
 
 def address_of(stack: Stack, settings: Coordinate) -> str:
+    """Returns the coordinator's HOST:PORT, with the name of a declared host replaced by its address."""
     host, _, port = settings.address.rpartition(":")
     if host not in (platform := stack.platform).hosts:
         return settings.address
@@ -56,6 +60,7 @@ def address_of(stack: Stack, settings: Coordinate) -> str:
 
 
 def issue(stack: Stack, run_name: str | None, site: str) -> Invitation:
+    """Returns the site's invitation. If the coordinator has no key yet, stores a new one in the stack file."""
     name, settings = coordinator_in(stack, run_name)
     require_invited(settings, site)
     address = address_of(stack, settings)
@@ -66,6 +71,7 @@ def issue(stack: Stack, run_name: str | None, site: str) -> Invitation:
 
 
 def accept(stack: Stack, run_name: str | None, invitation: Invitation) -> str:
+    """Stores the invitation as a secret in the site's stack file, and returns a message for the user."""
     name = participant_in(stack, run_name)
     join = join_settings_of(stack.runs[name].spec)
     if not (join and join.invitation and _is_same(stack, join.invitation, invitation)):
@@ -74,7 +80,10 @@ def accept(stack: Stack, run_name: str | None, invitation: Invitation) -> str:
 
 
 def _is_same(stack: Stack, stored: Secret, new: Invitation) -> bool:
-    """The authority's certificate is signed anew each time, and the token tells whether it is the same one's."""
+    """Compares two invitations without their CA certificates, which are signed anew each time.
+
+    Equal tokens already show that both come from the same key.
+    """
     try:
         return invitation_in(decrypt(stack, stored))._replace(authority=new.authority) == new
     except ValueError:
@@ -82,7 +91,7 @@ def _is_same(stack: Stack, stored: Secret, new: Invitation) -> bool:
 
 
 def read_invitation(given: str) -> Invitation:
-    """A file, or the text itself."""
+    """Parses an invitation that is given as a file's path or as the text itself."""
     try:
         return invitation_in(given if given.startswith(INVITATION_PREFIX) else Path(given).read_text("utf-8"))
     except OSError as error:

@@ -1,4 +1,4 @@
-"""`join`: a participant with no cluster."""
+"""`trainyard join`: runs a federation's participant on this machine, with no cluster."""
 
 import os
 import signal
@@ -19,6 +19,7 @@ from trainyard.spec.rules.federation import mapping_findings
 
 
 def join_settings(mapping: Path | None, options: dict[str, Any]) -> Join:
+    """Returns validated `join` settings, made from the command's options and an optional mapping file."""
     document = read_document(mapping) if mapping else None
     if document and document.problems:
         raise StackError(document.problems)
@@ -33,7 +34,7 @@ def join_settings(mapping: Path | None, options: dict[str, Any]) -> Join:
 
 
 def run_participant(invitation: Invitation, join: Join, command: list[str]) -> int:
-    """The command's exit status."""
+    """Runs the command with `trainyard_federation` on its PYTHONPATH, and returns its exit status."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, ADAPTER_FILE).write_text(adapter(), encoding="utf-8")
         (file := Path(folder, "invitation")).write_text(invitation.text())

@@ -21,27 +21,31 @@ _OWN_PORT = 8443
 
 
 def adapter() -> str:
+    """Returns the source of the module `trainyard_federation`, which a participant's code imports."""
     return program_text("site_adapter")
 
 
 def site_variables(join: Join, invitation_file: str) -> dict[str, str]:
+    """Returns the environment variable that configures `trainyard_federation` at a site."""
     settings = join.model_dump(include={"address", "metrics", "mapping"})
     settings |= {"invitation": invitation_file, "patience": seconds_of(join.patience)}
     return {"TRAINYARD_FEDERATION": json.dumps(settings, sort_keys=True)}
 
 
 def coordinator_variables(given: Coordinate, secrets: str, listen: str, port: int) -> dict[str, str]:
+    """Returns the environment variable that configures the coordinator. `secrets` is the folder with its key."""
     plan = given.model_dump(include={"rounds", "local_steps", "least_sites", "strategy", "learning_rate"})
     plan["patience"] = seconds_of(given.patience)
     return {"TRAINYARD_FEDERATION": json.dumps({"plan": plan, "secrets": secrets, "listen": listen, "port": port})}
 
 
 def served_port(spec: RunSpec) -> int:
-    """In a coordinator's pod."""
+    """Returns the port on which the coordinator listens in its pod."""
     return spec.ports[0] if spec.ports else _OWN_PORT
 
 
 def federated(spec: RunSpec) -> RunSpec:
+    """Returns the run with the `env` and `setup` that its part in a federation needs, if it has one."""
     if (settings := coordinator_settings(spec)) and spec.command == COORDINATOR:
         variables = coordinator_variables(settings, _FOLDER, "0.0.0.0", served_port(spec))
         return spec.model_copy(update={"env": spec.env | variables})
@@ -49,14 +53,17 @@ def federated(spec: RunSpec) -> RunSpec:
         return spec
     if not join.invitation:
         return spec.model_copy(update={"env": spec.env | {"TRAINYARD_COORDINATOR": join.address}})
-    # Only a shell can keep what the image has on that path.
+    # Setting PYTHONPATH in `env` would replace the image's value. Only a shell can add to it.
     setup = [f'export PYTHONPATH="{_FOLDER}${{PYTHONPATH:+:$PYTHONPATH}}"', *filter(None, [spec.setup])]
     variables = {name: escape_variables(text) for name, text in site_variables(join, f"{_FOLDER}/invitation").items()}
     return spec.model_copy(update={"env": spec.env | variables, "setup": "\n".join(setup)})
 
 
 def federation_overlay(spec: RunSpec, context: RenderContext) -> dict[str, Any]:
-    """Files, and not variables: a list of sites must change in a pod that runs."""
+    """Returns the pod overlay that mounts the federation's secrets and, at a site, `trainyard_federation`.
+
+    The secrets are files and not variables, because the list of sites must be able to change in a running pod.
+    """
     if not (spec.federation and (secrets := spec.federation.secrets())):
         return {}
     keys = [KEY, SITES] if KEY in secrets else [INVITATION]

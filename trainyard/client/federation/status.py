@@ -20,6 +20,7 @@ class SiteStatus:
 
     @property
     def traffic(self) -> str:
+        """Returns how much the site has uploaded and downloaded, as text."""
         return f"{_size(self.bytes_up)} up, {_size(self.bytes_down)} down"
 
     def __str__(self) -> str:
@@ -37,14 +38,16 @@ class FederationStatus:
 
     @property
     def progress(self) -> str:
+        """Returns how many rounds are done, and what the coordinator waits for, as text."""
         return f"{self.round} of {self.rounds} rounds are done" + (f", and {self.waiting}" if self.waiting else "")
 
     def lines(self) -> list[str]:
+        """Returns one line of text for each site."""
         return [f"{name}: {site}" for name, site in self.sites.items()]
 
 
 def federation_status(status: Status) -> FederationStatus | None:
-    """Any job may print a result of that name."""
+    """Parses the run's `federation` result. Returns None if it is missing or has another form, as any job's may."""
     try:
         return (
             TypeAdapter(FederationStatus).validate_python(found)
@@ -56,6 +59,7 @@ def federation_status(status: Status) -> FederationStatus | None:
 
 
 def other_results(status: Status) -> dict[str, Any]:
+    """Returns the run's results, without the federation's status, which is shown separately."""
     is_shown_apart = federation_status(status) is not None
     return {key: value for key, value in status.get("results", {}).items() if key != "federation" or not is_shown_apart}
 
@@ -66,6 +70,6 @@ def _size(count: int) -> str:
 
 
 def coordinator_service(run_name: str, namespace: str, ports: dict[str, int]) -> Object:
-    """Every host answers, so the pod may move."""
+    """Returns the coordinator's NodePort Service. Every node answers on that port, so the pod may move."""
     spec = {"type": "NodePort", "selector": {RUN_LABEL: run_name}, "ports": [ports]}
     return SERVICE.new(f"{stem(run_name)}-federation", namespace, metadata={"labels": {RUN_LABEL: run_name}}, spec=spec)

@@ -1,1 +1,1 @@
-"""Looking at a stack, without changing it."""
+"""Commands that show a stack and its runs: `status`, `logs`, `why`, `map`, `render` and `tensorboard`."""

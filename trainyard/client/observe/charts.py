@@ -1,4 +1,4 @@
-"""Curves as shapes for SVG."""
+"""Turns metric curves into the coordinates of SVG line charts."""
 
 import math
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ class Chart:
     metric: str
     axis: str
     lines: dict[str, list[tuple[float, float]]]
-    """By run, in the picture's coordinates."""
+    """The points of each run's line, in SVG coordinates."""
     last_values: dict[str, str]
     x_ticks: dict[float, str]
     y_ticks: dict[float, str]
@@ -29,24 +29,27 @@ class _Scale:
     end: int
 
     def place(self, value: float) -> float:
+        """Returns the SVG coordinate of a value."""
         share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
         return round(self.start + share * (self.end - self.start), 1)
 
     def labels(self) -> dict[float, str]:
+        """Returns the label of each tick, by its SVG coordinate."""
         return {self.place(tick): f"{tick:.6g}" for tick in self.ticks}
 
 
 def chart(metric: str, axis: str, by_run: Mapping[str, Curve]) -> Chart:
+    """Lays out the chart of one metric, with a line for each run."""
     points = [point for curve in by_run.values() for point in curve]
-    across = _Scale(_round_ticks([x for x, _ in points]), LEFT, RIGHT)
-    upward = _Scale(_round_ticks([y for _, y in points]), BOTTOM, TOP)
-    lines = {run: [(across.place(x), upward.place(y)) for x, y in _sampled(curve)] for run, curve in by_run.items()}
+    x_scale = _Scale(_round_ticks([x for x, _ in points]), LEFT, RIGHT)
+    y_scale = _Scale(_round_ticks([y for _, y in points]), BOTTOM, TOP)
+    lines = {run: [(x_scale.place(x), y_scale.place(y)) for x, y in _sampled(curve)] for run, curve in by_run.items()}
     last_values = {run: f"{curve[-1][1]:.4g}" for run, curve in by_run.items()}
-    return Chart(metric, axis, lines, last_values, across.labels(), upward.labels())
+    return Chart(metric, axis, lines, last_values, x_scale.labels(), y_scale.labels())
 
 
 def _sampled(curve: Curve) -> Curve:
-    """Of each stretch the lowest and the highest point, so that no spike is lost."""
+    """Downsamples a curve. It keeps the lowest and highest point of each stretch, so that no spike is lost."""
     size = math.ceil(2 * len(curve) / _MOST_POINTS)
     stretches = (curve[start : start + size] for start in range(0, len(curve), size))
     extremes = {pick(each, key=lambda point: point[1]) for each in stretches for pick in (min, max)}
@@ -54,7 +57,7 @@ def _sampled(curve: Curve) -> Curve:
 
 
 def _round_ticks(values: list[float]) -> list[float]:
-    """About five, which enclose the values."""
+    """Returns about five round numbers whose range encloses the values."""
     low, high = min(values), max(values)
     if math.isclose(low, high, abs_tol=1e-200):
         low, high = (

@@ -13,13 +13,13 @@ from trainyard.common.diagnose.gpus import gpus_text
 from trainyard.common.kube.kinds import Object
 from trainyard.pod.api import CODE, KEPT
 
-# NVIDIA's toolkit voids the variable once it has given the pod its device files.
+# NVIDIA's container toolkit sets the variable to `void` once it has given the pod its device files.
 _LIST_DEVICES = "ls -d /dev/nvidia[0-9]* 2> /dev/null || printenv NVIDIA_VISIBLE_DEVICES"
 
 
 @dataclass(frozen=True)
 class RankPlacement:
-    """One pod on its host."""
+    """Describes where one pod runs, and which GPUs and volumes it has."""
 
     run: str
     rank: int
@@ -27,7 +27,7 @@ class RankPlacement:
     host: str
     gpus: str
     devices: list[str]
-    """Only a pod that runs can tell which GPUs it has."""
+    """The pod's GPU devices. They are known only while the pod runs."""
     volumes: dict[str, str]
     is_over: bool
 
@@ -39,20 +39,26 @@ class Layout:
     seats: list[RankPlacement]
 
     def placements_on(self, host: str) -> list[RankPlacement]:
-        return sorted((seat for seat in self.seats if seat.host == host), key=lambda seat: seat.is_over)
+        """Returns the pods on a host, with those of ended runs last."""
+        return sorted(
+            (placement for placement in self.seats if placement.host == host), key=lambda placement: placement.is_over
+        )
 
 
 def layout_of(target: Target, names: Sequence[str]) -> Layout:
-    facts = collect_status(target)
-    runs = {name: target.run(name) for name in names} or {name: run for name, run in facts.runs.items() if run}
+    """Collects the hosts and the placements of the named runs, or of all the target's runs if none is named."""
+    status = collect_status(target)
+    runs = {name: target.run(name) for name in names} or {name: run for name, run in status.runs.items() if run}
     devices = _devices(target, [run for run in runs.values() if not status_of(run).get("released")])
-    seats = [seat for name, run in runs.items() for seat in _placements(name, run, devices)]
-    hosts = {name: facts.hosts.get(name) for name in sorted({*facts.hosts, *(seat.host for seat in seats)})}
-    return Layout(hosts, runs, seats)
+    placements = [placement for name, run in runs.items() for placement in _placements(name, run, devices)]
+    hosts = {
+        name: status.hosts.get(name) for name in sorted({*status.hosts, *(placement.host for placement in placements)})
+    }
+    return Layout(hosts, runs, placements)
 
 
 def _devices(target: Target, runs: list[Object]) -> dict[str, list[str]]:
-    """By the pod's uid. Kubernetes keeps no record of them outside the host."""
+    """Returns each running pod's GPU devices, by pod uid. It asks the pods, since the API server has no record."""
     pods = [pod for run in runs for pod in pods_of(target, run) if pod.gpus and pod.is_running]
     with ThreadPoolExecutor(16) as threads:
         printed = threads.map(lambda pod: exec_output(target, pod, "sh", "-c", _LIST_DEVICES), pods)
@@ -61,41 +67,44 @@ def _devices(target: Target, runs: list[Object]) -> dict[str, list[str]]:
 
 def _placements(name: str, run: Object, devices: dict[str, list[str]]) -> list[RankPlacement]:
     templates = {each.role: each.template["spec"] for each in pod_sets(run["spec"]["job"])}
-    seats = []
-    for place in status_of(run).get("pods", []):
-        seats.append(
+    placements = []
+    for pod in status_of(run).get("pods", []):
+        placements.append(
             RankPlacement(
                 run=name,
-                rank=place["rank"],
-                role=place["role"],
-                host=place["node"],
-                gpus=gpus_text(place["gpus"], place["simulated"]) if place["gpus"] else "no GPU",
-                devices=devices.get(place["uid"], []),
-                volumes=_volumes(templates[place["role"]]),
+                rank=pod["rank"],
+                role=pod["role"],
+                host=pod["node"],
+                gpus=gpus_text(pod["gpus"], pod["simulated"]) if pod["gpus"] else "no GPU",
+                devices=devices.get(pod["uid"], []),
+                volumes=_volumes(templates[pod["role"]]),
                 is_over=has_ended(run) and "heldUntil" not in status_of(run),
             )
         )
-    return seats
+    return placements
 
 
 def _volumes(pod_spec: Object) -> dict[str, str]:
-    lasting = {each["name"] for each in pod_spec.get("volumes", []) if not {"emptyDir", "configMap"} & each.keys()}
-    lasting.discard("trainyard-copies")
+    persistent = {each["name"] for each in pod_spec.get("volumes", []) if not {"emptyDir", "configMap"} & each.keys()}
+    persistent.discard("trainyard-copies")
     mounts = [
         each for each in pod_spec["containers"][0].get("volumeMounts", []) if each["mountPath"] not in (CODE, KEPT)
     ]
-    return {mount["name"]: mount["mountPath"] for mount in mounts if mount["name"] in lasting}
+    return {mount["name"]: mount["mountPath"] for mount in mounts if mount["name"] in persistent}
 
 
 def layout_text(layout: Layout) -> str:
+    """Formats the layout as text: each host with its pods, then the runs that are on no host."""
     lines = []
     for name, host in layout.hosts.items():
         lines.append(f"{name}: {host}" if host else name)
-        for seat in layout.placements_on(name):
-            gpus = seat.gpus + (f" ({', '.join(seat.devices)})" if seat.devices else "")
-            volumes = [f"{volume} at {path}" for volume, path in seat.volumes.items()]
-            state = status_of(layout.runs[seat.run])["state"]
-            lines.append(f"  {seat.run} rank {seat.rank} ({seat.role}, {state}): {'; '.join([gpus, *volumes])}")
-    seated = {seat.run for seat in layout.seats}
-    unplaced = [f"  {name}: {status_of(run)['state']}" for name, run in layout.runs.items() if name not in seated]
+        for placement in layout.placements_on(name):
+            gpus = placement.gpus + (f" ({', '.join(placement.devices)})" if placement.devices else "")
+            volumes = [f"{volume} at {path}" for volume, path in placement.volumes.items()]
+            state = status_of(layout.runs[placement.run])["state"]
+            lines.append(
+                f"  {placement.run} rank {placement.rank} ({placement.role}, {state}): {'; '.join([gpus, *volumes])}"
+            )
+    placed = {placement.run for placement in layout.seats}
+    unplaced = [f"  {name}: {status_of(run)['state']}" for name, run in layout.runs.items() if name not in placed]
     return "\n".join(lines + (["On no host", *unplaced] if unplaced else []))

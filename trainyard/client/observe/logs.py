@@ -1,4 +1,4 @@
-"""`logs`: what the controller has kept, and then what the pods have printed since."""
+"""`logs`: the lines that the controller has stored, followed by those that the pods have printed since."""
 
 import heapq
 import queue
@@ -25,34 +25,37 @@ _POLL_SECONDS = 0.25
 
 
 def log_lines(target: Target, name: str, follow: bool, rank: int | None, attempt: int | None) -> Iterator[str]:
+    """Yields a run's log, merged by time. Unless one rank is asked for, each line starts with its pod's rank."""
     run = target.run(name)
     is_current = attempt in (None, run["spec"]["attempt"])
     follow = follow and is_current and not has_ended(run)
-    logs = _kept(target, run, attempt or run["spec"]["attempt"], rank, must_answer=not is_current)
+    logs = _stored_logs(target, run, attempt or run["spec"]["attempt"], rank, must_answer=not is_current)
     for pod in pods_of(target, run) if is_current and not follow else []:
         if rank in (None, pod.rank):
             with suppress(KubeError):
-                kept = logs.get((pod.rank, pod.name), [])
-                logs[pod.rank, pod.name] = kept + list(_lines_after(target, pod, kept, follow=False))
+                stored = logs.get((pod.rank, pod.name), [])
+                logs[pod.rank, pod.name] = stored + list(_lines_after(target, pod, stored, follow=False))
     if not logs and not follow:
         raise TrainyardError(f"There is no such log.\n{status_text(run)}")
-    yield from _shown(heapq.merge(*([(line, origin) for line in log] for origin, log in logs.items())), rank)
+    yield from _formatted(heapq.merge(*([(line, origin) for line in log] for origin, log in logs.items())), rank)
     if follow:
-        yield from _shown(_followed(target, run, rank, logs), rank)
-        # A pod may have come and gone between two looks.
-        for origin, log in _kept(target, run, run["spec"]["attempt"], rank, must_answer=False).items():
+        yield from _formatted(_followed(target, run, rank, logs), rank)
+        # A pod may have come and gone between two polls.
+        for origin, log in _stored_logs(target, run, run["spec"]["attempt"], rank, must_answer=False).items():
             since = time_of(logs[origin][-1]) if logs.get(origin) else ""
-            yield from _shown(((line, origin) for line in log if time_of(line) > since), rank)
+            yield from _formatted(((line, origin) for line in log if time_of(line) > since), rank)
 
 
-def _shown(lines: Iterable[_Line], only_rank: int | None) -> Iterator[str]:
+def _formatted(lines: Iterable[_Line], only_rank: int | None) -> Iterator[str]:
     for line, (rank, pod_name) in lines:
         label = "launcher" if pod_name.endswith("-launcher") else rank
         if not is_internal(line):
             yield text_of(line) if only_rank is not None else f"[{label}] {text_of(line)}"
 
 
-def _kept(target: Target, run: Object, attempt: int, rank: int | None, must_answer: bool) -> dict[_Origin, list[str]]:
+def _stored_logs(
+    target: Target, run: Object, attempt: int, rank: int | None, must_answer: bool
+) -> dict[_Origin, list[str]]:
     try:
         files = {origin_of(file): file for file in stored_files(target.kube, run, attempt) if file.endswith(".log")}
         wanted = {origin: file for origin, file in files.items() if rank in (None, origin[0])}

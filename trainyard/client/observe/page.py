@@ -1,4 +1,4 @@
-"""`map --html`: one page that needs nothing else. It has no script, and all users' text in it is escaped."""
+"""`map --html`: writes one self-contained page. It has no script, and all users' text in it is escaped."""
 
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -17,12 +17,13 @@ from trainyard.common.diagnose.reports import Curve, curves
 from trainyard.common.errors import TrainyardError
 from trainyard.common.kube.client import KubeError
 
-# Okabe and Ito's, which stay apart with any colour vision.
+# From the Okabe-Ito palette, whose colours colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f7f7f")
 _DASHES = ("none", "6 3", "2 3")
 
 
 def write_page(target: Target, layout: Layout, file: Path) -> None:
+    """Fetches the runs' metrics from the controller, and writes the page to a file."""
     metrics = {}
     for name, run in layout.runs.items():
         with suppress(KubeError):  # with the controller down, the page still shows the hosts
@@ -34,9 +35,10 @@ def write_page(target: Target, layout: Layout, file: Path) -> None:
 
 
 def page(title: str, layout: Layout, metric_lines: dict[str, list[str]]) -> str:
+    """Returns the HTML page that shows the layout, with a chart for each metric."""
     by_metric: dict[tuple[str, str], dict[str, Curve]] = {}
     statuses = {name: status_of(run) for name, run in layout.runs.items()}
-    federations = {name: news for name, status in statuses.items() if (news := federation_status(status))}
+    federations = {name: federation for name, status in statuses.items() if (federation := federation_status(status))}
     for name, lines in metric_lines.items():
         for (metric, axis), curve in curves(lines).items():
             shared, _, site = metric.rpartition(".")

@@ -1,4 +1,4 @@
-"""The queues and the holders of GPUs, as far as this person may see them."""
+"""Describes the queues and who holds GPUs, as far as the user is allowed to see them."""
 
 from http import HTTPStatus
 
@@ -11,19 +11,24 @@ _NAMED = 8
 
 
 def gpu_holders(kube: Kube) -> list[Holder]:
+    """Returns who holds GPUs on which node. Asks the controller if the user may not list all pods."""
     try:
         return holders_among(kube.find(POD, fields=UNFINISHED))
     except KubeError as error:
-        if error.code == HTTPStatus.FORBIDDEN and (told := usage(kube)):  # a member may see no other team's pods
-            return told["holders"]
+        if error.code == HTTPStatus.FORBIDDEN and (
+            cluster_usage := usage(kube)
+        ):  # a member may see no other team's pods
+            return cluster_usage["holders"]
         raise
 
 
 def listed(titles: list[str], separator: str = ", ") -> str:
+    """Joins the first few titles, and says how many more there are."""
     return separator.join(titles[:_NAMED] + ([f"and {len(titles) - _NAMED} more"] if titles[_NAMED:] else []))
 
 
 def queue_text(name: str, queue: Queue) -> str:
+    """Formats a queue's quota, the runs that hold part of it, and the runs that wait."""
     lines = [
         f"queue {name}: {sum(each['devices'] for each in queue['holding'])} in use, of a quota of {queue['quota']}"
     ]
@@ -36,6 +41,7 @@ def queue_text(name: str, queue: Queue) -> str:
 
 
 def place_text(queues: dict[str, Queue], namespace: str, run: str) -> str:
+    """Describes a run's position in its queue and who holds the devices. Returns "" if the run is not waiting."""
     own = queues.get(namespace)
     names = [each["run"] for each in own["waiting"]] if own else []
     if not own or run not in names:

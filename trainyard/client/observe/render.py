@@ -1,4 +1,4 @@
-"""`render`: the objects that a stack file stands for."""
+"""`render`: shows the Kubernetes objects that a stack file's volumes and runs become."""
 
 from typing import Any
 
@@ -11,6 +11,7 @@ from trainyard.spec.loading.writing import yaml_text
 
 
 def objects_of(stack: Stack) -> list[dict[str, Any]]:
+    """Returns the Kubernetes objects of the stack's volumes, and the job objects of each run's first attempt."""
     volumes = [value for name in sorted(stack.platform.volumes) for value in volume_objects(name, stack.platform)]
     declared = declarations(stack)
     jobs = [_first_job(each, declared) for each in declared.values()]
@@ -20,7 +21,7 @@ def objects_of(stack: Stack) -> list[dict[str, Any]]:
 
 
 def _first_job(run: Declaration, declared: dict[str, Declaration]) -> dict[str, Any]:
-    """In the cluster, an attempt's name also has the time at which it began."""
+    """Returns the job of a run's first attempt, named `1`. In the cluster, that name also holds the start time."""
     outputs = {variable: declared[name].output for variable, name in run.options.get("inputs", {}).items()}
     inputs = {variable: each | {"folder": f"{each['folder']}/1"} for variable, each in outputs.items() if each}
     status: Status = {"attempt": 1, "retry": 0, "attemptName": "1", "inputs": inputs}
@@ -28,4 +29,5 @@ def _first_job(run: Declaration, declared: dict[str, Declaration]) -> dict[str, 
 
 
 def rendered(stack: Stack) -> str:
+    """Returns the objects of `objects_of` as YAML."""
     return yaml_text(objects_of(stack))

@@ -38,11 +38,12 @@ class HostStatus:
 class StackStatus:
     hosts: dict[str, HostStatus]
     runs: dict[str, Object | None]
-    """None for a declared run that the cluster does not have."""
+    """Each run's `Run` object, or None for a declared run that the cluster does not have."""
     queues: dict[str, Queue] = field(default_factory=dict)
     stale: dict[str, str] = field(default_factory=dict)
 
     def as_data(self) -> dict[str, Any]:
+        """Returns the status as plain data that can be written as JSON."""
         stale = {name: {"oldInput": text} for name, text in self.stale.items()}
         return {
             "hosts": {name: asdict(host) for name, host in self.hosts.items()},
@@ -54,20 +55,21 @@ class StackStatus:
 
 
 def collect_status(target: Target) -> StackStatus:
+    """Reads the hosts, runs and queues from the cluster. Hosts and queues that cannot be read are left out."""
     runs, hosts = target.runs(), {}
     with suppress(KubeError):  # a researcher may be allowed to see one namespace only
         hosts = _hosts(target.kube)
     stack, queues = target.stack, {}
     if not (stack and stack.platform.hosts) or stack.platform.teams:
         with suppress(KubeError):
-            queues = told["queues"] if (told := usage(target.kube)) else {}
+            queues = cluster_usage["queues"] if (cluster_usage := usage(target.kube)) else {}
     written, found = stack.written_names if stack else {}, dict.fromkeys(stack.runs if stack else ()) | runs
     stale = {written.get(name, name): text for name, text in stale_runs(runs).items()}
     return StackStatus(hosts, {written.get(name, name): run for name, run in found.items()}, queues, stale)
 
 
 def watch_status(target: Target, describe: Callable[[StackStatus], str]) -> Iterator[str]:
-    """The text whenever it changes. It outlasts a server that is away."""
+    """Yields the status text whenever it changes. Transient API errors are yielded as text too."""
     shown = None
     while True:
         try:
@@ -99,6 +101,7 @@ def _hosts(kube: Kube) -> dict[str, HostStatus]:
 
 
 def text(facts: StackStatus) -> str:
+    """Formats the hosts, queues and runs as text."""
     hosts = [f"{name}: {host}" for name, host in facts.hosts.items()]
     stale = {name: f"\n  warning: {text}" for name, text in facts.stale.items()}
     runs = [

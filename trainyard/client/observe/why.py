@@ -1,4 +1,4 @@
-"""`why`: the one root cause of a run's state, and the fix. It adds what the controller cannot know or say."""
+"""`why`: finds the root cause of a run's state, and the fix. It adds checks that the controller cannot make."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -42,6 +42,7 @@ class Explanation:
 
 
 def explain(target: Target, run: Object) -> Explanation:
+    """Returns why the run is in its state. If an earlier run blocks it, explains that run's state instead."""
     name, status = run["metadata"]["name"], status_of(run)
     state = str(status["state"])
     waiting = wait_reason(target.kube, run)
@@ -55,17 +56,19 @@ def explain(target: Target, run: Object) -> Explanation:
         return Explanation(name, state, None, f"it trains, but fell back to TCP, since {status['fallback']}")
     if diagnosis is None:
         retried = f" This is retry {status['retry']}, since {status['lastFailure']}" if "lastFailure" in status else ""
-        rounds, sites = (f" {news.progress}.", news.lines()) if (news := federation_status(status)) else ("", [])
+        rounds, sites = (
+            (f" {federation.progress}.", federation.lines()) if (federation := federation_status(status)) else ("", [])
+        )
         return Explanation(
             name,
             state,
             None,
             f"nothing is known to be wrong.{retried}{rounds}",
-            last_lines=sites or _stacks(target, run),
+            last_lines=sites or _stack_traces(target, run),
         )
     fix = FIXES[diagnosis.cause].format(run=f"{name} -s {target.connection.stack}" if target.connection.stack else name)
     return Explanation(
-        name, state, diagnosis.cause, diagnosis.message, fix, diagnosis.last_lines or _stacks(target, run)
+        name, state, diagnosis.cause, diagnosis.message, fix, diagnosis.last_lines or _stack_traces(target, run)
     )
 
 
@@ -77,12 +80,12 @@ def _diagnosis(target: Target, run: Object) -> Diagnosis | None:
         else [
             _controller_down,
             _node_lost,
-            _volume_unsound,
+            _volume_unhealthy,
             _operator_down,
             _in_queue,
             _gpus_held,
             _not_joined,
-            _left_alone,
+            _federation_waiting,
         ]
     )
     for check in checks:
@@ -120,8 +123,8 @@ def _operator_down(target: Target, run: Object) -> Diagnosis | None:
         or len(pods_of(target, run)) >= least_pods(job)
     ):
         return None
-    told = None if "jobUid" in status else usage(target.kube)
-    if status.get("onTrainer") if told is None else told["trainer"]:
+    cluster_usage = None if "jobUid" in status else usage(target.kube)
+    if status.get("onTrainer") if cluster_usage is None else cluster_usage["trainer"]:
         is_down, name = _is_down(target, "trainer", "kubeflow-system"), "Trainer, in kubeflow-system,"
     else:
         is_down, name = _is_down(target, "training-operator", "kubeflow"), "the training-operator"
@@ -139,8 +142,8 @@ def _node_lost(target: Target, run: Object) -> Diagnosis | None:
     return None
 
 
-def _volume_unsound(target: Target, run: Object) -> Diagnosis | None:
-    """A pod that runs only hangs on a volume that does not answer."""
+def _volume_unhealthy(target: Target, run: Object) -> Diagnosis | None:
+    """Checks the volumes of running pods, which hang without an error if a volume does not answer."""
     pods = [pod for pod in pods_of(target, run) if pod.is_running and claims_of(pod.data["spec"])]
     nodes = {name: target.kube.get(NODE, name) or {} for name in {pod.node for pod in pods}}
     return unhealthy_volume(pods, nodes, with_full=True)
@@ -158,30 +161,30 @@ def _gpus_held(target: Target, run: Object) -> Diagnosis | None:
 
 
 def _in_queue(target: Target, run: Object) -> Diagnosis | None:
-    if (status := status_of(run)).get("cause") != Cause.QUOTA or not (told := usage(target.kube)):
+    if (status := status_of(run)).get("cause") != Cause.QUOTA or not (cluster_usage := usage(target.kube)):
         return None
-    place = place_text(told["queues"], target.namespace, run["metadata"]["name"])
+    place = place_text(cluster_usage["queues"], target.namespace, run["metadata"]["name"])
     return Diagnosis(Cause.QUOTA, f"{status['message']} {place}".strip())
 
 
-def _stacks(target: Target, run: Object) -> list[str]:
+def _stack_traces(target: Target, run: Object) -> list[str]:
     with suppress(KubeError):
         if status_of(run).get("hasStacks"):
             return ["When it last stalled:", *stored_lines(target.kube, run, run["spec"]["attempt"], STACKS_FILE)]
     return []
 
 
-def _left_alone(_target: Target, run: Object) -> Diagnosis | None:
+def _federation_waiting(_target: Target, run: Object) -> Diagnosis | None:
     if (status := status_of(run))["state"] != State.RUNNING:
         return None
-    if (news := federation_status(status)) and news.waiting:
-        return Diagnosis(Cause.FEDERATION, f"{news.progress}.", last_lines=news.lines())
+    if (federation := federation_status(status)) and federation.waiting:
+        return Diagnosis(Cause.FEDERATION, f"{federation.progress}.", last_lines=federation.lines())
     link = str(status.get("results", {}).get("coordinator"))
     return Diagnosis(Cause.FEDERATION, link) if link.startswith("the coordinator at ") else None
 
 
 def _not_joined(target: Target, run: Object) -> Diagnosis | None:
-    """PyTorch waits half an hour for a missing rank, and says nothing meanwhile."""
+    """Finds ranks that have not connected to the master. PyTorch would wait for them for 30 minutes in silence."""
     since = status_of(run).get("runningSince")
     seconds = (datetime.now(UTC) - datetime.fromisoformat(since)).total_seconds() if since else 0
     pods = pods_of(target, run) if seconds > _JOINING_SECONDS and run["spec"]["job"]["kind"] == "PyTorchJob" else []

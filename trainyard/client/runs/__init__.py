@@ -1,1 +1,1 @@
-"""Runs from the client's side: declaring, submitting, following and ending them."""
+"""The client's side of runs: declaring, rendering, submitting, waiting for and stopping them."""

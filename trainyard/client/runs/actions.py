@@ -1,4 +1,4 @@
-"""What a person may ask of a run by name."""
+"""`trainyard stop` and `trainyard rerun`."""
 
 import json
 from http import HTTPStatus
@@ -24,6 +24,7 @@ _OPTIONS = ("holdSeconds", "inputs", "resumeFrom", "ports", "keepsName", "door",
 
 
 def stop_run(target: Target, name: str) -> str:
+    """Stops the run's current attempt, waits until its GPUs are free, and returns a message for the user."""
     run = target.run(name)
     if not target.owns(run):
         require_owner(run, target.owner)
@@ -34,7 +35,8 @@ def stop_run(target: Target, name: str) -> str:
 
 
 def rerun_run(target: Target, name: str, report: Report) -> str:
-    stack = target.stack and load_named(target.stack.project, target.stack.name)  # now with its runs checked
+    """Starts a new attempt with the current code, unless the run is training. Returns a message for the user."""
+    stack = target.stack and load_named(target.stack.project, target.stack.name)  # loaded again, to check its runs too
     name = stack.full_names.get(name, name) if stack else name
     if stack and name not in stack.runs:
         raise TrainyardError(f"The stack {stack.name} declares no run {name!r}. {suggestion(name, stack.runs)}")
@@ -52,14 +54,14 @@ def rerun_run(target: Target, name: str, report: Report) -> str:
 
 
 def _submit_again(kube: Kube, declared: Declaration, live: Object | None) -> Object:
-    """The controller may still be writing the status of an attempt that has just ended."""
+    """Submits, and retries on a conflict: the controller may still be writing the ended attempt's status."""
     try:
         return submit(kube, declared, live, Secrets())
     except KubeError as error:
-        now = kube.current(live) if live and error.code == HTTPStatus.CONFLICT else None
-        if not (live and now) or now == live or now["spec"] != live["spec"] or is_training(now):
+        current = kube.current(live) if live and error.code == HTTPStatus.CONFLICT else None
+        if not (live and current) or current == live or current["spec"] != live["spec"] or is_training(current):
             raise
-    return _submit_again(kube, declared, now)
+    return _submit_again(kube, declared, current)
 
 
 def _from_stack(stack: Stack, name: str, live: Object | None, report: Report) -> Declaration:
@@ -80,7 +82,10 @@ def _from_stack(stack: Stack, name: str, live: Object | None, report: Report) ->
 
 
 def _with_new_code(live: Object) -> Declaration:
-    """Only Pulumi can run somebody's own program, so the job is the one that the cluster has."""
+    """Returns the declaration of the run that the cluster has, with the code that is on disk now.
+
+    This is for runs from a user's own Pulumi program, which only Pulumi can evaluate.
+    """
     name, spec = live["metadata"]["name"], live["spec"]
     folder = spec.get("codeFolder", "")
     digest = code_digest(Project.current().root / folder, tuple(spec.get("ship", ()))) if folder else ""

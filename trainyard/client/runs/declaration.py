@@ -1,4 +1,4 @@
-"""A run as it is submitted."""
+"""Turns a run from a stack file into a `Declaration`, the form in which it is submitted."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -23,13 +23,13 @@ from trainyard.spec.run import RunSpec, is_built
 from trainyard.spec.values import seconds_of
 
 ADJUSTABLE = ("priority", "stallSeconds")
-"""Keys of the `Run` object's spec that may come, change and go while it trains."""
+"""Optional keys of the `Run` object's spec that may be added, changed or removed while the run trains."""
 _RETRIES_WITH_STALL = 3
 
 
 @dataclass(frozen=True)
 class Declaration:
-    """Its fields are a resource's inputs, and so stand in users' Pulumi state."""
+    """Describes a run as it is submitted. Its fields are a resource's inputs, so users' Pulumi state stores them."""
 
     name: str
     namespace: str
@@ -41,22 +41,22 @@ class Declaration:
     deadline_seconds: int
     code_digest: str = ""
     code_folder: str = ""
-    """Relative to the project's root."""
+    """The code's folder, relative to the project's root."""
     output: Output | None = None
     suspend: bool = False
     code_is_shipped: bool = False
-    """It then changes with trainyard, which must start no attempt."""
+    """The code comes with trainyard. It then changes with a release, which must not start a new attempt."""
     options: dict[str, Any] = field(default_factory=dict)
     """More keys of the `Run` object's spec."""
     adjustable: dict[str, Any] = field(default_factory=dict)
-    """Those of `ADJUSTABLE` that it has."""
+    """The keys of `ADJUSTABLE` that the run sets, with their values."""
     refusal: str = ""
     """Why no new attempt may be submitted."""
 
 
 @dataclass(frozen=True)
 class StackContext:
-    """What the runs of one stack have in common."""
+    """Holds what the runs of one stack have in common."""
 
     project: Project
     namespace: str
@@ -65,19 +65,23 @@ class StackContext:
 
 
 def code_object(run_name: str, digest: str) -> str:
+    """Returns the name of the ConfigMap for this version of a run's code."""
     return f"{stem(run_name)}-code-{digest}"
 
 
 def owner_of(stack_name: str) -> str:
+    """Returns the `owner` that a stack's `Run` objects have in their spec."""
     return f"trainyard/{stack_name}"
 
 
 def sources_of(stack: Stack) -> list[ImageSource]:
+    """Returns the images that the stack must build, for its runs and to fill its volumes."""
     of_runs = {source for run in stack.runs.values() for source in image_sources(run, stack.project)}
     return sorted(of_runs | {FETCHER for volume in stack.platform.volumes.values() if volume.source})
 
 
 def declarations(stack: Stack) -> dict[str, Declaration]:
+    """Returns the declaration of each of the stack's runs, by name."""
     context = StackContext(stack.project, stack.platform.cluster.namespace, owner_of(stack.name), stack.registries)
     declared: dict[str, Declaration] = {}
     for name, run in stack.runs.items():
@@ -86,6 +90,7 @@ def declarations(stack: Stack) -> dict[str, Declaration]:
 
 
 def declare(run: ResolvedRun, context: StackContext, earlier_fingerprints: Iterable[str]) -> Declaration:
+    """Renders a run's job and returns its declaration. `earlier_fingerprints` are of the runs it comes after."""
     spec = run.spec
     digest = code_digest(run.code_folder, tuple(spec.ship)) if run.code_folder else ""
     render_context = RenderContext(
@@ -119,7 +124,7 @@ def declare(run: ResolvedRun, context: StackContext, earlier_fingerprints: Itera
 
 
 def pull_logins(spec: RunSpec, registries: Mapping[str, Login]) -> dict[str, Login]:
-    """A run gets only those of the registries that its images come from."""
+    """Returns the logins of only those registries that the run's images come from."""
     if not registries:
         return {}
     overlays = [each.pod.get("spec") for each in (spec, *spec.roles.values())]
@@ -139,6 +144,7 @@ def _options(name: str, spec: RunSpec) -> dict[str, Any]:
         "ports": spec.ports,
         "ship": spec.ship,
         "keepsName": not spec.defaults,
-        "door": (own := coordinator_settings(spec)) and {"port": served_port(spec), "nodePort": own.port},
+        "door": (coordinator := coordinator_settings(spec))
+        and {"port": served_port(spec), "nodePort": coordinator.port},
     }
     return {key: value for key, value in options.items() if value}

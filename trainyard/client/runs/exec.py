@@ -1,4 +1,4 @@
-"""The way into a run's pods, which is kubectl's."""
+"""Runs commands in a run's pods and forwards ports to them, with kubectl."""
 
 import os
 import re
@@ -20,14 +20,14 @@ _BEST_SHELL = ("sh", "-c", "command -v bash > /dev/null && exec bash; exec sh")
 
 
 def pods_of(target: Target, live: Object) -> list[Pod]:
-    """Those of the current attempt, in the order of their ranks."""
+    """Returns the pods of the run's current attempt, ordered by rank."""
     pods = map(Pod, target.kube.find(POD, target.namespace, {RUN_LABEL: live["metadata"]["name"]}))
     current = status_of(live).get("attemptName")
     return sorted((pod for pod in pods if pod.annotations.get(ATTEMPT_ANNOTATION) == current), key=lambda pod: pod.rank)
 
 
 def exec_output(target: Target, pod: Pod, *words: str) -> str | None:
-    """None if that cannot be run there."""
+    """Runs a command in the pod's main container. Returns its output, or None if it fails."""
     try:
         command = ("kubectl", "exec", f"--namespace={target.namespace}", pod.name, "-c", pod.main_container, "--")
         return run(*command, *words, env=target.connection.kubectl_environment(), timeout=15)
@@ -36,6 +36,7 @@ def exec_output(target: Target, pod: Pod, *words: str) -> str | None:
 
 
 def open_shell(target: Target, name: str, rank: int | None, command: Sequence[str]) -> int:
+    """Runs a command, or else an interactive shell, in one of the run's pods. Returns the exit status."""
     pod = _running_pod(target, target.run(name), rank)
     terminal = ["--tty"] if sys.stdin.isatty() and sys.stdout.isatty() else []
     words = ["exec", "--stdin", *terminal, pod.name, "-c", pod.main_container, "--", *(command or _BEST_SHELL)]
@@ -43,6 +44,7 @@ def open_shell(target: Target, name: str, rank: int | None, command: Sequence[st
 
 
 def forward_ports(target: Target, name: str, rank: int | None, ports: Sequence[str]) -> int:
+    """Forwards the given ports, or else the run's `ports`, to one of its pods. Returns kubectl's exit status."""
     live = target.run(name)
     wanted = list(ports) or [str(port) for port in live["spec"].get("ports", [])]
     if not wanted:
@@ -54,6 +56,7 @@ def forward_ports(target: Target, name: str, rank: int | None, ports: Sequence[s
 
 
 def start_kubectl(target: Target, *words: str, **streams: Any) -> "subprocess.Popen[bytes]":
+    """Starts kubectl for the target's cluster and namespace. `streams` are passed to `Popen`."""
     if (kubectl := find_program("kubectl")) is None:
         raise TrainyardError("This needs kubectl, which scripts/setup installs.")
     environment = os.environ | target.connection.kubectl_environment()
@@ -61,7 +64,7 @@ def start_kubectl(target: Target, *words: str, **streams: Any) -> "subprocess.Po
 
 
 def attached_kubectl(target: Target, *words: str) -> int:
-    """With this process's input and output. Returns its exit status."""
+    """Runs kubectl with this process's input and output, and returns its exit status."""
     for number in (signal.SIGTERM, signal.SIGHUP):  # so that kubectl ends too, and callers can clean up
         signal.signal(number, lambda received, _: sys.exit(128 + received))
     with start_kubectl(target, *words) as process:

@@ -1,4 +1,4 @@
-"""What decides whether a run trains again."""
+"""Computes a run's fingerprint, which decides whether the run trains again."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,13 +12,16 @@ _GUEST_KEYS = {"key", "sites", "invitation"}
 
 
 def fingerprint(authored: Mapping[str, Any], earlier: list[str]) -> str:
-    """Never change what this returns for a given declaration: every finished run would train again."""
+    """Returns a hash of the keys that affect training, and of the fingerprints of the runs that it comes after.
+
+    Never change what this returns for a given declaration: every finished run would train again.
+    """
     fixed = {key: value for key, value in authored.items() if key not in _CAN_CHANGE}
     return "v1:" + digest_of([_normal(fixed), sorted(earlier)])[:32]
 
 
 def _normal(section: Mapping[str, Any]) -> dict[str, Any]:
-    """Without secrets' values, and with one spelling for what has several."""
+    """Returns the section without the values of secrets, and with equivalent spellings made the same."""
     normal = dict(section)
     if "env" in normal:
         normal["env"] = {name: {"secure": ""} if is_secret(value) else value for name, value in normal["env"].items()}

@@ -24,15 +24,16 @@ class ImagePublisher:
     repository: str | None
     sources: Sources
     logins: str = field(repr=False)
-    """As Docker's config.json."""
+    """The registry logins, in the form of Docker's config.json."""
 
     def registry(self) -> Registry | None:
+        """Returns the declared repository's registry, or else the cluster's, or else the team's part of that."""
         if self.repository:
             return Registry.at(self.repository, self.logins)
         return self.connection.registry() or team_registry(self.connection.kube())
 
     def publish(self, source: ImageSource, report: Report) -> bool:
-        """False if there is no registry."""
+        """Makes sure that the registry has the image, building it if needed. Returns False if there is no registry."""
         if registry := self.registry():
             with logged_in(self.logins):
                 build = build_for(self.connection.stack, self.sources, report)
@@ -41,7 +42,7 @@ class ImagePublisher:
 
 
 def publish_images(stack: Stack, run: ResolvedRun, report: Report) -> None:
-    """Outside the Pulumi program."""
+    """Publishes the images that a run needs built. This is for commands that run outside the Pulumi program."""
     if wanted := image_sources(run, stack.project):
         cluster, logins = stack.platform.cluster, docker_config(stack.registries, partial(decrypt, stack))
         publisher = ImagePublisher(

@@ -7,13 +7,16 @@ from trainyard.client.runs.declaration import Declaration
 
 
 def to_inputs(declared: Declaration) -> dict[str, Any]:
-    """As JSON, since Pulumi's cost goes by the number of values. Its diffs still show the structure."""
+    """Returns the declaration as three strings, two of them JSON.
+
+    Pulumi's cost grows with the number of values. Its diffs still show the structure inside the JSON.
+    """
     rest = dict(vars(declared))
     return {"fingerprint": rest.pop("fingerprint"), "job": json.dumps(rest.pop("job")), "declaration": json.dumps(rest)}
 
 
 def from_inputs(inputs: dict[str, Any]) -> dict[str, Any]:
-    """A stack file's declarations come as JSON. Users' programs give each field by itself."""
+    """Returns the inputs with their JSON decoded. Users' own programs give each field separately, with no JSON."""
     if "declaration" not in inputs:
         return inputs
     decoded = inputs | {"job": json.loads(inputs["job"]), **json.loads(inputs["declaration"])}

@@ -1,4 +1,4 @@
-"""For a process that asks about every run of a stack. With many, one request for all is much faster."""
+"""Caches `Run` objects for a process that reads every run of a stack. With many, one list request is much faster."""
 
 import functools
 import threading
@@ -21,6 +21,7 @@ class _Listing:
         self._asked, self._due, self._runs = 0, 0.0, dict[str, Object]()
 
     def get(self, name: str) -> Object | None:
+        """Returns a run. The first few are read one by one, and later ones come from a list of the namespace."""
         with self._lock:
             self._asked += 1
         if self._asked > _ASKED_SINGLY or self._runs:
@@ -28,6 +29,7 @@ class _Listing:
         return self._runs.get(name) or self._kube.get(RUN, name, self._namespace)
 
     def renew(self) -> None:
+        """Lists the namespace's runs again, unless the cached list is still fresh."""
         with self._lock:
             if time.monotonic() > self._due:
                 self._runs = {run["metadata"]["name"]: run for run in self._kube.find(RUN, self._namespace)}
@@ -38,10 +40,10 @@ _listing = functools.cache(_Listing)
 
 
 def prefetch(connection: Connection, namespace: str) -> None:
-    """In the background, so that the answer is there when it is wanted."""
+    """Starts to list the namespace's runs in the background, so that they are cached when needed."""
 
     def read(listing: _Listing) -> None:
-        with suppress(TrainyardError):  # whoever wants it meets the error again
+        with suppress(TrainyardError):  # a later read raises the error again
             listing.renew()
 
     with suppress(TrainyardError):
@@ -49,5 +51,5 @@ def prefetch(connection: Connection, namespace: str) -> None:
 
 
 def recent(kube: Kube, name: str, namespace: str) -> Object | None:
-    """It may be some seconds old, so nothing is submitted on its word."""
+    """Returns a run, possibly from the cache. It may be some seconds old, so never base a submission on it."""
     return _listing(kube, namespace).get(name)

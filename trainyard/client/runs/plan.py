@@ -1,4 +1,4 @@
-"""What a declaration means for the `Run` that the cluster has. Nothing here trains twice or stops training."""
+"""Compares a declaration with the cluster's `Run` and decides what to do. It never trains twice or stops training."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -14,26 +14,30 @@ from trainyard.common.kube.kinds import Object
 class Action(Enum):
     KEEP = auto()
     ADJUST = auto()
-    """Only what may change under a run: its retries, deadline, priority and `stall`, and whether it is suspended."""
+    """Changes only what may change while a run trains: retries, deadline, priority, `stall` and suspension."""
     SUBMIT = auto()
-    """A new attempt."""
+    """Starts a new attempt."""
 
 
 @dataclass(frozen=True)
 class Plan:
     action: Action
     note: str = ""
-    """For the preview."""
+    """A remark for the user, shown in the preview."""
 
 
 def require_owner(live: Object, owner: str) -> None:
+    """Raises if the run belongs to another stack."""
     if live["spec"]["owner"] != owner:
         name, other = live["metadata"]["name"], live["spec"]["owner"].removeprefix("trainyard/")
         raise TrainyardError(f"The run {name} in this namespace belongs to the stack {other}. Give yours another name.")
 
 
 def plan(declared: Declaration, live: Object | None, submitted_before: str | None, stack: str) -> Plan:
-    """`submitted_before` is the fingerprint that Pulumi's state remembers for this cluster, if any."""
+    """Decides whether to keep, adjust or submit a run. Raises if the change is not allowed now.
+
+    `submitted_before` is the fingerprint that Pulumi's state remembers for this cluster, if any.
+    """
     planned = _plan(declared, live, submitted_before, stack)
     if planned.action is Action.SUBMIT and declared.refusal:
         raise TrainyardError(declared.refusal)
@@ -46,21 +50,23 @@ def _plan(declared: Declaration, live: Object | None, submitted_before: str | No
         return Plan(Action.KEEP if submitted_before == declared.fingerprint else Action.SUBMIT)
     require_owner(live, declared.owner)
     spec = live["spec"]
-    following = f"attempt {spec['attempt'] + 1} of {name}"
+    next_attempt = f"attempt {spec['attempt'] + 1} of {name}"
     if spec["fingerprint"] != declared.fingerprint:
         if is_training(live):
             raise TrainyardError(
                 f"{name} is training, and its declaration (or that of a run it comes after) has changed. "
                 f"Undo the change, or end the training first with `trainyard stop {name} -s {stack}`."
             )
-        return Plan(Action.SUBMIT, f"The declaration has changed: this starts {following}.")
+        return Plan(Action.SUBMIT, f"The declaration has changed: this starts {next_attempt}.")
     if _lacks_new_login(declared, live):
-        return Plan(Action.SUBMIT, f"It has not started, and now has a login for its image: this starts {following}.")
+        return Plan(
+            Action.SUBMIT, f"It has not started, and now has a login for its image: this starts {next_attempt}."
+        )
     note = ""
     if spec["codeDigest"] != declared.code_digest and not declared.code_is_shipped:
-        # Protocol 1 chose the files by other rules, so there a new digest is no sign of an edit.
+        # A run with no `protocol` has its files chosen by other rules, so another digest does not prove an edit.
         if status_of(live)["state"] == State.FAILED and "protocol" in spec:
-            return Plan(Action.SUBMIT, f"It failed, and its code has changed: this starts {following}.")
+            return Plan(Action.SUBMIT, f"It failed, and its code has changed: this starts {next_attempt}.")
         note = f"The code differs from the snapshot that {name} has. `trainyard rerun {name} -s {stack}` takes it up."
     if spec.get("suspend", False) != declared.suspend:
         return Plan(Action.ADJUST, f"{_suspension_note(declared, live)} {note}".strip())

@@ -1,4 +1,4 @@
-"""Which runs rest on an earlier attempt of a run that they come after."""
+"""Finds stale runs: those whose input came from an older attempt of a run that they come after."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,7 @@ from trainyard.common.kube.kinds import Object
 
 
 def stale_runs(runs: Mapping[str, Object]) -> dict[str, str]:
-    """Returns a sentence for each such run, also if the old attempt is several links away."""
+    """Returns a sentence for each stale run, by name, including runs that are stale through other runs."""
     found = {
         name: f"it rests on old input: {earlier} has been started again, as attempt {runs[earlier]['spec']['attempt']}."
         for name, run in runs.items()

@@ -6,18 +6,18 @@ from trainyard.common.api.run import status_of
 from trainyard.common.kube.client import Kube
 from trainyard.common.kube.kinds import RUN, Object
 
-# On top of the pods' grace period.
+# How long to wait for pods to go, on top of their grace period.
 _SECONDS = 300
 _ADVICE = "If its host is down, `kubectl delete node` lets go of the pods there."
 
 
-def _patience(run: Object) -> int:
+def _timeout_seconds(run: Object) -> int:
     pods = (each.template["spec"] for each in pod_sets(run["spec"]["job"]))
     return _SECONDS + int(max(pod.get("terminationGracePeriodSeconds", 0) for pod in pods))
 
 
 def stop_attempt(kube: Kube, run: Object) -> None:
-    """Returns once its GPUs are free. The run stays, and does not start again by itself."""
+    """Stops the current attempt, and waits until its GPUs are free. The run stays, and does not restart by itself."""
     kube.merge(run, {"spec": {"stoppedAttempt": run["spec"]["attempt"]}})
 
     def not_ready_reason() -> str | None:
@@ -25,12 +25,12 @@ def stop_attempt(kube: Kube, run: Object) -> None:
         is_over = live is None or live["spec"]["attempt"] != run["spec"]["attempt"] or status_of(live).get("released")
         return None if is_over else f"{run['metadata']['name']} still has pods. {_ADVICE}"
 
-    wait_until(not_ready_reason, _patience(run))
+    wait_until(not_ready_reason, _timeout_seconds(run))
 
 
 def delete_run(kube: Kube, name: str, namespace: str, owner: str) -> None:
-    """Takes its job, pods, code and saved logs along. Its output stays on the volume."""
+    """Deletes the owner's run with its job, pods, code and saved logs, and waits. Its output stays on the volume."""
     run = kube.get(RUN, name, namespace)
     if run and run["spec"]["owner"] == owner:
         kube.delete(run, dependents_first=True)
-        wait_until(lambda: f"{name} still has pods. {_ADVICE}" if kube.current(run) else None, _patience(run))
+        wait_until(lambda: f"{name} still has pods. {_ADVICE}" if kube.current(run) else None, _timeout_seconds(run))

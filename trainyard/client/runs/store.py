@@ -17,7 +17,7 @@ from trainyard.common.kube.client import Kube, KubeError
 from trainyard.common.kube.kinds import Object
 
 
-def _ask(kube: Kube, method: str, path: str, content: bytes | None = None) -> bytes | None:
+def _request(kube: Kube, method: str, path: str, content: bytes | None = None) -> bytes | None:
     try:
         return kube.ask_service(SYSTEM_NAMESPACE, CONTROLLER_NAME, method, path, content)
     except KubeError as error:
@@ -28,9 +28,12 @@ def _ask(kube: Kube, method: str, path: str, content: bytes | None = None) -> by
 
 @functools.cache
 def require_protocol(kube: Kube) -> None:
-    """An older controller would pass over what it does not know of a run. One that is down is given the benefit."""
+    """Raises if the controller is older than this client, since it would ignore fields that it does not know.
+
+    A controller that does not answer passes the check.
+    """
     with suppress(KubeError):
-        if int(_ask(kube, "GET", "/") or 1) < PROTOCOL:
+        if int(_request(kube, "GET", "/") or 1) < PROTOCOL:
             raise TrainyardError(
                 "This cluster's controller is older than this trainyard, and cannot start its runs. "
                 "Run `pulumi up` with this release on the stack that built the cluster. Training goes on meanwhile."
@@ -38,34 +41,39 @@ def require_protocol(kube: Kube) -> None:
 
 
 def usage(kube: Kube) -> Usage | None:
-    told: Usage | None = json.loads(_ask(kube, "GET", USAGE_PATH) or "null")
-    return told
+    """Returns the controller's report of queues and GPU holders, or None if it serves none."""
+    report: Usage | None = json.loads(_request(kube, "GET", USAGE_PATH) or "null")
+    return report
 
 
 def store_code(kube: Kube, packed: bytes) -> None:
+    """Uploads a code archive, unless the store has it already."""
     path = code_path(hashlib.sha256(packed).hexdigest())
-    if _ask(kube, "HEAD", path) is None:
-        _ask(kube, "PUT", path, packed)
+    if _request(kube, "HEAD", path) is None:
+        _request(kube, "PUT", path, packed)
 
 
 def stored_files(kube: Kube, run: Object, attempt: int) -> list[str]:
-    names: list[str] = json.loads(_ask(kube, "GET", logs_path(run["metadata"]["uid"], attempt)) or "[]")
+    """Returns the names of the files in an attempt's log folder."""
+    names: list[str] = json.loads(_request(kube, "GET", logs_path(run["metadata"]["uid"], attempt)) or "[]")
     return names
 
 
 def stored_lines(kube: Kube, run: Object, attempt: int, file: str) -> list[str]:
-    content = _ask(kube, "GET", f"{logs_path(run['metadata']['uid'], attempt)}/{file}") or b""
+    """Returns the lines of a file in an attempt's log folder, or no lines if the file is missing."""
+    content = _request(kube, "GET", f"{logs_path(run['metadata']['uid'], attempt)}/{file}") or b""
     return content.decode(errors="replace").split("\n")[:-1]
 
 
 def kept_files(kube: Kube, run: Object, attempt: int) -> list[str]:
-    """Lists what a run on a cluster with no shared volume has written. No name leads out of its folder."""
+    """Lists the files that an attempt kept in the store, for lack of a shared volume. Unsafe paths are dropped."""
     names = json.loads(kept_file(kube, run, attempt, "") or "{}")
     return [name for name in names if not name.startswith("/") and ".." not in name.split("/")]
 
 
 def kept_file(kube: Kube, run: Object, attempt: int, name: str) -> bytes:
-    content = _ask(kube, "GET", f"{files_path(run['metadata']['uid'], attempt)}?name={quote(os.fsencode(name))}")
+    """Returns the contents of a kept file. With an empty name, returns the JSON listing of all of them."""
+    content = _request(kube, "GET", f"{files_path(run['metadata']['uid'], attempt)}?name={quote(os.fsencode(name))}")
     if content is None and name:
         raise TrainyardError(f"{name} was removed while it was fetched. Try again when the run is at rest.")
     return content or b""

@@ -22,21 +22,21 @@ from trainyard.common.kube.kinds import CONFIG_MAP, RUN, SECRET, Kind, Object, o
 from trainyard.spec.derive.code import snapshot
 from trainyard.spec.project import Project
 
-# A ConfigMap holds 1 MiB. More goes to the controller's store.
+# A ConfigMap holds 1 MiB. Larger code goes to the controller's store.
 _MOST_INLINE_BYTES = 900 * 1024
 
 
 @dataclass(frozen=True)
 class Secrets:
-    """In clear text. What is empty is left as the cluster has it."""
+    """Holds a run's secrets in clear text. An empty field leaves the cluster's Secret as it is."""
 
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
     logins: str = field(default="", repr=False)
-    """As Docker's config.json."""
+    """The registry logins, in the form of Docker's config.json."""
 
 
 def submit(kube: Kube, declared: Declaration, live: Object | None, secrets: Secrets) -> Object:
-    """Starts a new attempt. Refused with a conflict if `live` is no longer what the cluster has."""
+    """Starts a new attempt and returns the `Run`. Fails with a conflict if `live` is out of date."""
     if declared.refusal:
         raise TrainyardError(declared.refusal)
     _check_job(kube, declared)
@@ -53,8 +53,8 @@ def submit(kube: Kube, declared: Declaration, live: Object | None, secrets: Secr
         **declared.options,
         **({"output": declared.output} if declared.output else {}),
     }
-    # They must be there before the pods, and can name their owner only once it exists.
-    companions = [
+    # These objects must exist before the pods do, but can get an owner reference only once the `Run` exists.
+    dependents = [
         *_apply_coordinator_service(kube, declared, live),
         *_ship_code(kube, declared),
         *map(kube.apply, _secrets(declared, secrets)),
@@ -64,7 +64,7 @@ def submit(kube: Kube, declared: Declaration, live: Object | None, secrets: Secr
         if live
         else kube.create(RUN.new(declared.name, declared.namespace, spec=spec))
     )
-    for each in companions:
+    for each in dependents:
         _set_owner(kube, run, each)
     if live and live["spec"]["codeDigest"] not in ("", declared.code_digest):
         kube.delete(CONFIG_MAP.new(code_object(declared.name, live["spec"]["codeDigest"]), declared.namespace))
@@ -72,7 +72,7 @@ def submit(kube: Kube, declared: Declaration, live: Object | None, secrets: Secr
 
 
 def adjust(kube: Kube, declared: Declaration, live: Object, secrets: Secrets) -> Object:
-    """Pods that have started keep the secrets that they started with."""
+    """Updates a run's adjustable keys and its secrets. Pods that have started keep their secret variables."""
     for each in _secrets(declared, secrets):
         _set_owner(kube, live, kube.apply(each))
     return kube.merge(live, {"spec": dict.fromkeys(ADJUSTABLE) | _adjustable(declared)})
@@ -84,7 +84,7 @@ def _adjustable(declared: Declaration) -> dict[str, Any]:
 
 
 def _check_job(kube: Kube, declared: Declaration) -> None:
-    """A misspelt key in `pod:` would otherwise cost the last attempt its place."""
+    """Checks the job with a dry run, so that a misspelt key in `pod` fails before the last attempt is replaced."""
     job = declared.job
     try:
         kube.require(RUN)
@@ -112,22 +112,22 @@ def _dry_run(kube: Kube, job: Object) -> None:
         lacks_operator = error.code == HTTPStatus.NOT_FOUND or "failed calling webhook" in str(error)
         if job["kind"] == "Job" or not (lacks_operator and _has_trainer(kube)):
             raise
-        if objection := unsupported_reason(job):
-            raise KubeError(objection, HTTPStatus.BAD_REQUEST) from None
-        for pods in pod_sets(job):  # that is what Trainer makes of them in the end
+        if reason := unsupported_reason(job):
+            raise KubeError(reason, HTTPStatus.BAD_REQUEST) from None
+        for pods in pod_sets(job):  # Trainer ends up running each pod set as a Job
             template = pods.template | {"spec": pods.template["spec"] | {"restartPolicy": "Never"}}
             kube.create(Kind("batch/v1", "Job").new("", metadata=metadata, spec={"template": template}), dry_run=True)
 
 
 def _has_trainer(kube: Kube) -> bool:
     try:
-        return bool((told := usage(kube)) and told["trainer"])
+        return bool((cluster_usage := usage(kube)) and cluster_usage["trainer"])
     except KubeError:
         return False
 
 
-def _set_owner(kube: Kube, run: Object, companion: Object) -> None:
-    kube.merge(companion, {"metadata": {"ownerReferences": [owner_reference(run)]}})
+def _set_owner(kube: Kube, run: Object, dependent: Object) -> None:
+    kube.merge(dependent, {"metadata": {"ownerReferences": [owner_reference(run)]}})
 
 
 def _apply_coordinator_service(kube: Kube, declared: Declaration, live: Object | None) -> list[Object]:
@@ -150,13 +150,15 @@ def _ship_code(kube: Kube, declared: Declaration) -> list[Object]:
     if code.digest != declared.code_digest:
         raise TrainyardError(f"The files in {declared.code_folder} changed while this command ran. Run it again.")
     labels = {RUN_LABEL: declared.name}
-    holder = CONFIG_MAP.new(code_object(declared.name, code.digest), declared.namespace, metadata={"labels": labels})
+    config_map = CONFIG_MAP.new(
+        code_object(declared.name, code.digest), declared.namespace, metadata={"labels": labels}
+    )
     if len(code.packed) <= _MOST_INLINE_BYTES:
-        return [kube.apply(holder | {"binaryData": {CODE_FILE: base64.b64encode(code.packed).decode()}})]
+        return [kube.apply(config_map | {"binaryData": {CODE_FILE: base64.b64encode(code.packed).decode()}})]
     labels[STORED_CODE_LABEL] = "true"
-    holder = kube.apply(holder | {"data": {ADDRESS_KEY: code_address(hashlib.sha256(code.packed).hexdigest())}})
+    config_map = kube.apply(config_map | {"data": {ADDRESS_KEY: code_address(hashlib.sha256(code.packed).hexdigest())}})
     store_code(kube, code.packed)
-    return [holder]
+    return [config_map]
 
 
 def _secrets(declared: Declaration, secrets: Secrets) -> list[Object]:

@@ -14,6 +14,7 @@ LOST = "Lost"
 
 
 def summary(run: Object) -> dict[str, Any]:
+    """Returns the run's status as plain data, without the empty fields."""
     status = status_of(run)
     output, files = status.get("output"), status.get("files")
     facts = {
@@ -49,7 +50,7 @@ def _place_text(pod: Placement) -> str:
     return pod["node"] + (f" ({gpus_text(pod['gpus'], pod['simulated'])})" if pod["gpus"] else "")
 
 
-def _course(status: Status) -> Iterator[str]:
+def _history_lines(status: Status) -> Iterator[str]:
     if "lastFailure" in status and status["state"] == State.RUNNING:
         yield f"retry {status['retry']}, since {status['lastFailure']}"
     elif "lastFailure" in status and status["state"] == State.SUCCEEDED:
@@ -62,7 +63,7 @@ def _course(status: Status) -> Iterator[str]:
         yield f"its pods stay for `trainyard shell` until {status['heldUntil']}, or `trainyard stop`"
 
 
-def _places(name: str, status: Status) -> Iterator[str]:
+def _location_lines(name: str, status: Status) -> Iterator[str]:
     if pods := [pod for pod in status.get("pods", []) if pod["role"] != "launcher"]:
         yield f"hosts: {', '.join(map(_place_text, pods))}"
     if fallback := status.get("fallback"):
@@ -75,15 +76,15 @@ def _places(name: str, status: Status) -> Iterator[str]:
 
 
 def status_text(run: Object) -> str:
-    """The state, and all that there is to know about it."""
+    """Formats the run's state, retries, hosts, files and results as text."""
     status, name = status_of(run), run["metadata"]["name"]
     message = status.get("message")
     lines = [f"{name}: {status['state']} (attempt {status['attempt']})" + (f": {message}" if message else "")]
     if status["state"] == State.FAILED:
         lines += [f"  | {line}" for line in status.get("lastLines", [])]
-    lines += [f"  {line}" for line in (*_course(status), *_places(name, status))]
-    if news := federation_status(status):
-        lines += [f"  federation: {news.progress}", *(f"    {line}" for line in news.lines())]
+    lines += [f"  {line}" for line in (*_history_lines(status), *_location_lines(name, status))]
+    if federation := federation_status(status):
+        lines += [f"  federation: {federation.progress}", *(f"    {line}" for line in federation.lines())]
     elif metrics := status.get("metrics"):
         lines.append(f"  latest: {', '.join(f'{key} {value}' for key, value in metrics.items())}")
     lines += [f"  {key}: {value}" for key, value in other_results(status).items()]

@@ -21,11 +21,12 @@ from trainyard.spec.values import name_problem
 class Target:
     connection: Connection
     owner: str
-    """It ends in a slash if any stack of the project is meant."""
+    """The `owner` in the runs' spec. If it ends in a slash, it matches every stack of the project."""
     stack: Stack | None
 
     @classmethod
     def chosen(cls, stack_name: str | None) -> Self:
+        """Returns the target for a stack of the current project, which may have stack files or its own program."""
         project = Project.current()
         if (project.root / "stacks").is_dir():
             stack = load_stack(project.stack_file(project.choose_stack(stack_name)), only_platform=True)
@@ -39,22 +40,25 @@ class Target:
 
     @property
     def namespace(self) -> str:
+        """Returns the stack file's namespace. With no stack file, returns the kubeconfig's or the default one."""
         return self.stack.platform.cluster.namespace if self.stack else self.kube.namespace or Cluster().namespace
 
     def command(self, verb: str, *words: str) -> str:
-        """For a message."""
+        """Returns a trainyard command line for this stack, in backticks, for use in a message."""
         stack = ["-s", self.connection.stack] if self.connection.stack else []
         return f"`{' '.join(['trainyard', verb, *words, *stack])}`"
 
     def owns(self, run: Object) -> bool:
+        """Tells whether the run belongs to this target."""
         owner: str = run["spec"]["owner"]
         return owner.startswith(self.owner) if self.owner.endswith("/") else owner == self.owner
 
     def runs(self) -> dict[str, Object]:
+        """Returns this target's `Run` objects, by name."""
         return {run["metadata"]["name"]: run for run in self.kube.find(RUN, self.namespace) if self.owns(run)}
 
     def run(self, name: str) -> Object:
-        """Of any stack in the namespace."""
+        """Returns the named `Run`, whichever stack in the namespace owns it. Raises if there is none."""
         own = full_name(self.stack.platform.cluster.member if self.stack else None, name)
         for each in dict.fromkeys([own, name]):
             if not name_problem(each) and (run := self.kube.get(RUN, each, self.namespace)):

@@ -1,4 +1,4 @@
-"""Waits for a run, for as long as training takes. Giving up never touches the run."""
+"""Waits for a run, for as long as training takes. Giving up the wait never affects the run."""
 
 import threading
 import time
@@ -14,7 +14,7 @@ from trainyard.common.errors import TrainyardError
 from trainyard.common.kube.client import Kube, KubeError
 from trainyard.common.kube.kinds import POD, RUN, Object
 
-# How long the API server may be away, and how long a run may go unseen by the controller.
+# How long the API server may be unreachable, and how long a run may go unseen by the controller.
 _PATIENCE_SECONDS = 180
 _PROGRESS_SECONDS = 5
 
@@ -24,11 +24,11 @@ class WaitReason:
     message: str
     culprit: Object | None
     is_meant: bool = False
-    """A suspension, which fails no `up`."""
+    """The wait is intended, because an earlier run is suspended. It does not fail `pulumi up`."""
 
 
 def wait_reason(kube: Kube, run: Object) -> WaitReason | None:
-    """Why the run will not start unless somebody acts: its own trouble, or that of any run before it."""
+    """Returns why the run will not start unless somebody acts. The cause may be in this run or an earlier one."""
     unvisited, seen = [run], set[str]()
     while unvisited:
         each = unvisited.pop()
@@ -48,6 +48,7 @@ def wait_reason(kube: Kube, run: Object) -> WaitReason | None:
 
 
 def has_reached(run: Object, goal: str) -> bool:
+    """Tells whether the run has reached `goal`, which a run that has ended or is suspended always has."""
     status = status_of(run)
     if goal == "submitted" or has_ended(run):
         return True
@@ -57,28 +58,29 @@ def has_reached(run: Object, goal: str) -> bool:
 
 
 def follow(kube: Kube, run: Object, goal: str, report: Report, give_up: threading.Event) -> Object:
+    """Reports progress until the run reaches `goal`, is blocked, or `give_up` is set. Returns the latest `Run`."""
     name = run["metadata"]["name"]
-    started = heard = peeked = time.monotonic()
-    said = last_line = ""
+    started = last_contact = last_log_read = time.monotonic()
+    reported = last_line = ""
     while not has_reached(run, goal):
         now, status = time.monotonic(), status_of(run)
         if "attemptName" not in status and now - started > _PATIENCE_SECONDS:
             raise TrainyardError(f"The controller has not taken {name} up. See `kubectl get pods -n trainyard-system`.")
-        news = status.get("message") or str(status["state"]).lower()
-        if status["state"] == State.RUNNING and now - peeked > _PROGRESS_SECONDS:
-            peeked, last_line = now, _last_line(kube, run)
-        news += f": {last_line}" if last_line and status["state"] == State.RUNNING else ""
-        if news != said:
-            report(said := news)
+        progress = status.get("message") or str(status["state"]).lower()
+        if status["state"] == State.RUNNING and now - last_log_read > _PROGRESS_SECONDS:
+            last_log_read, last_line = now, _last_line(kube, run)
+        progress += f": {last_line}" if last_line and status["state"] == State.RUNNING else ""
+        if progress != reported:
+            report(reported := progress)
         # Short runs are noticed at once, and long ones cost the server little.
         if give_up.wait(min(0.2 + (now - started) / 200, 2)):
             break
         try:
             if wait_reason(kube, run):
                 break
-            live, heard = kube.current(run), now
+            live, last_contact = kube.current(run), now
         except KubeError as error:
-            if error.is_transient and now - heard < _PATIENCE_SECONDS:
+            if error.is_transient and now - last_contact < _PATIENCE_SECONDS:
                 continue
             raise TrainyardError(f"{error}\n{name} goes on, and the next `pulumi up` attaches to it.") from None
         if live is None:

@@ -1,1 +1,1 @@
-"""One person's way into a team: granting it, revoking it, and the project that it gives."""
+"""Teams on a shared cluster: their members' access, namespaces, admission policies, queues and registry."""

@@ -1,4 +1,4 @@
-"""Each member is a ServiceAccount. Its tokens expire, and end with it."""
+"""Grants and revokes team access. Each member is a ServiceAccount, whose tokens expire or end with it."""
 
 import json
 from contextlib import suppress
@@ -21,11 +21,11 @@ from trainyard.spec.values import name_problem, seconds_of
 _UNTIL = f"{DOMAIN}/until"
 _MEMBER_LABEL = f"{DOMAIN}/member"
 _SHORTEST, _LONGEST = 600, 366 * 86400  # the first is Kubernetes' own limit
-_LONGEST_NAME = 24  # it comes before each of their runs' names
+_LONGEST_NAME = 24  # a member's name is the prefix of their runs' names
 
 
 def grant(stack: Stack, person: str, team: str, duration: str, file: Path) -> str:
-    """Returns when it ends. The file is a kubeconfig."""
+    """Makes a person a member of a team, and writes their kubeconfig to `file`. Returns when its token expires."""
     if problem := name_problem(person):
         raise TrainyardError(problem)
     if len(person) > _LONGEST_NAME or person == "default":
@@ -46,7 +46,7 @@ def grant(stack: Stack, person: str, team: str, duration: str, file: Path) -> st
 
 
 def revoke(stack: Stack, person: str, team: str | None) -> list[str]:
-    """Returns the teams that it was for."""
+    """Removes a person from one team, or from all teams if `team` is None. Returns the teams that they were in."""
     kube, found = Connection.of(stack.name, stack.platform).kube(), members(stack)
     teams = [name for name in found if person in found[name] and team in (None, name)]
     if not teams:
@@ -58,10 +58,10 @@ def revoke(stack: Stack, person: str, team: str | None) -> list[str]:
 
 
 def members(stack: Stack) -> dict[str, dict[str, str]]:
-    """By team: each person, and when their last file expires."""
+    """Returns each team's members, with the time at which each member's last token expires."""
     kube = Connection.of(stack.name, stack.platform).kube()
 
-    def of(team: str) -> dict[str, str]:
+    def members_of(team: str) -> dict[str, str]:
         accounts = (each["metadata"] for each in kube.find(SERVICE_ACCOUNT, members_namespace(team)))
         return {
             each["name"]: each.get("annotations", {}).get(_UNTIL, "")
@@ -69,7 +69,7 @@ def members(stack: Stack) -> dict[str, dict[str, str]]:
             if _MEMBER_LABEL in each.get("labels", {})
         }
 
-    return {team: of(team) for team in sorted(stack.platform.teams)}
+    return {team: members_of(team) for team in sorted(stack.platform.teams)}
 
 
 def _seconds(duration: str) -> int:
@@ -90,7 +90,7 @@ def _require_team(stack: Stack, team: str) -> None:
 def _kubeconfig(connection: Connection, person: str, team: str, token: str) -> Object:
     cluster = yaml.safe_load(connection.access.kubeconfig.read_text())["clusters"][0]["cluster"]
     tunnel = Tunnel.beside(connection.access.kubeconfig)
-    for target, port in (tunnel.forwards if tunnel else {}).items():  # the tunnel is this machine's
+    for target, port in (tunnel.forwards if tunnel else {}).items():  # only this machine has the tunnel
         if cluster["server"].endswith(f":{port}"):
             cluster["server"] = f"https://{target}"
     return kubeconfig(team, cluster, person, {"token": token}, team)

@@ -17,7 +17,7 @@ _IN_NAMESPACE = [
     rule("", "pods/attach pods/exec pods/portforward", "create get"),
     rule("", "events persistentvolumeclaims pods/log", "get list watch"),
     rule("kueue.x-k8s.io", "localqueues workloads", "get list"),
-    # A policy holds `create` to dry runs, by which a job is checked.
+    # An admission policy limits `create` to dry runs, which the client uses to check a job.
     *(rule(kind.api_version.partition("/")[0], kind.plural, "create get list") for kind in kinds.OWN_JOBS),
 ]
 _ANYWHERE = [
@@ -28,7 +28,10 @@ _STORE = [rule("", "services/proxy", "create get update") | {"resourceNames": [C
 
 
 def team_objects(name: str, platform: PlatformSpec) -> list[Object]:
-    """The namespace comes first. The rights come last, and so go first."""
+    """Returns a team's namespaces, policies, queue and RBAC objects, in the order in which to create them.
+
+    The rights come last, so that they are deleted first.
+    """
     group, title = f"system:serviceaccounts:{members_namespace(name)}", f"trainyard-team-{name}"
     members = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Group", "name": group}
     roles = [

@@ -1,6 +1,6 @@
-"""What a team's pods may be, as admission policies.
+"""Renders the admission policies that limit a team's pods.
 
-Pod Security's `baseline` would not do. It lets a pod mount any NFS export, and refuses the hosts' files that
+Pod Security's `baseline` level would not do. It lets a pod mount any NFS export, and refuses the host files that
 trainyard itself gives to pods.
 """
 
@@ -16,7 +16,7 @@ from trainyard.common.kube.kinds import Kind, Object
 from trainyard.spec.platform.cluster import PlatformSpec
 
 _HARMLESS_VOLUMES = ("configMap", "downwardAPI", "emptyDir", "persistentVolumeClaim", "projected", "secret")
-# Those that every container has, and the one with which RDMA pins memory.
+# The capabilities that every container has, and IPC_LOCK, with which RDMA pins memory.
 _CAPABILITIES = [
     *("AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD", "NET_BIND_SERVICE"),
     *("SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT", "IPC_LOCK"),
@@ -27,10 +27,11 @@ _POD_VARIABLES = {
 }
 
 Checks = dict[str, str]
-"""What is refused: the CEL expression that must hold."""
+"""Maps a description of what is refused to the CEL expression that must be true."""
 
 
 def policies(name: str, platform: PlatformSpec, group: str) -> list[Object]:
+    """Returns the policies and bindings that stop members from bypassing the queue, and confine the team's pods."""
     by_member = f"{json.dumps(group)} in request.userInfo.groups"
     devices = "c.?resources.?limits.orValue({}).exists(key, key.contains('/'))"
     asks = f"{by_member} && variables.containers.exists(c, {devices})"

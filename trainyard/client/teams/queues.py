@@ -1,4 +1,4 @@
-"""A queue for each team, and one for the stack's own runs with the devices that no team has. All lend to all."""
+"""Renders Kueue queues: one for each team, and one for the stack's own runs. All lend unused quota to each other."""
 
 import json
 
@@ -13,12 +13,13 @@ _RESOURCES = {"gpus": GPU, "npus": NPU}
 _PREEMPTION = {
     "withinClusterQueue": "LowerPriority",
     "reclaimWithinCohort": "Any",
-    # Else a run that is larger than its team's quota could preempt nothing, whatever its priority.
+    # Otherwise a run that is larger than its team's quota could preempt nothing, whatever its priority.
     "borrowWithinCohort": {"policy": "LowerPriority"},
 }
 
 
 def own_queue(platform: PlatformSpec) -> list[Object]:
+    """Returns the queue objects for the stack's own namespace, whose quota is the devices that no team has."""
     left = {
         key: count - sum(getattr(team, key) for team in platform.teams.values())
         for key, count in devices_of(platform).items()
@@ -32,6 +33,7 @@ def own_queue(platform: PlatformSpec) -> list[Object]:
 
 
 def team_queue(name: str, platform: PlatformSpec) -> list[Object]:
+    """Returns a team's ClusterQueue and LocalQueue."""
     team = platform.teams[name]
     rules: Rules = {
         "isTeam": True,
@@ -56,8 +58,8 @@ def _queue(
     most = {
         key: total if borrow is None else min(total, quota[key] + borrow) for key, total in devices_of(platform).items()
     }
-    told = rules | {"quota": _by_resource(quota), "most": _by_resource(most)}
-    metadata = {"annotations": {RULES_ANNOTATION: json.dumps(told)}}
+    published_rules = rules | {"quota": _by_resource(quota), "most": _by_resource(most)}
+    metadata = {"annotations": {RULES_ANNOTATION: json.dumps(published_rules)}}
     return [
         kinds.CLUSTER_QUEUE.new(namespace, spec=spec),
         kinds.LOCAL_QUEUE.new(QUEUE, namespace, metadata=metadata, spec={"clusterQueue": namespace}),

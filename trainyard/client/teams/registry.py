@@ -12,7 +12,7 @@ from trainyard.common.kube.kinds import LOCAL_QUEUE, SERVICE
 
 
 def team_registry(kube: Kube) -> Registry | None:
-    """Of the namespace that the kubeconfig names."""
+    """Returns the registry of the team whose namespace the kubeconfig names, or None if that is not a team's."""
     try:
         queue = kube.get(LOCAL_QUEUE, QUEUE, kube.namespace) if kube.namespace else None
     except KubeError as error:

@@ -1,1 +1,1 @@
-"""What is on volumes: moving files, filling a volume from its source, and who uses it."""
+"""The client's side of volumes: their Kubernetes objects, filling them, copying files, and finding their users."""

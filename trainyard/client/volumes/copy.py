@@ -17,6 +17,7 @@ from trainyard.pod.volumes.transfer import Link, receive, send
 
 
 def put(target: Target, local: Path, place: str, host: str | None, overwrite: bool) -> str:
+    """Copies a local file or folder to VOLUME:PATH, and returns a summary."""
     if not local.exists():
         raise TrainyardError(f"There is no {local}.")
     with agent(target, place, host, verb="put") as link, with_bar(link) as shown:
@@ -24,6 +25,7 @@ def put(target: Target, local: Path, place: str, host: str | None, overwrite: bo
 
 
 def get(target: Target, place: str, local: Path, host: str | None, overwrite: bool) -> str:
+    """Copies VOLUME:PATH into a local folder, and returns a summary."""
     if local.is_file():
         raise TrainyardError(f"{local} is a file. Name the folder to put things in.")
     with agent(target, place, host, verb="get", overwrite=overwrite) as link, with_bar(link) as shown:
@@ -32,6 +34,7 @@ def get(target: Target, place: str, local: Path, host: str | None, overwrite: bo
 
 @contextmanager
 def with_bar(link: Link) -> Iterator[Link]:
+    """Yields a copy of the link that shows a progress bar on stderr."""
     columns = BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()
     with Progress(*columns, console=Console(stderr=True)) as bar:
         task = bar.add_task("", total=None)
@@ -41,6 +44,7 @@ def with_bar(link: Link) -> Iterator[Link]:
 
 
 def counts_text(counts: dict[str, Any]) -> str:
+    """Formats the counts that a transfer returns."""
     return (
         f"{counts['files']} files, each checked by SHA-256. {counts['present']} were there already, "
         f"and {filesize.decimal(counts['bytes'])} went over."

@@ -1,4 +1,4 @@
-"""`trainyard data`: this machine's end of a talk with a pod that has the volume."""
+"""`trainyard data`: starts a pod that mounts a volume, and connects to the `data_agent` program in it."""
 
 import secrets
 import subprocess
@@ -28,11 +28,12 @@ from trainyard.pod.volumes.transfer import Link, TransferError
 from trainyard.spec.loading.problems import suggestion
 
 _START_SECONDS = 600
-# It ends by itself a minute after its agent, for when this command is killed.
+# The pod ends by itself a minute after its agent does, in case this command is killed.
 _IDLE = "n=0; while [ $n -lt 60 ]; do sleep 1; n=$((n + 1)); ! grep -qsx python /proc/[0-9]*/comm || n=0; done"
 
 
 def split_place(place: str) -> tuple[str, str]:
+    """Splits VOLUME:PATH into the volume's name and a path relative to the volume's root."""
     volume, _, path = place.partition(":")
     if ".." in path.split("/"):
         raise TrainyardError(f"{path!r} holds `..`. Write the path from the volume's top.")
@@ -41,7 +42,10 @@ def split_place(place: str) -> tuple[str, str]:
 
 @contextmanager
 def agent(target: Target, place: str, host: str | None, likely_host: str = "", **request: Any) -> Iterator[Link]:
-    """`likely_host` stands in for `host` on a host path, whose folder differs from host to host."""
+    """Starts a pod on the volume, sends the request to its agent, and yields the link. Deletes the pod afterwards.
+
+    `likely_host` is the default for `host` on a host path volume, whose contents differ from host to host.
+    """
     volume, path = split_place(place)
     annotations = _claim_annotations(target, volume)
     hosts = list(filter(None, annotations.get(HOSTS_ANNOTATION, "").split(",")))
@@ -56,8 +60,8 @@ def agent(target: Target, place: str, host: str | None, likely_host: str = "", *
             target.kube.delete(earlier)
     pod = target.kube.create(task.pod(f"data-{secrets.token_hex(4)}", PYTHON_REFERENCE, ["sh", "-c", _IDLE], owner))
     try:
-        task.wait(pod, lambda now: now.is_running, _START_SECONDS, f"reaching {volume}")
-        with _talk(target, pod["metadata"]["name"]) as link:
+        task.wait(pod, lambda current: current.is_running, _START_SECONDS, f"reaching {volume}")
+        with _connect(target, pod["metadata"]["name"]) as link:
             link.say(path=path, **request)
             yield link
     finally:
@@ -82,22 +86,22 @@ def _settings(target: Target) -> ClusterSettings:
 
 
 @contextmanager
-def _talk(target: Target, pod: str) -> Iterator[Link]:
+def _connect(target: Target, pod: str) -> Iterator[Link]:
     words = ["exec", "--stdin", pod, "--", *python_command("data_agent", TOP)]
-    with tempfile.TemporaryFile("w+") as said:
-        process = start_kubectl(target, *words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=said)
+    with tempfile.TemporaryFile("w+") as errors:
+        process = start_kubectl(target, *words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors)
         assert process.stdin
         assert process.stdout
         link = Link(process.stdout, process.stdin)
         try:
             try:
                 yield link
-            except BrokenPipeError:  # the agent has said why
+            except BrokenPipeError:  # the agent may have sent an error, which `hear` raises
                 link.hear()
                 raise
         except (EOFError, BrokenPipeError):
-            said.seek(0)
-            cause = said.read().strip()[-500:]
+            errors.seek(0)
+            cause = errors.read().strip()[-500:]
             raise TrainyardError(f"The connection ended early. The same command goes on from there. {cause}") from None
         except (TransferError, OSError) as error:
             raise TrainyardError(str(error)) from None

@@ -20,6 +20,7 @@ from trainyard.pod.volumes.written import UNFINISHED, merged
 def get_files(
     target: Target, name: str, path: str, to: Path | None, attempt: int | None, host: str | None, overwrite: bool
 ) -> str:
+    """Copies an attempt's files at or below `path` to `to`, or else to `NAME-ATTEMPT`. Returns a summary."""
     run = target.run(name)
     status, number = status_of(run), attempt or run["spec"]["attempt"]
     if ".." in path.split("/") or path.startswith("/"):
@@ -39,13 +40,13 @@ def get_files(
             ) as link,
             with_bar(link) as shown,
         ):
-            said = counts_text(receive(folder, shown))
+            summary = counts_text(receive(folder, shown))
     else:
-        said = _from_store(target, run, number, only, folder, overwrite)
-    if to is None and is_new:  # it may lie within a run's `code`, and must not travel with that
+        summary = _from_store(target, run, number, only, folder, overwrite)
+    if to is None and is_new:  # the folder may be inside a run's `code`, and must not be uploaded with it
         with (folder / ".gitignore").open("a") as rules:
             rules.write("*\n")
-    return f"{folder}: {said}"
+    return f"{folder}: {summary}"
 
 
 def _only_host(run: Object) -> str:

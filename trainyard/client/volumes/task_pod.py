@@ -1,4 +1,4 @@
-"""A pod that does one thing on a volume. Only a pod can reach every kind, and a researcher may make one."""
+"""Runs one task on a volume, in a pod. Only a pod can reach every kind of volume, and a researcher may create one."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -32,6 +32,7 @@ class VolumeTaskPod:
     report: Report
 
     def pod(self, name: str, image: str, command: list[str], owner: str | None, secret: str | None = None) -> Object:
+        """Returns a pod that runs the command as `owner`, with the volume at `TOP` and the variables of `secret`."""
         container: Object = {
             "name": "errand",
             "image": image,
@@ -47,7 +48,7 @@ class VolumeTaskPod:
             "containers": [container],
             "volumes": [{"name": "volume", "persistentVolumeClaim": {"claimName": self.volume}}],
             "nodeSelector": {"kubernetes.io/hostname": self.host} if self.host else {},
-            # It holds nothing, so any worker will do. A control host that is none has no volumes.
+            # The pod needs no GPU, so any worker will do. A control host has volumes only if it is a worker too.
             "tolerations": [{"key": key, "operator": "Exists"} for key in self._workers_taints()],
             "restartPolicy": "Never",
             "terminationGracePeriodSeconds": 1,
@@ -63,27 +64,27 @@ class VolumeTaskPod:
         return POD.new(name, self.namespace, metadata={"labels": {ERRAND_LABEL: "true"}}, spec=spec)
 
     def wait(self, pod: Object, is_there: Callable[[Pod], bool], seconds: float, doing: str) -> None:
-        """A pod that cannot get there is removed."""
+        """Waits until `is_there` is true of the pod. If the pod fails or cannot start, deletes it and raises."""
         cache, reported = ClusterCache(self.kube), set[str]()
 
         def not_ready_reason() -> str | None:
             if (live := self.kube.current(pod)) is None:
                 raise TrainyardError(f"The pod {pod['metadata']['name']} was removed while {doing}.")
-            if is_there(now := Pod(live)):
+            if is_there(current := Pod(live)):
                 return None
-            found = pending_reason([now], self._nodes(cache), cache.warnings(self.namespace))
-            if now.has_failed or (found and found.lasting):
-                said = (
-                    found.message
-                    if found
+            reason = pending_reason([current], self._nodes(cache), cache.warnings(self.namespace))
+            if current.has_failed or (reason and reason.lasting):
+                cause = (
+                    reason.message
+                    if reason
                     else "\n".join(map(text_of, self.kube.log(live, "errand", last=_LINES_SHOWN)))
                 )
                 self.kube.delete(pod)
-                raise TrainyardError(f"Failed while {doing}: {said}")
-            if (news := found.message if found else doing) not in reported:
-                reported.add(news)
-                self.report(news)
-            return news
+                raise TrainyardError(f"Failed while {doing}: {cause}")
+            if (progress := reason.message if reason else doing) not in reported:
+                reported.add(progress)
+                self.report(progress)
+            return progress
 
         wait_until(lambda: retry_transient(not_ready_reason), seconds, interval=0.3)
 

@@ -1,4 +1,4 @@
-"""Who uses a volume now."""
+"""Finds the pods that are using a volume."""
 
 from trainyard.common.api.run import claims_of
 from trainyard.common.diagnose.nodes import is_lost
@@ -8,6 +8,7 @@ from trainyard.common.kube.kinds import NODE, POD, UNFINISHED
 
 
 def pods_using(kube: Kube, namespace: str, volume: str) -> list[Pod]:
+    """Returns the scheduled, unfinished pods that have the volume's claim, except those on lost nodes."""
     pods = (pod for pod in map(Pod, kube.find(POD, namespace, fields=UNFINISHED)) if pod.node and not pod.has_ended)
     using = [pod for pod in pods if volume in claims_of(pod.data["spec"]).values()]
     lost = {name for name in {pod.node for pod in using} if is_lost(kube.get(NODE, name))}

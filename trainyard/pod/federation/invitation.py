@@ -1,4 +1,4 @@
-"""What a coordinator gives a site. Sites keep it in their stack files, so its form never changes."""
+"""The invitation that a coordinator gives a site. Sites keep it in their stack files, so its format never changes."""
 
 from __future__ import annotations
 
@@ -14,9 +14,10 @@ class Invitation(NamedTuple):
     site: str
     token: str
     authority: str
-    """The certificate that signs the coordinator's, as PEM."""
+    """The CA certificate that signs the coordinator's certificate, as PEM."""
 
     def text(self) -> str:
+        """Encodes the invitation as one word, which `invitation_in` parses."""
         return INVITATION_PREFIX + base64.urlsafe_b64encode(json.dumps(self._asdict()).encode()).decode()
 
     def __repr__(self) -> str:
@@ -24,7 +25,7 @@ class Invitation(NamedTuple):
 
 
 def invitation_in(text: str) -> Invitation:
-    """A mail program may have wrapped it."""
+    """Parses an invitation, or raises ValueError. Whitespace is ignored, since a mail program may wrap the text."""
     word = "".join(text.replace("\ufeff", "").split())
     if not word.startswith(INVITATION_PREFIX):
         raise ValueError(f"it does not start with {INVITATION_PREFIX}")

@@ -31,7 +31,8 @@ class Round(NamedTuple):
 class Site:
     """Yields the federation's rounds. Afterwards, `weights` are those of the final model.
 
-    Of several ranks, each makes one. Only one `speaks`, and `broadcast` gives every rank that one's array.
+    With several ranks, each rank makes a `Site`. Only the one with `speaks` talks to the coordinator, and `broadcast`
+    must return that rank's array on every rank.
     """
 
     def __init__(
@@ -65,7 +66,10 @@ class Site:
                 self._speaker.link.leave()
 
     def report(self, weights: dict[str, Any], examples: int, **metrics: float) -> None:
-        """`examples` is this site's weight in the mean. On the other ranks it does nothing."""
+        """Sends this round's weights and metrics. `examples` is this site's weight in the mean.
+
+        Call it once in each round. On a rank without `speaks`, it sends nothing.
+        """
         if self._unreported is None:
             raise RuntimeError("`report` is called once in each round.")
         number, self._unreported = self._unreported, None
@@ -74,7 +78,7 @@ class Site:
 
     def _next(self) -> tuple[int, int]:
         number, steps = _WAIT, 0
-        while number == _WAIT:  # the ranks meet every few seconds, so that no collective times out
+        while number == _WAIT:  # the ranks broadcast every few seconds, so that no collective times out
             if self._speaker:
                 number, steps, self.weights = self._speaker.fetch(self.weights)
             if self._broadcast:
@@ -98,7 +102,8 @@ class _LeadRank:
         self.link.keep_alive()
 
     def fetch(self, own: dict[str, Any]) -> tuple[int, int, dict[str, Any]]:
-        task = self.link.unless_away(self._ask) or {"do": "wait"}
+        """Polls the coordinator once. Returns the round (or `_WAIT` or `_END`), its steps and the weights."""
+        task = self.link.unless_away(self._poll) or {"do": "wait"}
         if task["do"] == "offer":
             self.deliver(0, own, 1, {})
         elif task["do"] != "wait":
@@ -108,29 +113,30 @@ class _LeadRank:
         return _WAIT, 0, own
 
     def deliver(self, number: int, weights: dict[str, Any], examples: int, metrics: dict[str, float]) -> None:
-        shared = {name: float(value) for name, value in metrics.items() if self._may_leave(name)}
+        """Uploads a round's weights, and retries after an outage for as long as the round still wants them."""
+        shared = {name: float(value) for name, value in metrics.items() if self._may_share(name)}
         report = {"examples": examples, "metrics": {name: each for name, each in shared.items() if math.isfinite(each)}}
         send = functools.partial(self._upload, number, weights, json.dumps(report))
         while not self.link.unless_away(send):
-            while not self.link.unless_away(self._ask):
+            while not self.link.unless_away(self._poll):
                 pass
             if self._task.get("round") != number:
                 print(f"Round {number} takes nothing more from this site.", flush=True)
                 return
 
-    def _may_leave(self, metric: str) -> bool:
+    def _may_share(self, metric: str) -> bool:
         if not re.fullmatch(r"[-\w]{1,32}", metric, re.ASCII):
             raise ValueError(f"{metric!r} cannot name a metric. Use up to 32 letters, digits, - and _.")
         return self._allowed is None or metric in self._allowed
 
-    def _ask(self) -> dict[str, Any]:
+    def _poll(self) -> dict[str, Any]:
         with self.link.request("POST", "/next", self._hello) as answer:
             self._task = dict(json.load(answer))
         return self._task
 
     @property
     def _layout(self) -> dict[str, Tensor]:
-        """The shapes are this site's, whatever the coordinator says. The types are the model's."""
+        """Returns the layout for transfers: always this site's own shapes, with the types of the federation's model."""
         types = self._task["types"]
         return {name: Tensor(types[name], each.shape) for name, each in self._mapping.layout.items()}
 

@@ -24,13 +24,14 @@ _HEARTBEAT_SECONDS = 3
 class Link:
     def __init__(self, invitation: Invitation, patience: float) -> None:
         self.invitation, self._patience = invitation, patience
-        trust = ssl.create_default_context(cadata=invitation.authority)
-        trust.check_hostname = False  # that authority signs for the coordinator alone, at whatever address
-        self._opener = urllib.request.build_opener(urllib.request.HTTPSHandler(context=trust))
+        ssl_context = ssl.create_default_context(cadata=invitation.authority)
+        ssl_context.check_hostname = False  # the CA signs only for the coordinator, whatever its address
+        self._opener = urllib.request.build_opener(urllib.request.HTTPSHandler(context=ssl_context))
         self._last_contact, self._is_away = time.monotonic(), False
         self._has_left = threading.Event()
 
     def request(self, method: str, path: str, body: Any = None, headers: dict[str, str] | None = None) -> HTTPResponse:
+        """Sends an authenticated request. Exits if the coordinator refuses it, or its certificate is not trusted."""
         request = urllib.request.Request(f"https://{self.invitation.address}{path}", body, headers or {}, method=method)
         request.add_unredirected_header("Authorization", f"Bearer {self.invitation.site}:{self.invitation.token}")
         try:
@@ -48,7 +49,10 @@ class Link:
         return answer
 
     def unless_away(self, action: Callable[[], Any]) -> Any:
-        """None after an outage. Only the coordinator can say what still is to do then."""
+        """Returns the action's result, or None if the coordinator is unreachable. Exits when `patience` runs out.
+
+        It does not retry, since only the coordinator can say what is left to do after an outage.
+        """
         try:
             outcome = action()
         except LINK_OUTAGES as error:
@@ -57,19 +61,19 @@ class Link:
             )
             if time.monotonic() - self._last_contact > self._patience:
                 raise SystemExit(f"After {self._patience:.0f} s, {diagnosis}") from None
-            self._tell(True, diagnosis)
+            self._report_outage(True, diagnosis)
             time.sleep(1)
             return None
-        self._tell(False, "")
+        self._report_outage(False, "")
         return outcome
 
-    def _tell(self, is_away: bool, diagnosis: str) -> None:
+    def _report_outage(self, is_away: bool, diagnosis: str) -> None:
         if is_away != self._is_away:
             print("trainyard-result", json.dumps({"coordinator": diagnosis or "answers"}), flush=True)
         self._is_away = is_away
 
     def keep_alive(self) -> None:
-        """So that the others wait for a site that trains, and not for one that is gone."""
+        """Starts to send heartbeats, so that a round waits for a site that trains but not for one that is gone."""
 
         def beat() -> None:
             while not self._has_left.wait(_HEARTBEAT_SECONDS):
@@ -78,6 +82,7 @@ class Link:
         threading.Thread(target=beat, daemon=True).start()
 
     def leave(self) -> None:
+        """Stops the heartbeats, and tells the coordinator, if it can be reached, that this site has left."""
         self._has_left.set()
         self._try("/leave")
 

@@ -1,4 +1,4 @@
-"""A site's own names and layouts of parameters, and those that the federation shares."""
+"""Translates between a site's own parameter names and shapes, and those that the federation shares."""
 
 from __future__ import annotations
 
@@ -15,8 +15,11 @@ class _Translation:
         self.own_name, self.dtype = own_name, example.dtype
         self.axes = rule.get("axes") or list(range(example.ndim))
         try:
-            turned = example.transpose(self.axes)
-            self.turned_shape, self.shape = turned.shape, turned.reshape(rule.get("shape") or turned.shape).shape
+            transposed = example.transpose(self.axes)
+            self.turned_shape, self.shape = (
+                transposed.shape,
+                transposed.reshape(rule.get("shape") or transposed.shape).shape,
+            )
         except ValueError as error:
             raise ValueError(f"the rule for {own_name} does not fit its shape {list(example.shape)}: {error}") from None
         if self.dtype.str not in TENSOR_TYPES:
@@ -24,11 +27,11 @@ class _Translation:
 
 
 class NameMapping:
-    """Of `rules`, the most specific that matches a name holds. What none matches keeps its name."""
+    """Applies `mapping` to a site's weights. The most specific matching rule wins; with none, the name stays."""
 
     def __init__(self, rules: dict[str, Any], weights: dict[str, Any]) -> None:
         self._by_shared_name: dict[str, _Translation] = {}
-        # Pulumi keeps no order of keys.
+        # Rules are ordered by specificity, since Pulumi does not keep the order of keys.
         patterns, unused = sorted(rules, key=lambda each: (-len(each.replace("*", "")), each)), set(rules)
         for own in sorted(weights):
             found = {each: re.fullmatch(re.escape(each).replace(r"\*", "(.*)"), own) for each in patterns}
@@ -50,20 +53,23 @@ class NameMapping:
 
     @property
     def layout(self) -> Layout:
+        """Returns the type and shape of each shared tensor, sorted by shared name."""
         return {name: Tensor(each.dtype.str, list(each.shape)) for name, each in sorted(self._by_shared_name.items())}
 
     def blanks(self) -> dict[str, Any]:
-        """For a rank that waits for the speaker's values."""
+        """Returns zeros for each shared parameter, by the site's own names, for a rank that awaits a broadcast."""
         return dict(self.inward(name, np.zeros(each.shape, each.dtype)) for name, each in self._by_shared_name.items())
 
     def outward(self, name: str, weights: dict[str, Any], dtype: str) -> Any:
+        """Returns the values of one shared tensor as a flat array, in the federation's axis order and type."""
         each = self._by_shared_name[name]
-        turned = np.asarray(weights[each.own_name]).transpose(each.axes)
-        if turned.shape != each.turned_shape:
+        transposed = np.asarray(weights[each.own_name]).transpose(each.axes)
+        if transposed.shape != each.turned_shape:
             raise ValueError(f"{each.own_name} has another shape than when the site joined.")
-        return np.ascontiguousarray(turned, dtype).reshape(-1)
+        return np.ascontiguousarray(transposed, dtype).reshape(-1)
 
     def inward(self, name: str, values: Any) -> tuple[str, Any]:
+        """Converts a shared tensor's values to the site's shape and type. Returns the site's name and the array."""
         each = self._by_shared_name[name]
-        turned_back = values.reshape(each.turned_shape).transpose(np.argsort(each.axes))
-        return each.own_name, turned_back.astype(each.dtype, order="C", copy=False)
+        restored = values.reshape(each.turned_shape).transpose(np.argsort(each.axes))
+        return each.own_name, restored.astype(each.dtype, order="C", copy=False)

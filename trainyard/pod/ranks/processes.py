@@ -12,11 +12,12 @@ from trainyard.pod.ranks.prompt_exit import exit_on_exception
 
 
 def cores(plan: dict[str, Any]) -> int:
-    """The pod's own, or else its host's."""
+    """Returns the number of cores that the pod requests, or else the number that this process may run on."""
     return int(plan["cores"] or len(os.sched_getaffinity(0)))
 
 
 def start(words: list[str], variables: dict[str, object], stdin: int | None = None) -> subprocess.Popen[bytes]:
+    """Starts a command with extra environment variables. Exits with status 127 if it cannot be started."""
     given = {name: str(value) for name, value in variables.items()}
     try:
         return subprocess.Popen(words, env=dict(os.environ, **given), stdin=stdin)
@@ -26,7 +27,10 @@ def start(words: list[str], variables: dict[str, object], stdin: int | None = No
 
 
 def run_ranks(plan: dict[str, Any], words: list[str], first_rank: int, world_size: int, own: list[Any]) -> None:
-    """`own` has the framework's variables for each rank. Returns when all have succeeded."""
+    """Runs the command once for each rank. Returns when all have succeeded, and exits as soon as one fails.
+
+    `own` holds the framework's variables for each rank.
+    """
     if len(own) > 1:
         os.environ.setdefault("OMP_NUM_THREADS", str(max(1, cores(plan) // len(own))))
     exit_on_exception()
@@ -36,16 +40,16 @@ def run_ranks(plan: dict[str, Any], words: list[str], first_rank: int, world_siz
         common.update(LOCAL_RANK=local, LOCAL_WORLD_SIZE=len(own))
         child = start(words, dict(common, **variables))
         children[child.pid] = child
-    signal.signal(signal.SIGTERM, lambda *_: _pass_on(list(children.values())))
+    signal.signal(signal.SIGTERM, lambda *_: _terminate_ranks(list(children.values())))
     while children:
         pid, status = os.wait()
         children.pop(pid, None)
-        if status:  # of a helper too, for which the ranks would wait
-            # The container's end takes the others with it. Told to stop, they would report a failure of their own.
+        if status:  # also of another child, such as a scheduler, for which the ranks would wait
+            # The other ranks end with the container. If signalled, they would report failures of their own.
             sys.exit(128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
 
 
-def _pass_on(children: list[subprocess.Popen[bytes]]) -> None:
+def _terminate_ranks(children: list[subprocess.Popen[bytes]]) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     for child in children:
         child.terminate()

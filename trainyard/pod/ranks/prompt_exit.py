@@ -1,8 +1,8 @@
-"""On its way out, a rank that has raised may wait for the others, which wait for it: in OneFlow for ever."""
+"""Ends a rank that has raised. While exiting, it may wait for ranks that wait for it: in OneFlow, for ever."""
 
 from trainyard.pod.ranks.python_hook import add_hook
 
-# The alarm is for a wait that begins when Python is gone.
+# The alarm covers a hang that begins after the interpreter has shut down.
 _END_AFTER_RAISING = """
 import faulthandler, os, signal, sys
 def report(*error, earlier=sys.excepthook):
@@ -15,5 +15,5 @@ sys.excepthook = report
 
 
 def exit_on_exception() -> None:
-    """For the Pythons that this process starts."""
+    """Makes every Python that this process starts exit within about 20 s of an uncaught exception."""
     add_hook(_END_AFTER_RAISING)

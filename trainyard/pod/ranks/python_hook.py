@@ -4,7 +4,7 @@ import os
 import tempfile
 from pathlib import Path
 
-# An earlier hook, or the image's own.
+# Runs the `sitecustomize` that this one hides: an earlier hook, or the image's own.
 _NEXT_HOOK = """
 import importlib.machinery, importlib.util, os, sys
 sys.path.remove(os.path.dirname(__file__))
@@ -15,6 +15,7 @@ if hidden:
 
 
 def add_hook(code: str) -> None:
+    """Makes every Python that this process starts run `code` first, as a `sitecustomize` module on PYTHONPATH."""
     folder = tempfile.mkdtemp(prefix="trainyard-", dir="/dev/shm")
     Path(folder, "sitecustomize.py").write_text(code + _NEXT_HOOK)
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))

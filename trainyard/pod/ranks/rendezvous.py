@@ -11,7 +11,7 @@ from typing import Any
 
 
 def free_ports(count: int) -> list[int]:
-    """Chosen by the kernel, so that runs on one host's network do not clash."""
+    """Returns free ports, chosen by the kernel so that runs on one host's network do not clash."""
     with ExitStack() as stack:
         sockets = [stack.enter_context(socket.socket()) for _ in range(count)]
         for each in sockets:
@@ -20,7 +20,10 @@ def free_ports(count: int) -> list[int]:
 
 
 def reach(host: str, port: int) -> socket.socket:
-    """With no limit: a pod may wait hours for its GPUs, and the controller ends a run that has failed."""
+    """Connects to a port, retrying with no time limit.
+
+    A pod may wait hours for its GPUs, and the controller ends a run that has failed.
+    """
     while True:
         try:
             return socket.create_connection((host, port), timeout=5)
@@ -29,11 +32,12 @@ def reach(host: str, port: int) -> socket.socket:
 
 
 def hosts_rendezvous(plan: dict[str, Any]) -> bool:
+    """Tells whether this pod is the one that the others connect to."""
     return bool(plan["hosts_rendezvous"]) and int(os.environ["TRAINYARD_POD"]) == 0
 
 
 class Rendezvous:
-    """`pods` is what each pod has told of itself, in the order of their node ranks."""
+    """Waits for all of the run's pods. `pods` then holds what each pod sent, ordered by node rank."""
 
     def __init__(self, plan: dict[str, Any], place: str, **told: Any) -> None:
         self.node_rank: int = plan["first_pod"] + int(os.environ["TRAINYARD_POD"])
@@ -44,7 +48,7 @@ class Rendezvous:
         self.pods = self._host(int(port), plan["pods"]) if self.is_host else self._join(host, int(port))
         self.first_rank = sum(pod["ranks"] for pod in self.pods[: self.node_rank])
         self.world_size = sum(pod["ranks"] for pod in self.pods)
-        # gRPC and Paddle's store would else go through a proxy.
+        # gRPC and Paddle's store would otherwise go through a proxy.
         for name in {"no_proxy", "NO_PROXY"} & set(os.environ):
             os.environ[name] = ",".join([os.environ[name], *(pod["address"] for pod in self.pods)])
 
@@ -55,17 +59,17 @@ class Rendezvous:
             server.bind(("", port))
             server.listen(count)
             while len(pods) < count:
-                guest = server.accept()[0]
-                guest.settimeout(10)
+                peer = server.accept()[0]
+                peer.settimeout(10)
                 try:
-                    told = json.loads(guest.makefile().readline(2**16))
-                    pods.append(dict(told, node_rank=int(told["node_rank"])))
-                    self._guests.append(guest)
+                    message = json.loads(peer.makefile().readline(2**16))
+                    pods.append(dict(message, node_rank=int(message["node_rank"])))
+                    self._guests.append(peer)
                 except (OSError, ValueError, TypeError, KeyError):  # a port scan, say
-                    guest.close()
+                    peer.close()
         pods.sort(key=lambda pod: pod["node_rank"])
-        for guest in self._guests:
-            guest.sendall(json.dumps(pods).encode() + b"\n")
+        for peer in self._guests:
+            peer.sendall(json.dumps(pods).encode() + b"\n")
         return pods
 
     def _join(self, host: str, port: int) -> list[dict[str, Any]]:
@@ -75,7 +79,7 @@ class Rendezvous:
         return list(json.loads(self._connection.makefile().readline()))
 
     def await_peers(self) -> None:
-        """Until the other pods have ended."""
-        for guest in self._guests:
-            guest.settimeout(None)
-            guest.recv(1)
+        """Waits, in the pod that hosts the rendezvous, until the other pods have ended. Elsewhere, returns at once."""
+        for peer in self._guests:
+            peer.settimeout(None)
+            peer.recv(1)

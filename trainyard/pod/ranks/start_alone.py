@@ -15,7 +15,7 @@ _NAME_SECONDS = 600
 
 
 def await_name(host: str) -> None:
-    """A pod has its name only once it runs, and XGBoost looks that up once."""
+    """Waits for a host name to resolve. A pod has no DNS name until it runs, and XGBoost does not retry."""
     deadline = time.monotonic() + _NAME_SECONDS
     while time.monotonic() < deadline:
         with suppress(OSError):

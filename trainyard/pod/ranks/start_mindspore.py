@@ -13,7 +13,7 @@ from trainyard.pod.ranks.processes import run_ranks, start
 from trainyard.pod.ranks.rendezvous import Rendezvous, free_ports, hosts_rendezvous
 
 _FEW_RANKS = 64
-# It spends the wait for the other pods on its import, and is told of them on its input.
+# The scheduler imports MindSpore during the rendezvous, and then reads its variables from standard input.
 _SCHEDULER = (
     "import json, os, mindspore; os.environ.update(json.loads(input())); "
     "mindspore.set_device('CPU'); mindspore.communication.init()"
@@ -21,7 +21,7 @@ _SCHEDULER = (
 
 
 def npu_addresses(settings: str, devices: Path) -> list[list[str]]:
-    """The host's number and the address of each NPU that this pod has."""
+    """Returns the device number on the host and the IP address of each of this pod's NPUs, given hccn.conf's text."""
     addresses = dict(re.findall(r"(?m)^address_(\d+)\s*=\s*(\S+)", settings))
     numbers = sorted((each.name[len("davinci") :] for each in devices.glob("davinci[0-9]*")), key=int)
     missing = [number for number in numbers if number not in addresses]
@@ -31,6 +31,7 @@ def npu_addresses(settings: str, devices: Path) -> list[list[str]]:
 
 
 def rank_table(pods: list[dict[str, Any]]) -> dict[str, Any]:
+    """Returns the contents of the HCCL rank table for these pods."""
     ranks = iter(range(sum(pod["ranks"] for pod in pods)))
     servers = [
         {
@@ -46,10 +47,10 @@ def rank_table(pods: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def networking(rendezvous: Rendezvous) -> dict[str, str]:
-    """What the scheduler and the ranks must agree on."""
+    """Returns the variables on which the scheduler and the ranks must agree."""
     first = rendezvous.pods[0]  # by its address, since MindSpore takes no name
     found = {"MS_SCHED_HOST": first["address"], "MS_SCHED_PORT": first["port"], "MS_WORKER_NUM": rendezvous.world_size}
-    if rendezvous.world_size <= _FEW_RANKS:  # a rank hears that all have come at its next heartbeat: in 3 to 5 s
+    if rendezvous.world_size <= _FEW_RANKS:  # by default a rank learns only every 3 to 5 s whether all have joined
         found["MS_RETRY_INTERVAL_LOWER"] = lower = os.environ.get("MS_RETRY_INTERVAL_LOWER", 1)
         found["MS_RETRY_INTERVAL_UPPER"] = os.environ.get("MS_RETRY_INTERVAL_UPPER", lower)
     return {name: str(value) for name, value in found.items()}
@@ -58,12 +59,12 @@ def networking(rendezvous: Rendezvous) -> dict[str, str]:
 def main() -> None:
     plan = json.loads(sys.argv[1])
     npus = npu_addresses(Path("/etc/hccn.conf").read_text(), Path("/dev")) if plan["rank_table"] else []
-    heard, told = os.pipe()
+    read_end, write_end = os.pipe()
     if hosts_rendezvous(plan) and not plan["rank_table"]:
         # Its warnings count the ranks every 5 s.
-        start([sys.executable, "-c", _SCHEDULER], {"GLOG_v": 3, **os.environ, "MS_ROLE": "MS_SCHED"}, heard)
-    place = f"{os.environ['MASTER_ADDR']}:{os.environ['MASTER_PORT']}"
-    rendezvous = Rendezvous(plan, place, port=free_ports(1)[0], npus=npus)
+        start([sys.executable, "-c", _SCHEDULER], {"GLOG_v": 3, **os.environ, "MS_ROLE": "MS_SCHED"}, read_end)
+    endpoint = f"{os.environ['MASTER_ADDR']}:{os.environ['MASTER_PORT']}"
+    rendezvous = Rendezvous(plan, endpoint, port=free_ports(1)[0], npus=npus)
     ranks = range(rendezvous.first_rank, rendezvous.first_rank + plan["ranks"])
     own: list[dict[str, object]] = [
         {"RANK_ID": rank, "RANK_SIZE": rendezvous.world_size, "DEVICE_ID": local % (plan["devices"] or 1)}
@@ -74,7 +75,7 @@ def main() -> None:
         Path(os.environ["RANK_TABLE_FILE"]).write_text(json.dumps(rank_table(rendezvous.pods)))
     else:
         shared = networking(rendezvous)
-        os.write(told, json.dumps(shared).encode() + b"\n")
+        os.write(write_end, json.dumps(shared).encode() + b"\n")
         own = [dict(each, **shared, MS_ROLE="MS_WORKER", MS_NODE_ID=each["RANK_ID"]) for each in own]
     run_ranks(plan, sys.argv[2:], rendezvous.first_rank, rendezvous.world_size, own)
     rendezvous.await_peers()  # their ranks need the scheduler to the end

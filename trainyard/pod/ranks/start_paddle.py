@@ -13,7 +13,7 @@ from typing import Any
 from trainyard.pod.ranks.processes import cores, run_ranks, start
 from trainyard.pod.ranks.rendezvous import Rendezvous, free_ports, reach
 
-# Left to the first server, it would wait for the trainers, and they could not wait for that.
+# Gloo's store gets its own process. If the first server ran it, that server and the trainers would wait for each other.
 _STORE = (
     "import os, sys, tempfile; os.chdir(tempfile.mkdtemp(dir='/dev/shm')); "  # it writes a log where it is
     "from paddle.distributed.fleet.utils.http_server import KVServer; KVServer(int(sys.argv[1])).start()"
@@ -21,11 +21,15 @@ _STORE = (
 
 
 def endpoints(pods: list[dict[str, Any]]) -> list[str]:
+    """Returns ADDRESS:PORT for each rank of these pods."""
     return [f"{pod['address']}:{port}" for pod in pods for port in pod["ports"]]
 
 
 def backend(plan: dict[str, Any]) -> str:
-    """Left to choose, Paddle makes no group of ranks on CPUs. Asking it would take seconds."""
+    """Chooses the collective backend, since Paddle by itself forms no group on CPUs.
+
+    It reads Paddle's version file to find out about CUDA, because importing Paddle would take seconds.
+    """
     if plan["npus"]:
         return "xccl"
     package = importlib.util.find_spec("paddle")
@@ -35,13 +39,14 @@ def backend(plan: dict[str, Any]) -> str:
 
 
 def collective(plan: dict[str, Any], rendezvous: Rendezvous) -> None:
+    """Runs this pod's ranks in collective mode."""
     os.environ.setdefault("PADDLE_DISTRI_BACKEND", backend(plan))
-    everyone, first = endpoints(rendezvous.pods), rendezvous.pods[0]
+    all_endpoints, first = endpoints(rendezvous.pods), rendezvous.pods[0]
     shared = {
         "PADDLE_MASTER": f"{first['address']}:{first['store']}",
-        "PADDLE_TRAINER_ENDPOINTS": ",".join(everyone),
-        "PADDLE_TRAINERS_NUM": len(everyone),
-        "PADDLE_GLOBAL_SIZE": len(everyone),
+        "PADDLE_TRAINER_ENDPOINTS": ",".join(all_endpoints),
+        "PADDLE_TRAINERS_NUM": len(all_endpoints),
+        "PADDLE_GLOBAL_SIZE": len(all_endpoints),
         "PADDLE_LOCAL_SIZE": plan["ranks"],
     }
     own = [
@@ -54,10 +59,11 @@ def collective(plan: dict[str, Any], rendezvous: Rendezvous) -> None:
         )
         for local, endpoint in enumerate(endpoints([rendezvous.own]))
     ]
-    run_ranks(plan, sys.argv[2:], rendezvous.first_rank, len(everyone), own)
+    run_ranks(plan, sys.argv[2:], rendezvous.first_rank, len(all_endpoints), own)
 
 
 def with_servers(plan: dict[str, Any], rendezvous: Rendezvous) -> None:
+    """Runs this pod's parameter server or trainers. Trainers start once every server listens."""
     servers = [pod for pod in rendezvous.pods if pod["serves"]]
     trainers = endpoints([pod for pod in rendezvous.pods if not pod["serves"]])
     os.environ.setdefault("FLAGS_enable_pir_api", "0")  # the servers know only the older kind of program
@@ -73,7 +79,7 @@ def with_servers(plan: dict[str, Any], rendezvous: Rendezvous) -> None:
     if rendezvous.is_host:
         start([sys.executable, "-c", _STORE, str(rendezvous.own["store"])], {})
     if not plan["serves"]:
-        # Paddle does not wait for them itself.
+        # Paddle's trainers do not wait for the store and the servers by themselves.
         reach(servers[0]["address"], servers[0]["store"]).close()
         for server in servers:
             reach(server["address"], server["ports"][0]).close()

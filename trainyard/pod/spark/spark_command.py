@@ -1,4 +1,4 @@
-"""A run as the words of `spark-submit`."""
+"""Builds a run's `spark-submit` command."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from trainyard.pod.spark.yarn_uploads import OWN_FOLDER, Uploads
 
 
 def _variables(plan: dict[str, Any], uploads: Uploads) -> dict[str, str]:
-    """Folders as Hadoop names them, since YARN's hosts need have no mount."""
+    """Returns the run's folder variables as Hadoop URLs, since YARN's hosts may not mount the volume."""
     found = {"TRAINYARD_VOLUME": uploads.url}
     for name in ("TRAINYARD_OUTPUT", *plan["inputs"]):
         url = uploads.url_of(Path(os.environ[name]))
@@ -22,6 +22,7 @@ def _variables(plan: dict[str, Any], uploads: Uploads) -> dict[str, str]:
 
 
 def spark_command(plan: dict[str, Any], uploads: Uploads, mark: str) -> list[str]:
+    """Uploads the application's files, and returns the `spark-submit` command. `mark` becomes its YARN tag."""
     folders, spark_jars = _variables(plan, uploads), Path(os.environ["SPARK_HOME"], "jars")
 
     def filled(text: str) -> str:
@@ -39,10 +40,10 @@ def spark_command(plan: dict[str, Any], uploads: Uploads, mark: str) -> list[str
     if "spark.angel.master.memory" in plan["conf"]:
         lists["jars"] += [uploads.file(str(jar)) for jar in sorted(Path(os.environ["ANGEL_JARS"]).glob("*.jar"))]
         conf["spark.ps.jars"] = ",".join([*lists["jars"], *([application] if application.endswith(".jar") else [])])
-        conf["spark.angel.job.name"] = f"{plan['name']} {mark}"  # it takes no tags
+        conf["spark.angel.job.name"] = f"{plan['name']} {mark}"  # Angel takes no tags
         conf["spark.angel.staging.dir"] = conf["spark.yarn.stagingDir"]
         conf["spark.hadoop.fs.defaultFS"] = "/".join(uploads.url.split("/")[:3])
-        if lists["files"]:  # it would look for them among those that Spark has uploaded
+        if lists["files"]:  # Angel would otherwise look for them among the files that Spark has uploaded
             conf["spark.angel.app.user.resource.files"] = ",".join(url.partition("#")[0] for url in lists["files"])
     conf.update(plan["conf"], **{"spark.yarn.tags": mark, "spark.yarn.submit.waitAppCompletion": "false"})
 

@@ -41,22 +41,24 @@ class Submission:
         self.said: dict[str, str] = {}
 
     def applications(self, query: str, seconds: float = math.inf) -> list[dict[str, Any]]:
+        """Returns this Job's applications that match the query. Retries for `seconds` if YARN does not answer."""
         found = (request_with_retries(f"{self.yarn}/ws/v1/cluster/apps?{query}", seconds)["apps"] or {}).get("app", [])
         return [each for each in found if self.mark in each["name"] + each.get("applicationTags", "")]
 
     def submit(self) -> str:
+        """Submits the application, unless an earlier pod has, and returns its id."""
         found = self.applications(f"applicationTags={self.mark}", _START_SECONDS)
         if found:
             print(f"attaching to {found[0]['id']}")
             return str(found[0]["id"])
-        self._require_room()
+        self._require_capacity()
         uploads = Uploads(Path(self.plan["top"]), _file_system() + self.volume.path)
-        own = dict(os.environ, HADOOP_USER_NAME=str(self.volume.username))
-        if subprocess.run(spark_command(self.plan, uploads, self.mark), env=own, check=False).returncode:
+        environment = dict(os.environ, HADOOP_USER_NAME=str(self.volume.username))
+        if subprocess.run(spark_command(self.plan, uploads, self.mark), env=environment, check=False).returncode:
             sys.exit("YARN did not take the application.")
         return str(self.applications(f"applicationTags={self.mark}")[0]["id"])
 
-    def _require_room(self) -> None:
+    def _require_capacity(self) -> None:
         deadline = time.monotonic() + _START_SECONDS  # hosts that were just set up may not have reported yet
         while True:
             nodes = (
@@ -74,20 +76,22 @@ class Submission:
             time.sleep(1)
 
     def follow(self, name: str) -> dict[str, Any]:
+        """Prints the application's state and its driver's log until it ends. Returns YARN's last report of it."""
         began = time.monotonic()
         while True:
             application = self._state_of(name)
-            self._note("spark", name, f"trainyard-result spark_application={name}")
+            self._print_if_changed("spark", name, f"trainyard-result spark_application={name}")
             if application["finalStatus"] != "UNDEFINED":
                 return application
-            self._note("state", application["state"], f"{name} is {application['state']}")
+            self._print_if_changed("state", application["state"], f"{name} is {application['state']}")
             if "angel" not in self.said and "spark.angel.master.memory" in self.plan["conf"]:
                 for each in self.applications(f"applicationTypes=ANGEL&startedTimeBegin={application['startedTime']}"):
-                    self._note("angel", each["id"], f"trainyard-result angel_application={each['id']}")
+                    self._print_if_changed("angel", each["id"], f"trainyard-result angel_application={each['id']}")
             self.log.show_news(application)
             time.sleep(min(1 + (time.monotonic() - began) / 300, 10))
 
     def finish(self, application: dict[str, Any]) -> None:
+        """Prints the rest of the driver's log, and exits with status 1 unless the application succeeded."""
         deadline = time.monotonic() + _LOG_SECONDS
         while application["logAggregationStatus"] in ("NOT_START", "RUNNING") and time.monotonic() < deadline:
             if "amContainerLogs" not in application:
@@ -102,7 +106,10 @@ class Submission:
             sys.exit(1)
 
     def linger(self) -> None:
-        """If the run is being ended, its pod outlasts its applications, so that the next try has the output alone."""
+        """Handles SIGTERM: waits briefly for this Job's applications to end, then exits.
+
+        If the run is being ended, the pod thus outlasts them, and they do not write to the next try's output.
+        """
         deadline = time.monotonic() + _LINGER_SECONDS
         try:
             while time.monotonic() < deadline and self.applications(f"states={_ACTIVE}", 1):
@@ -113,7 +120,7 @@ class Submission:
     def _state_of(self, name: str) -> dict[str, Any]:
         return dict(request_with_retries(f"{self.yarn}/ws/v1/cluster/apps/{name}", math.inf)["app"])
 
-    def _note(self, topic: str, value: str, line: str) -> None:
+    def _print_if_changed(self, topic: str, value: str, line: str) -> None:
         if self.said.get(topic) != value:
             self.said[topic] = value
             print(line)

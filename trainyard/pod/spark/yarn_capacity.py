@@ -1,4 +1,4 @@
-"""Whether YARN's hosts can hold an application. It would else wait for ever, and say nothing."""
+"""Checks whether YARN's hosts can hold an application. One that does not fit would wait for ever, in silence."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ _STEP_MIB = 128
 
 def _mebibytes(size: str) -> int:
     found = re.fullmatch(r"(\d+)([mgt]?)b?", size.strip().lower())
-    return int(found[1]) * 1024 ** "mgt".index(found[2] or "m") if found else 0  # Spark names a wrong one
+    return int(found[1]) * 1024 ** "mgt".index(found[2] or "m") if found else 0  # Spark reports an invalid size
 
 
 def _containers(conf: dict[str, str]) -> dict[str, tuple[int, int]]:
-    """The count of each kind, and the MiB of one."""
+    """Returns, for each kind of container, how many are needed and the MiB of each."""
 
     def count(key: str) -> int:
         return int(conf[key]) if conf[key].isdigit() else 0
@@ -35,6 +35,7 @@ def _containers(conf: dict[str, str]) -> dict[str, tuple[int, int]]:
 
 
 def shortage(conf: dict[str, str], hosts_mib: list[int]) -> str | None:
+    """Returns why the application does not fit in the hosts' memory, or None if no shortage is found."""
     wanted = _containers(conf)
     for kind, (_, size) in wanted.items():
         if size > max(hosts_mib):

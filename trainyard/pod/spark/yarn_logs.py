@@ -1,4 +1,4 @@
-"""What an application's driver prints: from its host while it runs, and its last words from the log in HDFS."""
+"""Prints the driver's log: from its host while it runs, and its last lines from the aggregated log in HDFS."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _PIECE_BYTES = 2**20
 
 
 def _number(stream: IO[bytes]) -> int:
-    """In the first byte of one of a TFile's numbers is how many follow, and its sign."""
+    """Reads a TFile's variable-length integer, whose first byte gives its sign and how many bytes follow."""
     first: int = struct.unpack("b", stream.read(1))[0]
     if first >= -32:
         return first
@@ -35,7 +35,7 @@ def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def aggregated(stream: IO[bytes], container: str) -> dict[str, bytes]:
-    """A container's files, out of all that its host had of the application."""
+    """Returns one container's log files, by name, from its host's aggregated log."""
     stream.read(_HEADER_BYTES)
     while stream.read(max(0, _number(stream)))[2:] != container.encode():
         for _ in _chunks(stream):
@@ -57,6 +57,7 @@ class DriverLog:
         self.shown = {"stderr": 0, "stdout": 0}
 
     def show_news(self, application: dict[str, Any]) -> None:
+        """Prints the lines that the running driver has written since the last call."""
         for name, start in self.shown.items():
             with suppress(KeyError, *OUTAGES):  # it has no container yet, or no longer
                 url = f"{application['amContainerLogs']}/{name}/?start={start}&end={start + _PIECE_BYTES}"
@@ -66,9 +67,10 @@ class DriverLog:
                 self._show(name, html.unescape(found[1]).encode() if found else b"")
 
     def show_rest(self, application: dict[str, Any]) -> None:
+        """Prints what has not been shown yet from the aggregated log, once the application has ended."""
         try:
             container = application["amContainerLogs"].split("/")[-2]
-            with open_url(self._place(application)) as stream:
+            with open_url(self._aggregated_log_url(application)) as stream:
                 files = aggregated(stream, container)
         except (LookupError, struct.error, *OUTAGES) as error:
             print(f"The driver's last lines may be missing, since YARN's log could not be read: {error!r}")
@@ -81,14 +83,14 @@ class DriverLog:
         sys.stdout.buffer.write(content)
         sys.stdout.flush()
 
-    def _place(self, application: dict[str, Any]) -> str:
+    def _aggregated_log_url(self, application: dict[str, Any]) -> str:
         settings = {each["key"]: each["value"] for each in request_json(f"{self.yarn}/conf")["properties"]}
         top, suffix = (settings[f"yarn.nodemanager.remote-app-log-dir{end}"] for end in ("", "-suffix"))
         top, name = f"{re.sub(r'^[a-z]+://[^/]*', '', top)}/{application['user']}", application["id"]
         host = request_json(f"{self.yarn}/ws/v1/cluster/apps/{name}/appattempts")["appAttempts"]["appAttempt"][-1][
             "nodeId"
         ]
-        # Those of Hadoop 3.3, 3.0 and 2.
+        # The folder layouts of Hadoop 3.3, 3.0 and 2.
         for folder in (f"bucket-{suffix}-tfile/{name[-4:]}", f"{suffix}-tfile", suffix):
             url = f"{self.webhdfs}{top}/{folder}/{name}/{host.replace(':', '_')}?user.name={self.user}"
             with suppress(*OUTAGES):

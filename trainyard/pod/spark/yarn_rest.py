@@ -1,4 +1,4 @@
-"""Asking Hadoop's servers, over HTTP."""
+"""Sends HTTP requests to Hadoop's servers."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def open_url(url: str, kind: str = "application/json") -> HTTPResponse:
+    """Opens a URL without any proxy. `kind` is the media type to accept."""
     answer: HTTPResponse = _DIRECT.open(urllib.request.Request(url, headers={"Accept": kind}), timeout=30)
     return answer
 
@@ -25,11 +26,11 @@ def request_json(url: str) -> Any:
 
 
 def request_with_retries(url: str, seconds: float) -> Any:
-    """An application outlives a restart of the ResourceManager."""
-    deadline, has_said = time.monotonic() + seconds, False
+    """Returns YARN's JSON answer, retrying for `seconds`, since applications outlive a ResourceManager restart."""
+    deadline, has_printed = time.monotonic() + seconds, False
     while True:
         try:
-            # It answers before it has read its applications back, and then denies that there are any.
+            # A starting ResourceManager answers before it has recovered its applications, and lists none.
             if request_json(url.partition(_REST)[0] + f"{_REST}info")["clusterInfo"].get("haState") == "INITIALIZING":
                 raise ConnectionError("it is starting")
             return request_json(url)
@@ -37,7 +38,7 @@ def request_with_retries(url: str, seconds: float) -> Any:
             is_refusal = isinstance(error, urllib.error.HTTPError) and error.code < 500
             if is_refusal or time.monotonic() > deadline:
                 raise SystemExit(f"YARN does not answer {url}: {error}") from None
-            if not has_said:
+            if not has_printed:
                 print(f"waiting for YARN: {error}")
-            has_said = True
+            has_printed = True
             time.sleep(1)

@@ -15,16 +15,17 @@ OWN_FOLDER = ".trainyard"
 
 
 class Uploads:
-    """`top` is where the volume is mounted, and `url` what Hadoop calls that."""
+    """Puts files on an HDFS volume. `top` is where the volume is mounted, and `url` is Hadoop's URL for it."""
 
     def __init__(self, top: Path, url: str) -> None:
         self.top, self.url = top, url
 
     def url_of(self, path: Path) -> str | None:
+        """Returns Hadoop's URL for a path, or None if the path is not on the volume."""
         return f"{self.url}/{path.relative_to(self.top)}" if self.top in path.parents else None
 
     def file(self, name: str) -> str:
-        """What is in HDFS already stays where it is."""
+        """Returns a file's URL, with any `#alias`. Uploads the file unless it is a URL or on the volume already."""
         if re.match(r"\w+:/", name):
             return name
         path, mark, alias = name.partition("#")
@@ -32,18 +33,20 @@ class Uploads:
         if not file.is_file():
             print(f"There is no file {file}. Ship it with `code`, or put it on a volume of the run.")
             sys.exit(os.EX_NOINPUT)
-        url = self.url_of(file) or self._kept([file], file.name, lambda target: shutil.copyfile(file, target))
+        url = self.url_of(file) or self._upload_once([file], file.name, lambda target: shutil.copyfile(file, target))
         return url + mark + alias
 
     def archive(self, files: list[Path], name: str) -> str:
+        """Uploads the files as one zip archive, and returns its URL."""
+
         def write(target: Path) -> None:
             with zipfile.ZipFile(target, "w") as archive:
                 for file in files:
                     archive.write(file, file.name)
 
-        return self._kept(files, name, write)
+        return self._upload_once(files, name, write)
 
-    def _kept(self, files: list[Path], name: str, write: Callable[[Path], object]) -> str:
+    def _upload_once(self, files: list[Path], name: str, write: Callable[[Path], object]) -> str:
         digest = hashlib.sha256()
         for file in files:
             digest.update(f"{file.name} {file.stat().st_size}".encode())

@@ -11,7 +11,7 @@ from typing import IO, Protocol
 
 from trainyard.pod.volumes.written import UNFINISHED, files_below
 
-# The controller may be starting again.
+# How long to retry, since the controller may be restarting.
 _STORE_PATIENCE_SECONDS = 120
 
 
@@ -48,11 +48,11 @@ class Folder:
 
 
 class RefusedError(OSError):
-    """The store has answered, and will not take the file."""
+    """Means that the store has answered, and refuses the request."""
 
 
 class UnreachableError(OSError):
-    """The store has not answered for a long time."""
+    """Means that the store has not answered for a long time."""
 
 
 class Store:
@@ -60,25 +60,27 @@ class Store:
         self._host, _, self._path = url.removeprefix("http://").partition("/")
 
     def times(self) -> dict[str, int]:
-        self._ask("GET", "", target=(listing := io.BytesIO()))
+        self._request("GET", "", target=(listing := io.BytesIO()))
         return {name: each["time"] for name, each in json.loads(listing.getvalue()).items()}
 
     def read(self, name: str, target: IO[bytes]) -> None:
-        self._ask("GET", name, target=target)
+        self._request("GET", name, target=target)
 
     def write(self, name: str, source: IO[bytes]) -> None:
-        self._ask("PUT", name, source=source)
+        self._request("PUT", name, source=source)
 
     def remove(self, name: str) -> None:
-        self._ask("DELETE", name)
+        self._request("DELETE", name)
 
-    def _ask(self, method: str, name: str, source: IO[bytes] | None = None, target: IO[bytes] | None = None) -> None:
+    def _request(
+        self, method: str, name: str, source: IO[bytes] | None = None, target: IO[bytes] | None = None
+    ) -> None:
         from http.client import HTTPException  # slow to import, and needed only on a cluster with no volume
 
         deadline = time.monotonic() + _STORE_PATIENCE_SECONDS
         while True:
             try:
-                return self._ask_once(method, name, source, target or io.BytesIO())
+                return self._request_once(method, name, source, target or io.BytesIO())
             except RefusedError:
                 raise
             except (OSError, HTTPException) as error:
@@ -86,7 +88,7 @@ class Store:
                     raise UnreachableError(f"the controller's store does not answer: {error}") from None
             time.sleep(1)
 
-    def _ask_once(self, method: str, name: str, source: IO[bytes] | None, target: IO[bytes]) -> None:
+    def _request_once(self, method: str, name: str, source: IO[bytes] | None, target: IO[bytes]) -> None:
         from http.client import HTTPConnection
         from urllib.parse import quote
 

@@ -10,11 +10,11 @@ _REFERENCE = re.compile(r"\$(\$)|\$\{(\w+)\}")
 
 
 class SettingsError(Exception):
-    """The run's declaration cannot work in this pod."""
+    """Means that the run's declaration cannot work in this pod."""
 
 
 def restore_environment() -> None:
-    """Undoes what the starter and Python's own start have changed, such as LD_PRELOAD and LC_CTYPE."""
+    """Undoes what the supervisor's executable and Python's startup did to variables like LD_PRELOAD and LC_CTYPE."""
     entries = (entry.partition(b"=") for entry in Path("/proc/self/environ").read_bytes().split(b"\0"))
     original = {name.removeprefix(_SAVED): value for name, _, value in entries if name}
     os.environb.clear()
@@ -22,11 +22,12 @@ def restore_environment() -> None:
 
 
 def best_shell() -> str:
+    """Returns the path of bash if the image has it, or else /bin/sh."""
     return shutil.which("bash") or shutil.which("bash", path=os.defpath) or "/bin/sh"
 
 
 def set_variables(templates: dict[str, str]) -> None:
-    """Fills in each `${NAME}`. What is filled in is never read again, so a secret stays text."""
+    """Sets each variable, expanding `${NAME}`. Substituted text is not expanded again, so secrets stay intact."""
     for name, template in templates.items():
         if name not in os.environ:  # an empty entry in a search path would mean the working folder
             template = template.replace(f":${{{name}}}", "").replace(f"${{{name}}}:", "").replace(f"${{{name}}}", "")

@@ -31,7 +31,7 @@ class EventFiles:
                 yield folder / name, facts.st_size
 
     def new_lines(self) -> list[str]:
-        """Returns a log line for each new step. Of very many steps it returns some, evenly spread."""
+        """Returns a log line for each new step. If there are very many, returns an evenly spaced sample."""
         steps: dict[int, dict[str, float]] = {}
         for file, size in self._sizes():
             with suppress(OSError):
@@ -39,12 +39,14 @@ class EventFiles:
                     steps.setdefault(step, {})[tag] = value
         new = {tag for values in steps.values() for tag in values} - {*self._tags, "step", "hp_metric"}
         self._tags = [*self._tags, *sorted(new, key=lambda tag: ("loss" not in tag.lower(), tag))][:_MOST_TAGS]
-        alike: dict[tuple[str, ...], list[int]] = {}  # so that a rare evaluation is not thinned out with the loss
+        steps_by_tags: dict[
+            tuple[str, ...], list[int]
+        ] = {}  # so that a rare evaluation is not thinned out with the loss
         for step, values in sorted(steps.items()):
-            alike.setdefault(tuple(tag for tag in self._tags if tag in values), []).append(step)
+            steps_by_tags.setdefault(tuple(tag for tag in self._tags if tag in values), []).append(step)
         chosen = [
             (step, tags)
-            for tags, numbers in alike.items()
+            for tags, numbers in steps_by_tags.items()
             for step in numbers[:: -(1 + len(numbers) // _MOST_STEPS_AT_ONCE)]
             if tags
         ]
@@ -54,17 +56,17 @@ class EventFiles:
         ]
 
     def _scalars(self, file: Path, size: int) -> Iterator[tuple[int, str, float]]:
-        place = self._read.get(file, 0)
-        if place >= size:
+        offset = self._read.get(file, 0)
+        if offset >= size:
             return
         with file.open("rb") as stream:
-            while stream.seek(place) + _HEAD <= size:
+            while stream.seek(offset) + _HEAD <= size:
                 length = int.from_bytes(stream.read(_HEAD)[:8], "little")
-                if (end := place + _HEAD + length + _TAIL) > size:  # it is still being written
+                if (end := offset + _HEAD + length + _TAIL) > size:  # it is still being written
                     return
                 with suppress(IndexError, ValueError, struct.error):
                     yield from _scalars_of(stream.read(length)) if length <= _LONGEST_RECORD else ()
-                self._read[file] = place = end
+                self._read[file] = offset = end
 
 
 def _scalars_of(event: bytes) -> Iterator[tuple[int, str, float]]:
@@ -83,22 +85,22 @@ def _scalars_of(event: bytes) -> Iterator[tuple[int, str, float]]:
 
 def _fields(message: bytes) -> Iterator[tuple[int, bytes]]:
     """Yields each field's number and bytes. An integer comes as eight bytes, lowest first."""
-    place = 0
+    offset = 0
 
     def integer() -> int:
-        nonlocal place
+        nonlocal offset
         value = shift = 0
         while True:
-            byte, place = message[place], place + 1
+            byte, offset = message[offset], offset + 1
             value, shift = value | (byte & 127) << shift, shift + 7
             if byte < 128:
                 return value % 2**64
 
-    while place < len(message):
+    while offset < len(message):
         number, kind = divmod(integer(), 8)
         if kind == 0:
             yield number, integer().to_bytes(8, "little")
         else:
             length = {1: 8, 5: 4}.get(kind) or integer()
-            yield number, message[place : place + length]
-            place += length
+            yield number, message[offset : offset + length]
+            offset += length

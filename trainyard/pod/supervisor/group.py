@@ -1,4 +1,4 @@
-"""Tells a pod's PyTorch processes where their group meets, and reports whether they have formed it."""
+"""Tells a pod's PyTorch processes where their rendezvous is, and reports whether they have formed a group."""
 
 import json
 import os
@@ -19,8 +19,11 @@ def add_hooks() -> None:
 
 
 def _add_hooks_to_site_packages() -> None:
-    """Shell scripts often replace PYTHONPATH. Only a Python on the container's own disk is touched."""
-    if not HOOKS.is_relative_to(SUPERVISOR_FOLDER):  # it is in no container, whose changes would end with it
+    """Adds the hooks with a .pth file too, since shell scripts often replace PYTHONPATH.
+
+    Only a Python on the container's own disk is touched.
+    """
+    if not HOOKS.is_relative_to(SUPERVISOR_FOLDER):  # outside a container, the change would be permanent
         return
     for python in filter(None, [shutil.which("python3"), shutil.which("python")]):
         prefix = Path(python).parents[1]
@@ -31,7 +34,7 @@ def _add_hooks_to_site_packages() -> None:
 
 
 def enter_group(group: Group, events: Path) -> None:
-    """Sets the variables of a pod's one rank. A launcher in the command sets them anew for each of its ranks."""
+    """Sets the variables for one rank in this pod, and adds the hooks. A launcher sets them anew for its ranks."""
     os.environ["PET_NPROC_PER_NODE"] = str(group["ranks"])
     if not group["elastic"]:
         pod = os.environ.get("PET_NODE_RANK", "0")
@@ -51,7 +54,10 @@ def enter_group(group: Group, events: Path) -> None:
 
 
 def await_other_pods(group: Group) -> None:
-    """Once the master has ended, its name is gone, and the operator starts no more pods. So it waits for them all."""
+    """Waits until all of the run's pods have started.
+
+    The master must not end sooner: its DNS name would be gone, and the operator would start no more pods.
+    """
     from trainyard.pod.ranks.rendezvous import Rendezvous
 
     first = int(os.environ["PET_NODE_RANK"]) - int(os.environ["TRAINYARD_POD"])

@@ -15,7 +15,7 @@ ABANDONED_SECONDS = 30
 
 @contextmanager
 def with_lock(lock: Path) -> Iterator[None]:
-    """Holds the lock, which is a folder. Its holder counts in a file there, so that others notice if it dies."""
+    """Holds the lock, which is a folder. The holder writes a heartbeat there, so that others notice if it dies."""
     _acquire(lock)
     done = threading.Event()
 
@@ -26,12 +26,12 @@ def with_lock(lock: Path) -> Iterator[None]:
             if done.wait(_BEAT_SECONDS):
                 return
 
-    (beating := threading.Thread(target=beat, daemon=True)).start()
+    (heartbeat := threading.Thread(target=beat, daemon=True)).start()
     try:
         yield
     finally:
         done.set()
-        beating.join()
+        heartbeat.join()
         shutil.rmtree(lock, ignore_errors=True)
 
 

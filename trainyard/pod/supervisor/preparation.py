@@ -24,10 +24,11 @@ from trainyard.pod.volumes.written import (
 
 
 class _MissingError(Exception):
-    """The declaration names a folder that is not there."""
+    """Means that the declaration names a folder that does not exist."""
 
 
 def prepare(orders: Preparation) -> int:
+    """Puts the supervisor, the code and the run's folders in place, and returns the init container's exit status."""
     os.umask(0)  # the run's image may have any user
     own = Path(orders["folder"])
     try:
@@ -35,7 +36,7 @@ def prepare(orders: Preparation) -> int:
             _copy_self(own / "supervisor")
         for volume, folder, must_exist in orders.get("folders", []):
             _provide_folder(own / "volumes" / volume, folder, must_exist)
-        if orders.get("code") and (own / "code").is_dir():  # else the controller has put that folder on the volume
+        if orders.get("code") and (own / "code").is_dir():  # otherwise the controller has put it on the volume
             _unpack_code(own, own / "code")
         if orders.get("keeps") or orders.get("output"):
             _prepare_attempt(own, orders)
@@ -49,7 +50,10 @@ def prepare(orders: Preparation) -> int:
 
 
 def _copy_self(target: Path) -> None:
-    """The starter comes last, as the sign that all is there. The target keeps its mode, so any user may write."""
+    """Copies the supervisor into the pod. Its executable comes last, as the sign that the copy is complete.
+
+    The target folder keeps its mode, so any user may write there.
+    """
     source = Path(__file__).parents[4]
     for name in ("app", "bin", "lib"):
         shutil.copytree(source / name, target / name, copy_function=shutil.copy, dirs_exist_ok=True)
@@ -57,7 +61,10 @@ def _copy_self(target: Path) -> None:
 
 
 def _provide_folder(top: Path, folder: str, must_exist: bool) -> None:
-    """The kubelet would make a mistyped one, empty and for root."""
+    """Creates a mount's folder, or raises if it must exist.
+
+    The kubelet would create even a mistyped folder, empty and owned by root.
+    """
     if (top / folder).is_dir():
         return
     if must_exist:
@@ -68,7 +75,7 @@ def _provide_folder(top: Path, folder: str, must_exist: bool) -> None:
 
 
 def _unpack_code(own: Path, target: Path) -> None:
-    """Small code is in the ConfigMap. For large code, the ConfigMap holds its address and its hash."""
+    """Unpacks the code. Small code is in the ConfigMap; large code is downloaded from the address in it."""
     if not (archive := own / "packed/code.tar.gz").exists():
         url, digest = (own / "packed/address").read_text().split()
         archive = Path("/tmp/code.tar.gz")
@@ -79,7 +86,7 @@ def _unpack_code(own: Path, target: Path) -> None:
 
 
 def _prepare_attempt(own: Path, orders: Preparation) -> None:
-    """The first pod makes each folder under another name, so that no pod sees half of one."""
+    """Creates the attempt's folders. The first pod fills and then renames each, so no pod sees half of one."""
     top, attempt = own / "top", os.environ["TRAINYARD_ATTEMPT"]
     output, kept = (top / folder(orders["name"]) / attempt for folder in (output_folder, kept_folder))
     due = [folder for folder, key in ((output, "output"), (kept, "keeps")) if orders.get(key)]
@@ -98,7 +105,7 @@ def _prepare_attempt(own: Path, orders: Preparation) -> None:
                 _copy_output(earlier_output, new)
             try:
                 new.rename(folder)
-            except OSError:  # NFS may have remembered for a while that the folder was missing
+            except OSError:  # NFS may have cached that the folder was missing
                 if not folder.is_dir():
                     raise
                 shutil.rmtree(new)
@@ -142,7 +149,7 @@ def _fill_kept(kept: Path, own: Path, orders: Preparation, earlier: Path | None)
     shipped = {name: stamp(facts) for name, facts in files_below(kept / SHARED)}
     (kept / SHIPPED).write_text(json.dumps(shipped))
     for name, file in written_files(earlier).items() if earlier else ():
-        if name not in shipped:  # the new code comes first
+        if name not in shipped:  # the new code wins over an earlier attempt's file
             (copy := kept / (SHARED if is_shared else COPIED) / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
             with suppress(OSError):  # scripts often take the newest checkpoint

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 _SET_CHILD_SUBREAPER = 36
 _SHELLS = ("sh", "ash", "bash", "dash", "zsh")
-# They end when their input does. Ended sooner, they would break the pipe of a rank that is saving.
+# These filters end when their input does. Ended sooner, they would break the pipe of a rank that is saving.
 _FILTERS = ("awk", "cat", "gawk", "grep", "mawk", "sed", "tee", "ts")
 # An MPI launcher's ranks are signalled in their own pods. mpirun would give them one second.
 _MPI_LAUNCHERS = ("kubectl", "mpiexec", "mpirun", "orterun", "prterun")
@@ -36,7 +36,7 @@ def _processes() -> Iterator[_Process]:
 
 
 def _is_shell(process: _Process) -> bool:
-    """Goes by the program, since a script that is started by its name gives the shell that name."""
+    """Tells whether a process is a shell. It checks the executable too, since a shell may have its script's name."""
     with suppress(OSError):
         return process.name in _SHELLS or Path(f"/proc/{process.pid}/exe").readlink().name in _SHELLS
     return False
@@ -54,13 +54,14 @@ class Terminator:
         self._signalled: set[int] = set()
 
     def signal_new(self) -> None:
-        everyone = list(_processes())
-        if _MPI_HOSTFILE.exists() and any(each.name in _MPI_LAUNCHERS for each in everyone):
+        """Sends SIGTERM to the processes that have not had it yet. Does nothing while an MPI launcher runs."""
+        processes = list(_processes())
+        if _MPI_HOSTFILE.exists() and any(each.name in _MPI_LAUNCHERS for each in processes):
             return
-        found = [each for each in everyone if each.parent == os.getpid()]
-        for process in found:  # it grows, so shells are told before the commands that they wait for
+        found = [each for each in processes if each.parent == os.getpid()]
+        for process in found:  # the list grows, so a shell is signalled before its commands
             if process.pid not in self._signalled and not _reads_a_pipe(process):
-                found += [each for each in everyone if each.parent == process.pid] if _is_shell(process) else []
+                found += [each for each in processes if each.parent == process.pid] if _is_shell(process) else []
                 self._signalled.add(process.pid)
                 with suppress(OSError):
                     os.kill(process.pid, signal.SIGTERM)

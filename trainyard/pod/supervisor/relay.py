@@ -14,12 +14,14 @@ _writing = threading.Lock()
 
 
 def write(descriptor: int, data: bytes) -> None:
+    """Writes all the data to a file descriptor, one thread at a time, and ignores errors."""
     with _writing, suppress(OSError):
         while data:
             data = data[os.write(descriptor, data) :]
 
 
 def say(line: str, descriptor: int = 1) -> None:
+    """Writes one line, by default to standard output."""
     write(descriptor, f"{line}\n".encode(errors="replace"))
 
 
@@ -31,6 +33,7 @@ class Relay:
         """When the unfinished line began, and when a carriage return last started it anew."""
 
     def feed(self, data: bytes) -> None:
+        """Passes on the complete lines in the data, and holds back an unfinished one unless it is very long."""
         if b"\n" in data or not self._unfinished:
             self._begun = self._drawn = time.monotonic()
         elif b"\r" in data:
@@ -55,6 +58,7 @@ class Relay:
             write(self._descriptor, state + b"\n")
 
     def finish(self) -> None:
+        """Passes on the unfinished line, if there is one, with a newline added."""
         if self._unfinished:
             write(self._descriptor, self._unfinished + b"\n")
             self._unfinished = b""

@@ -15,6 +15,7 @@ _START_RANKS = "import sys; del sys.path[0]; import trainyard_hooks.torchrun as 
 
 
 def exec_command(words: list[str]) -> NoReturn:
+    """Replaces this process with the command. Exits with status 127 if that fails."""
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a program would inherit that
         signal.signal(number, signal.SIG_DFL)
     try:
@@ -25,7 +26,7 @@ def exec_command(words: list[str]) -> NoReturn:
 
 
 def start_launcher(words: list[str]) -> NoReturn:
-    """Adds the hooks again, since what came before may have replaced PYTHONPATH."""
+    """Executes the command with the hooks added again, since an earlier step may have replaced PYTHONPATH."""
     add_hooks()
     exec_command(words)
 
@@ -59,16 +60,16 @@ def run_with_lock(plan: Plan, words: list[str], may_exist: bool) -> int:
         except OSError as error:
             print(f"{words[0]}: {error.strerror}", file=sys.stderr)
             return 127
-    said: bytes = done.stderr or b""
-    if done.returncode and said and all(b"exists" in line for line in said.splitlines()):
+    errors: bytes = done.stderr or b""
+    if done.returncode and errors and all(b"exists" in line for line in errors.splitlines()):
         return 0
-    sys.stderr.buffer.write(said)
+    sys.stderr.buffer.write(errors)
     status: int = done.returncode
     return status if status >= 0 else 128 - status
 
 
 def keep_now(plan: Plan) -> int:
-    """Saves the files of a pod that only serves, before the launcher that uses it ends the run."""
+    """Saves an MPI worker's files before its launcher ends the run, and prints what could not be kept."""
     from trainyard.pod.supervisor.working_folder import FolderSync
 
     dropped = FolderSync(plan).save() if plan.get("keeps") else ""

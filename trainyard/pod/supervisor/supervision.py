@@ -27,6 +27,10 @@ _DRAIN_SECONDS = 1
 
 
 def supervise(plan: Plan, words: list[str], is_text: bool) -> int:
+    """Runs the command and returns the container's exit status. With `is_text`, the first word is shell text.
+
+    After a failure, it first waits for as long as the plan's `hold` says.
+    """
     signal.signal(signal.SIGTERM, lambda *_: os._exit(_TERMINATED))  # a first process has no default handler
     own = Path(plan.get("folder", OWN_FOLDER))
     try:
@@ -55,6 +59,7 @@ class _Supervision:
         self._dropped = ""
 
     def run(self, words: list[str]) -> tuple[int, Ending | None]:
+        """Runs the command and saves its files. Returns the exit status, and a termination message if there is one."""
         self._prepare()
         status = self._follow(words)
         self._is_over.set()
@@ -67,8 +72,8 @@ class _Supervision:
             return 1, Ending(cause="exit", message=f"{names} failed, and the shell script around it went on.")
         if self._keeper and status == 0:
             self._keeper.link_into_output()
-        if (told := self._own / "supervisor/not-kept").exists():  # of an MPI launcher's workers
-            self._dropped = self._dropped or told.read_text().strip()
+        if (not_kept := self._own / "supervisor/not-kept").exists():  # from an MPI launcher's workers
+            self._dropped = self._dropped or not_kept.read_text().strip()
         return status, Ending(cause="not-kept", message=self._dropped) if self._dropped and status == 0 else None
 
     def _prepare(self) -> None:
@@ -99,7 +104,7 @@ class _Supervision:
                 say(f"trainyard: {self._dropped} If that is still so at the end, the run fails.", 2)
 
         def report_events() -> None:
-            with suppress(OSError):  # the volume is away
+            with suppress(OSError):  # the volume may be unreachable
                 for line in files.new_lines():
                     say(line)
 
@@ -109,7 +114,7 @@ class _Supervision:
         self._repeat(report_events, _EVENT_SECONDS)
 
     def _repeat(self, task: Callable[[], None], seconds: float) -> None:
-        """Runs it now and then, and once more at the end. A task that takes long runs less often."""
+        """Runs a task periodically in a thread, and once more at the end. A slow task runs less often."""
 
         def repeat() -> None:
             pause = seconds
@@ -125,8 +130,8 @@ class _Supervision:
     def _follow(self, words: list[str]) -> int:
         """Returns the command's status. After SIGTERM, it waits for all that the command has started."""
         adopt_orphans()
-        woken, waking = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-        signal.set_wakeup_fd(waking, warn_on_full_buffer=False)
+        wakeup_read, wakeup_write = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(wakeup_write, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_is_told_to_stop", True))
         try:
@@ -136,10 +141,10 @@ class _Supervision:
         assert child.stdout
         assert child.stderr
         relays = {child.stdout.fileno(): Relay(1), child.stderr.fileno(): Relay(2)}
-        terminator, status, last_moment = Terminator(), None, float("inf")
-        while (relays or status is None or self._is_told_to_stop) and time.monotonic() < last_moment:
+        terminator, status, deadline = Terminator(), None, float("inf")
+        while (relays or status is None or self._is_told_to_stop) and time.monotonic() < deadline:
             expires_soon = self._is_told_to_stop or status is not None
-            for descriptor in select.select([woken, *relays], [], [], 0.1 if expires_soon else 1)[0]:
+            for descriptor in select.select([wakeup_read, *relays], [], [], 0.1 if expires_soon else 1)[0]:
                 data = os.read(descriptor, 2**16)
                 if descriptor in relays:
                     relays[descriptor].feed(data) if data else relays.pop(descriptor).finish()
@@ -150,7 +155,7 @@ class _Supervision:
             if self._is_told_to_stop and has_children:
                 terminator.signal_new()
             elif status is not None:
-                last_moment = min(last_moment, time.monotonic() + (_DRAIN_SECONDS if relays else 0))
+                deadline = min(deadline, time.monotonic() + (_DRAIN_SECONDS if relays else 0))
             for line in self._watch.new_lines() if self._watch else ():
                 say(line)
         for relay in relays.values():

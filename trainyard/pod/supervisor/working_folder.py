@@ -27,7 +27,10 @@ _SYSTEM = "bin boot dev etc home lib lib32 lib64 media mnt opt proc root run sbi
 
 
 def _mounts() -> list[str]:
-    """Lists where volumes and the kernel's file systems are mounted. An image's own VOLUME goes with its pod."""
+    """Lists where volumes and the kernel's file systems are mounted.
+
+    An image's own VOLUME is left out, since it is deleted with its pod.
+    """
     rows = (line.split(" ")[3:5] for line in os.fsdecode(Path("/proc/self/mountinfo").read_bytes()).splitlines())
     return [place.replace("\\040", " ") for source, place in rows if not re.search(r"/containers/\w+/volumes/", source)]
 
@@ -46,10 +49,10 @@ class FolderSync:
         self.left_out = frozenset([*on_volumes, str(own), *(f"/{name}" for name in _SYSTEM.split())])
         self._local: dict[str, Path] = {} if any(map(work.is_relative_to, on_volumes)) else {COPIED: work}
         self._local |= {OUTPUT: self._kept / OUTPUT} if url else {}
-        # Files that are older came with the image or the code. The mark outlives a restart of the container.
-        if not (mark := own / "supervisor/started").exists():
-            mark.touch()
-        self._started = mark.stat().st_ctime_ns
+        # Files that are older came with the image or the code. The marker outlives a restart of the container.
+        if not (marker := own / "supervisor/started").exists():
+            marker.touch()
+        self._started = marker.stat().st_ctime_ns
         self._saved: dict[str, list[int]] = {}
 
     def folders(self, with_shared: bool) -> list[Path]:
@@ -112,7 +115,7 @@ class FolderSync:
         return f"{name}{f' and {len(dropped)} more' if dropped else ''} could not be kept: {error_seen}"
 
     def link_into_output(self) -> None:
-        """If the run left its `output` folder empty, shows there what it wrote, for the runs that take it as input."""
+        """Links the run's files into its `output` folder if it left that empty, for runs that take it as input."""
         output = Path(os.environ["TRAINYARD_OUTPUT"]).resolve()
         with suppress(OSError):  # not every kind of volume has links
             if output.is_relative_to(self._kept) or not all(map(is_link_to_kept, output.iterdir())):

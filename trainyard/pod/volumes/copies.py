@@ -1,4 +1,4 @@
-"""The copies of data on a host's disk. Those used longest ago make room, but never one that a living pod has."""
+"""Caches data on a host's disk. The least recently used copies are evicted, but never one that a pod is using."""
 
 import fcntl
 import hashlib
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from trainyard.pod.volumes.splitting import Piece, ShardError, write_piece
 
-# The kubelet evicts pods from a disk with less.
+# The share of the disk that stays free. With less, the kubelet evicts pods.
 _FREE_SHARE = 0.16
 _LEASE_SECONDS = 120
 _THREADS = 8
@@ -32,25 +32,27 @@ def _in_use(leases: Path) -> set[str]:
     for lease in leases.iterdir():
         if _is_held(lease):
             keys.update(lease.read_text().split())
-        elif lease.stat().st_size or lease.stat().st_mtime < time.time() - _LEASE_SECONDS:  # not one being taken
+        elif (
+            lease.stat().st_size or lease.stat().st_mtime < time.time() - _LEASE_SECONDS
+        ):  # a new, empty lease is about to be locked
             lease.unlink()
     return keys
 
 
 def _make_room(folder: Path, kept: set[str], wanted: int, limit: int) -> int:
-    """Returns the bytes that may be added."""
+    """Evicts unused copies until `wanted` bytes fit, if it can. Returns how many bytes may be added."""
     found = sorted((entry.stat().st_mtime, entry.name, entry.stat().st_size) for entry in os.scandir(folder))
     disk, taken = shutil.disk_usage(folder), sum(size for *_, size in found)
     room = min(limit - taken, int(disk.free - disk.total * _FREE_SHARE))
     for _, key, size in found:
-        if key not in kept and (room < wanted or "." in key):  # with a dot, it is what a killed pod left
+        if key not in kept and (room < wanted or "." in key):  # a name with a dot is an unfinished copy
             (folder / key).unlink()
             room += size
     return room
 
 
 def local_copies(root: Path, pieces: list[Piece], origin: str, top: Path, lease: str, limit: int) -> dict[Piece, Path]:
-    """Of all the pieces that there is room for."""
+    """Copies as many pieces as fit to the host's disk, and returns the path of each piece that is there."""
     deadline, own = time.monotonic() + _LEASE_SECONDS, top / "leases" / lease
     while not _is_held(own):
         if time.monotonic() > deadline:

@@ -1,4 +1,4 @@
-"""In a pod that has a volume: does one thing for `trainyard data`, which it talks to on its standard streams."""
+"""Serves one request of `trainyard data` over its standard streams, in a pod that mounts the volume."""
 
 import os
 import shutil
@@ -51,6 +51,7 @@ def _send_run(top: Path, link: Link, request: dict[str, Any]) -> None:
 
 
 def serve(top: Path, link: Link) -> None:
+    """Reads one request from the link and carries it out on the volume at `top`. Errors are sent back."""
     request = link.hear()
     path, verb = top / request["path"], request["verb"]
     try:

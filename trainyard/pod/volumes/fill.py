@@ -1,4 +1,4 @@
-"""In a pod that has a volume: brings its `source` there, once. Nothing that the volume holds is replaced."""
+"""Downloads a volume's `source` once, in a pod that mounts the volume. Nothing that the volume holds is replaced."""
 
 import bz2
 import gzip
@@ -75,7 +75,7 @@ def _check_out(url: str, commit: str, folder: Path) -> None:
             return subprocess.run(command, env=environment, cwd=repository, check=check).returncode == 0
 
         git("init", "--quiet", "--initial-branch=main")
-        if not git("fetch", "--quiet", "--depth=1", url, commit, check=False):  # not every server gives a single one
+        if not git("fetch", "--quiet", "--depth=1", url, commit, check=False):  # not every server allows this
             git("fetch", "--quiet", url, "+refs/*:refs/fetched/*")
         git("checkout", "--quiet", "--force", "--detach", commit)
     uses_lfs = any("filter=lfs" in file.read_text(errors="replace") for file in folder.rglob(".gitattributes"))
@@ -87,7 +87,7 @@ def _unpack(file: Path, folder: Path) -> None:
     if file.name.endswith(_TAR_ENDS):
         with tarfile.open(file) as archive:
             # The filter refuses what would lie outside. Without their own modes, files get the umask's.
-            archive.extractall(folder, filter=lambda member, path: _for_all(tarfile.data_filter(member, path)))
+            archive.extractall(folder, filter=lambda member, path: _readable_by_all(tarfile.data_filter(member, path)))
     elif file.suffix == ".zip":
         with zipfile.ZipFile(file) as zipped:
             zipped.extractall(folder)
@@ -98,12 +98,12 @@ def _unpack(file: Path, folder: Path) -> None:
         file.rename(folder / file.name)
 
 
-def _for_all(member: tarfile.TarInfo) -> tarfile.TarInfo:
+def _readable_by_all(member: tarfile.TarInfo) -> tarfile.TarInfo:
     return member.replace(mode=0o755 if member.mode & 0o100 else 0o644) if member.isfile() else member
 
 
 def _fetch(source: dict[str, Any], work: Path) -> Path:
-    """Returns the folder that holds it, checked and unpacked."""
+    """Downloads, checks and unpacks the source, and returns the folder that holds it."""
     shutil.rmtree(work, ignore_errors=True)
     (fetched := work / "fetched").mkdir(parents=True)
     if source["git"]:
@@ -123,6 +123,7 @@ def _fetch(source: dict[str, Any], work: Path) -> Path:
 
 
 def fill(top: Path, source: dict[str, Any]) -> None:
+    """Fetches the source and moves its files into place, unless a marker file shows that this has been done."""
     key = hashlib.sha256(json.dumps([source["checksum"], source["folder"], source["unpack"]]).encode()).hexdigest()[:16]
     done, work, target = (
         top / f".trainyard-filled-{key}",
@@ -131,7 +132,7 @@ def fill(top: Path, source: dict[str, Any]) -> None:
     )
     if done.exists():
         return print("It was filled before.")
-    if not (ready := work / "ready").exists():  # else an earlier pod was ended while it moved them
+    if not (ready := work / "ready").exists():  # otherwise an earlier pod was ended while moving the files
         try:
             whole = _fetch(source, work)
             if taken := sorted(each.name for each in whole.iterdir() if os.path.lexists(target / each.name)):

@@ -19,11 +19,11 @@ from trainyard.pod.volumes.splitting import (
     write_piece,
 )
 
-_NO_INPUT = 66  # `why` takes it for trouble with a volume
+_NO_INPUT = 66  # `why` reports this exit status as a problem with a volume
 
 
 def lay_out(settings: dict[str, Any], pod: int, lease: str) -> str:
-    """Returns a hash of the whole data set's names and sizes."""
+    """Creates the shard of each of this pod's ranks. Returns a hash of the whole data set's names and sizes."""
     root = Path(settings["top"], settings["folder"] or "")
     ranks_of_pods = [ranks for count, ranks in settings["pods"] for _ in range(count)]
     files = files_below(root, settings["pattern"])
@@ -39,7 +39,7 @@ def lay_out(settings: dict[str, Any], pod: int, lease: str) -> str:
         origin, pieces = f"{settings['volume']}/{settings['folder']}", [piece for part in own for piece in part]
         copies = local_copies(root, pieces, origin, Path(settings["copies"]), lease, settings["copy_limit"])
     for number, part in enumerate(own):
-        _show(root, part, copies, Path(settings["parts"], str(number)), is_numbered=by == "folders")
+        _write_shard(root, part, copies, Path(settings["parts"], str(number)), is_numbered=by == "folders")
         size = sum(piece.size for piece in part)
         print(f"shard: part {first + number} of {len(parts)}, by {by}, has {len(part)} files and {size} bytes.")
     digest = hashlib.sha256()
@@ -48,21 +48,21 @@ def lay_out(settings: dict[str, Any], pod: int, lease: str) -> str:
     return digest.hexdigest()
 
 
-def _show(root: Path, part: list[Piece], copies: dict[Piece, Path], folder: Path, is_numbered: bool) -> None:
-    """A whole file is a link. The piece of one cannot be, and so is copied."""
+def _write_shard(root: Path, part: list[Piece], copies: dict[Piece, Path], folder: Path, is_numbered: bool) -> None:
+    """Creates one rank's folder and list file. Whole files and local copies are linked; other pieces are written."""
     made = set()
     with folder.with_suffix(".txt").open("wb") as listing:
         for piece in part:
-            shown = folder / (piece.file.name.partition("/")[2] if is_numbered else piece.file.name)
-            if shown.parent not in made:
-                shown.parent.mkdir(parents=True, exist_ok=True)
-                made.add(shown.parent)
-            shown.unlink(missing_ok=True)  # after a reboot the container runs again
+            path = folder / (piece.file.name.partition("/")[2] if is_numbered else piece.file.name)
+            if path.parent not in made:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                made.add(path.parent)
+            path.unlink(missing_ok=True)  # after a reboot the container runs again
             if piece in copies or piece.size == piece.file.size:
-                shown.symlink_to(copies.get(piece) or root / piece.file.name)
+                path.symlink_to(copies.get(piece) or root / piece.file.name)
             else:
-                write_piece(root, piece, shown)
-            listing.write(os.fsencode(shown) + b"\n")
+                write_piece(root, piece, path)
+            listing.write(os.fsencode(path) + b"\n")
 
 
 def main() -> None:

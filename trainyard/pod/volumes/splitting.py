@@ -26,7 +26,7 @@ class File(NamedTuple):
 
 
 class Piece(NamedTuple):
-    """A file's first `header` bytes, and those from `start` to `end`."""
+    """Stands for a file's first `header` bytes, followed by its bytes from `start` to `end`."""
 
     file: File
     header: int
@@ -39,6 +39,7 @@ class Piece(NamedTuple):
 
 
 def files_below(root: Path, pattern: str) -> list[File]:
+    """Returns the files below `root` that match the pattern, sorted by name, without hidden files and `_SUCCESS`."""
     wanted = re.compile(fnmatch.translate(pattern))
 
     def walk(prefix: str) -> Iterator[File]:
@@ -59,7 +60,7 @@ def files_below(root: Path, pattern: str) -> list[File]:
 
 
 def by_files(files: list[File], ranks: int, where: str = "it") -> list[list[Piece]]:
-    """The largest file first, each to the rank that has least."""
+    """Divides whole files among the ranks. The largest goes first, each to the rank that has the fewest bytes."""
     if len(files) < ranks:
         raise ShardError(
             f"{where} has fewer files than ranks: {len(files)} for {ranks}. Use `by: lines`, more files or fewer ranks."
@@ -74,7 +75,7 @@ def by_files(files: list[File], ranks: int, where: str = "it") -> list[list[Piec
 
 
 def numbered_folders(files: list[File]) -> list[str]:
-    """In the order of their numbers. None unless every file is in one."""
+    """Returns the numbered top-level folders in numeric order, or an empty list unless every file is in one."""
     found = [
         _NUMBERED.fullmatch(top) for top in {file.name.partition("/")[0] if "/" in file.name else "" for file in files}
     ]
@@ -84,7 +85,7 @@ def numbered_folders(files: list[File]) -> list[str]:
 
 
 def by_folders(files: list[File], ranks_of_pods: list[int]) -> list[list[Piece]]:
-    """A folder for each rank, or one for each pod, whose ranks then divide it by files."""
+    """Gives a numbered folder to each rank, or one to each pod, whose ranks then divide it by files."""
     folders, pods, ranks = numbered_folders(files), len(ranks_of_pods), sum(ranks_of_pods)
     if not folders:
         raise ShardError("not all of its files are in numbered folders, such as 0 or part-0. Use `by: files`.")
@@ -102,7 +103,7 @@ def by_folders(files: list[File], ranks_of_pods: list[int]) -> list[list[Piece]]
 
 
 class _Lines:
-    """All files' records end to end. Only the bytes around a cut are read."""
+    """Treats the lines of all files, without their headers, as one stream. Only the bytes around a cut are read."""
 
     def __init__(self, root: Path, files: list[File], has_header: bool) -> None:
         self.root, self.files = root, files
@@ -121,21 +122,23 @@ class _Lines:
                     break
         return min(at, file.size)
 
-    def _place(self, position: int) -> tuple[int, int]:
-        """The file, and the offset in it."""
+    def _locate(self, position: int) -> tuple[int, int]:
+        """Returns the index of the file that holds a position of the stream, and the offset in that file."""
         index = bisect.bisect_right(self.starts, position) - 1
         return index, position - self.starts[index] + self.headers[index]
 
     def start_after(self, position: int) -> int:
+        """Returns the first start of a line after the position, or the end of the stream."""
         if position >= self.starts[-1]:
             return self.starts[-1]
-        index, offset = self._place(position)
+        index, offset = self._locate(position)
         return position + self._line_end(self.files[index], offset) - offset
 
     def start_before(self, position: int) -> int:
+        """Returns the last start of a line before the position, or 0."""
         if position <= 0:
             return 0
-        index, offset = self._place(position - 1)
+        index, offset = self._locate(position - 1)
         with (self.root / self.files[index].name).open("rb") as stream:
             while offset > self.headers[index]:
                 first = stream.seek(max(self.headers[index], offset - _BLOCK))
@@ -145,7 +148,8 @@ class _Lines:
         return self.starts[index]
 
     def between(self, start: int, end: int) -> Iterator[Piece]:
-        for index in range(self._place(start)[0], self._place(end - 1)[0] + 1):
+        """Yields the pieces of files that make up the stream from `start` to `end`."""
+        for index in range(self._locate(start)[0], self._locate(end - 1)[0] + 1):
             shift = self.headers[index] - self.starts[index]
             first, last = max(start, self.starts[index]), min(end, self.starts[index + 1])
             if first < last:
@@ -153,6 +157,7 @@ class _Lines:
 
 
 def by_lines(root: Path, files: list[File], ranks: int, has_header: bool) -> list[list[Piece]]:
+    """Cuts text files at line ends into a part for each rank, of about equal size. Each piece repeats any header."""
     if packed := next((file for file in files if _NOT_LINES.search(file.name)), None):
         raise ShardError(f"{packed.name} cannot be cut at lines. Unpack it, set `pattern`, or use `by: files`.")
     lines = _Lines(root, files, has_header)
@@ -169,6 +174,7 @@ def by_lines(root: Path, files: list[File], ranks: int, has_header: bool) -> lis
 
 
 def write_piece(root: Path, piece: Piece, target: Path) -> None:
+    """Copies a piece of a file below `root` to the file `target`."""
     with (root / piece.file.name).open("rb") as source, target.open("wb") as out:
         for start, left in ((0, piece.header), (piece.start, piece.end - piece.start)):
             source.seek(start)

@@ -26,14 +26,17 @@ class Link:
     inward: IO[bytes]
     outward: IO[bytes]
     advance: Callable[[int], None] = lambda _: None
-    """Hears of bytes that are through, or need not be sent."""
+    """Is called with each number of bytes that were transferred, or need not be."""
     expect: Callable[[int], None] = lambda _: None
+    """Is called with the total number of bytes, before the transfer starts."""
 
     def say(self, **message: Any) -> None:
+        """Sends a message as one line of JSON."""
         self.outward.write(json.dumps(message).encode() + b"\n")
         self.outward.flush()
 
     def hear(self) -> dict[str, Any]:
+        """Returns the next message. Raises `TransferError` if it holds an error, and EOFError if the stream ends."""
         if not (line := self.inward.readline()).endswith(b"\n"):
             raise EOFError
         message: dict[str, Any] = json.loads(line)
@@ -43,12 +46,14 @@ class Link:
 
 
 def chunks(stream: IO[bytes], length: int) -> Iterator[bytes]:
+    """Yields up to `length` bytes of the stream, in chunks."""
     while length and (chunk := stream.read(min(length, _CHUNK))):
         length -= len(chunk)
         yield chunk
 
 
 def hashed(file: Path, length: int) -> "hashlib._Hash":
+    """Returns a SHA-256 object that has been fed the file's first `length` bytes."""
     digest = hashlib.sha256()
     with file.open("rb") as stream:
         for chunk in chunks(stream, length):
@@ -57,7 +62,7 @@ def hashed(file: Path, length: int) -> "hashlib._Hash":
 
 
 def entries_below(folder: Path, prefix: str = "") -> Iterator[tuple[str, int | None]]:
-    """Links are followed. A folder has no size."""
+    """Yields the name and size of everything below a folder, following links. A folder's size is None."""
     with os.scandir(folder / prefix) as scan:
         entries = sorted(scan, key=lambda entry: entry.name)
     for entry in entries:
@@ -71,7 +76,7 @@ def entries_below(folder: Path, prefix: str = "") -> Iterator[tuple[str, int | N
 
 
 def send(source: Path, link: Link, overwrite: bool) -> dict[str, Any]:
-    """What a folder holds, or one file. Returns the counts."""
+    """Sends a folder's contents, or one file. Returns the counts of files, of files already present, and of bytes."""
     folder = source if source.is_dir() else source.parent
     entries: dict[str, int | None]
     entries = dict(entries_below(source)) if source.is_dir() else {source.name: source.stat().st_size}
@@ -79,20 +84,24 @@ def send(source: Path, link: Link, overwrite: bool) -> dict[str, Any]:
 
 
 def send_entries(entries: dict[str, int | None], files: dict[str, Path], link: Link, overwrite: bool) -> dict[str, Any]:
-    """`entries` has each file's size, after its folders, and `files` where each is."""
+    """Sends what the receiver lacks of these entries, and returns the counts.
+
+    `entries` maps each name to its size, or to None for a folder, which must come before its files. `files` maps each
+    file's name to its path.
+    """
     sizes = {name: size for name, size in entries.items() if size is not None}
     link.expect(sum(sizes.values()))
     link.say(entries=entries)
     due, begun, differing = dict(sizes), {}, []
-    while "name" in (has := link.hear()):
-        name, length = has["name"], has["length"]
-        digest = hashed(files[name], length) if has["sha256"] else None
-        is_same = digest and digest.hexdigest() == has["sha256"]
-        if is_same and has["whole"]:
+    while "name" in (existing := link.hear()):
+        name, length = existing["name"], existing["length"]
+        digest = hashed(files[name], length) if existing["sha256"] else None
+        is_same = digest and digest.hexdigest() == existing["sha256"]
+        if is_same and existing["whole"]:
             link.advance(due.pop(name))
         elif is_same:
             begun[name] = length, digest
-        elif has["whole"]:
+        elif existing["whole"]:
             differing.append(name)
     if differing and not overwrite:
         more = f" and {len(differing) - 1} more" if differing[1:] else ""
@@ -124,12 +133,13 @@ def _send_file(file: Path, name: str, offset: int, size: int, digest: "hashlib._
 
 
 def receive(folder: Path, link: Link) -> dict[str, Any]:
+    """Receives files into a folder, resuming any unfinished ones. Returns the sender's counts."""
     entries = link.hear()["entries"]
     link.expect(sum(size or 0 for size in entries.values()))
     for name, size in entries.items():
         if PurePosixPath(name).is_absolute() or ".." in name.split("/"):
             raise TransferError(f"{name!r} would lie outside the folder.")
-        _tell_of(folder / name, name, size, link)
+        _report_existing(folder / name, name, size, link)
     link.say()
     link.advance(link.hear()["skipped"])
     for name in ("", *(name for name, size in entries.items() if size is None)):
@@ -144,7 +154,7 @@ def _unfinished(file: Path) -> Path:
     return file.with_name(UNFINISHED + hashlib.sha256(os.fsencode(file.name)).hexdigest()[:16])
 
 
-def _tell_of(file: Path, name: str, size: int | None, link: Link) -> None:
+def _report_existing(file: Path, name: str, size: int | None, link: Link) -> None:
     if file.exists() and file.is_dir() != (size is None):
         raise TransferError(f"{name} is a file on one side and a folder on the other. Remove one of the two.")
     for path in (file, _unfinished(file)) if size is not None else ():

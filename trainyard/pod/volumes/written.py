@@ -40,6 +40,7 @@ def _is_skipped(folder: Path, left_out: frozenset[str]) -> bool:
 
 
 def stamp(facts: os.stat_result) -> list[int]:
+    """Returns a file's size and modification time, by which a change is detected."""
     return [facts.st_size, facts.st_mtime_ns]
 
 

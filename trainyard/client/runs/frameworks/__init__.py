@@ -1,1 +1,1 @@
-"""Run -> job object. Pure functions, with one file for each framework."""
+"""Renders a run as a job object. These are pure functions, with one module for each way to start the ranks."""

@@ -1,4 +1,4 @@
-"""A plain Job. With several pods each knows its rank, and they do not talk to each other."""
+"""Renders a run as a plain Job. If it has several pods, each knows its rank, and they do not talk to each other."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ from trainyard.spec.run import RunSpec
 
 
 def batch_spec(spec: RunSpec, context: RenderContext) -> dict[str, Any]:
+    """Returns the `spec` of the run's batch Job."""
     own, pods = for_role(spec, "worker"), pod_counts(spec)["worker"]
     words = supervised(own, command_words(own))
     if spec.defaults:

@@ -29,6 +29,7 @@ _SPECS: dict[Starter, Callable[[RunSpec, RenderContext], dict[str, Any]]] = {
 
 
 def job_of(spec: RunSpec, context: RenderContext) -> dict[str, Any]:
+    """Returns the run's job object, with its `manifest` overlay applied."""
     kind = JOB_KINDS[kind_of(spec)]
     identity = {
         "apiVersion": kind.api_version,
@@ -37,5 +38,5 @@ def job_of(spec: RunSpec, context: RenderContext) -> dict[str, Any]:
     }
     starter: Starter = "mpirun" if kind_of(spec) == "mpi" else FRAMEWORKS[spec.framework].starter
     job = identity | {"spec": _SPECS[starter](federated(spec), context)}
-    # By its identity the controller finds the job again, so no overlay may change that.
+    # The controller finds the job by the fields in `identity`, so the overlay must not change them.
     return dict(overlaid(overlaid(job, spec.manifest), identity)) if spec.manifest else job

@@ -1,4 +1,4 @@
-"""MPI, and `launch: once`: a launcher's pod starts the ranks in workers that idle."""
+"""Renders MPI runs and `launch: once`: a launcher pod starts the ranks in worker pods, which otherwise idle."""
 
 from typing import Any
 
@@ -13,17 +13,17 @@ from trainyard.spec.derive.launch import launch_of, processes_of
 from trainyard.spec.derive.roles import for_role
 from trainyard.spec.run import RoleName, RunSpec
 
-_HOSTFILE = "/etc/mpi/hostfile"  # the operator's
+_HOSTFILE = "/etc/mpi/hostfile"  # the operator writes it
 # OMPI_MCA_ is for Open MPI 4, and PRTE_MCA_ for 5.
 _LAUNCHER_VARIABLES = {
     "TRAINYARD_HOSTFILE": _HOSTFILE,
     "PRTE_MCA_prte_default_hostfile": _HOSTFILE,
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    # Workers have no way into each other.
+    # Workers cannot start processes in each other's pods.
     "OMPI_MCA_plm_rsh_no_tree_spawn": "1",
     "PRTE_MCA_plm_ssh_no_tree_spawn": "1",
-    # Every pod on a host would bind its ranks to the same first cores.
+    # Otherwise every pod on a host would bind its ranks to the same first cores.
     "OMPI_MCA_hwloc_base_binding_policy": "none",
     "PRTE_MCA_hwloc_default_binding_policy": "none",
     "PDSH_RCMD_TYPE": "ssh",
@@ -31,6 +31,7 @@ _LAUNCHER_VARIABLES = {
 
 
 def mpi_spec(spec: RunSpec, context: RenderContext) -> dict[str, Any]:
+    """Returns the `spec` of the run's MPIJob."""
     slots = 1 if launch_of(spec) == "per-node" else processes_of(for_role(spec, "worker"))
     fields = {"slotsPerWorker": slots} if spec.defaults or spec.processes else {}
     return fields | operator_spec(spec, context, lambda own, role: _start(own, role, context))
@@ -39,16 +40,16 @@ def mpi_spec(spec: RunSpec, context: RenderContext) -> dict[str, Any]:
 def _start(spec: RunSpec, role: RoleName, context: RenderContext) -> Start:
     launch = launch_of(spec)
     if launch == "none":
-        has_own = role == "launcher" or not spec.defaults or (role in spec.roles and spec.roles[role].command)
+        has_command = role == "launcher" or not spec.defaults or (role in spec.roles and spec.roles[role].command)
         # The operator lets a worker with no command sleep.
-        return Start(supervised(spec, command_words(spec)) if has_own else [])
+        return Start(supervised(spec, command_words(spec)) if has_command else [])
     shared = {"MASTER_PORT": str(host_port(context.namespace, context.name)), "PYTHONUNBUFFERED": "1"}
     if role == "worker":
         idle = supervised(spec, shell_command("idle"), before_training(spec) if launch == "per-gpu" else None)
         return Start(idle, shared, has_tools=True)
 
     def starter(_: str) -> list[str]:
-        """It fills every slot of the hostfile."""
+        """Returns the `mpirun` prefix, which starts a rank in every slot of the hostfile."""
         return ["mpirun", *shell_command("mpi_rank", *with_own_shard(spec, []))]
 
     steps = ranked_steps(spec) if launch == "per-gpu" else None

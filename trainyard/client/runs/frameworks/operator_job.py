@@ -17,6 +17,7 @@ from trainyard.spec.run import RoleName, RunSpec
 
 
 def operator_spec(spec: RunSpec, context: RenderContext, start: Callable[[RunSpec, RoleName], Start]) -> dict[str, Any]:
+    """Returns a job's `runPolicy` and replica specs. `start` says how the pods of each role start."""
     # One rank cannot rejoin the others, unless it is elastic. The controller restarts them all.
     default_restart = ("OnFailure" if spec.elastic else "Never") if spec.defaults else None
     replicas: dict[str, dict[str, Any]] = {}
@@ -37,11 +38,15 @@ def operator_spec(spec: RunSpec, context: RenderContext, start: Callable[[RunSpe
 
 
 def replica_type(role: str) -> str:
+    """Returns the operator's name for a role, such as `Worker` or `PS`."""
     return "PS" if role == "ps" else role.capitalize()
 
 
 def per_node_spec(spec: RunSpec, context: RenderContext) -> dict[str, Any]:
-    """TensorFlow, JAX and XGBoost: one process in each pod, which finds the others by the operator's variables."""
+    """Returns the job's `spec` for TensorFlow, JAX and XGBoost, which run one process in each pod.
+
+    The processes find each other through the operator's variables.
+    """
 
     def starter(interpreter: str) -> list[str]:
         waits = FRAMEWORKS[spec.framework].waits_for_master_name

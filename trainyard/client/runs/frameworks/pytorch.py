@@ -1,4 +1,4 @@
-"""PyTorch: one master pod and the rest as workers or, if it is elastic, workers alone."""
+"""Renders PyTorch runs: one master pod and the rest as workers, or only workers if the run is elastic."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -21,12 +21,15 @@ from trainyard.spec.values import seconds_of
 
 
 def pytorch_spec(spec: RunSpec, context: RenderContext) -> dict[str, Any]:
+    """Returns the `spec` of a PyTorch run's PyTorchJob."""
     return as_pytorch_job(spec, context, lambda own, _: _start(spec, own, context))
 
 
 def as_pytorch_job(
     spec: RunSpec, context: RenderContext, start: Callable[[RunSpec, RoleName], Start]
 ) -> dict[str, Any]:
+    """Returns the `spec` of a PyTorchJob for any framework. `start` says how the pods of each role start."""
+
     def with_early_pull(own: RunSpec, role: RoleName) -> Start:
         pulls_early = own.defaults and role == "worker" and "master" in pod_counts(own)
         return replace(start(own, role), pulls_early=pulls_early)
@@ -43,7 +46,7 @@ def as_pytorch_job(
 
 
 def _start(whole: RunSpec, spec: RunSpec, context: RenderContext) -> Start:
-    """`spec` is the run as one role has it."""
+    """Returns how one role's pods start. `whole` is the run, and `spec` is the run with that role's settings."""
     launch, port_name = launch_of(spec), JOB_KINDS["pytorch"].port_name
     # With neither a master nor a rendezvous, the operator tells the pods nothing of each other.
     if launch == "none" or not (spec.elastic or "master" in pod_counts(whole)):
@@ -53,7 +56,7 @@ def _start(whole: RunSpec, spec: RunSpec, context: RenderContext) -> Start:
     def starter(python: str) -> list[str]:
         return [SUPERVISOR, "ranks", python, *(with_own_shard(spec, []) if has_several else [])]
 
-    # A plain list with one rank needs nothing in front. Shell text may have replaced the PYTHONPATH of the hooks.
+    # One rank needs no starter, unless its command is shell text, which may take the hooks off PYTHONPATH.
     is_ranked = launch == "per-gpu" and (has_several or command_text(spec).needs_shell)
     words = command_words(spec, starter, ranked_steps(spec)) if is_ranked else command_words(spec)
     variables = {} if spec.elastic else {"LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"}  # the operator sets the others
@@ -84,14 +87,20 @@ def _group(whole: RunSpec, spec: RunSpec, context: RenderContext) -> Group:
 
 
 def _may_hide_failure(spec: RunSpec, context: RenderContext) -> bool:
-    """Only the run's own text is made strict. A script with `||` in it may mean to go on after a failure."""
+    """Tells whether the command calls a script or an unknown program that could hide a failure.
+
+    Only the run's own shell text is made strict. Text with `||` in it may mean to go on after a failure.
+    """
     command = command_text(spec)
     texts = [command.text, *(script.text for _, script in called_scripts(spec, context.code_folder))]
     return bool(command.of_kind(Kind.SCRIPT, Kind.UNKNOWN)) and not any("||" in text for text in texts)
 
 
 def _replaces_command(overlay: object) -> bool:
-    """A pod whose main container has another command has no supervisor, and the others would wait for it for ever."""
+    """Tells whether an overlay replaces the main container's command.
+
+    Such a pod has no supervisor, so the other pods would wait for it for ever at the rendezvous.
+    """
     if isinstance(overlay, dict):
         return (overlay.get("name") == "pytorch" and "command" in overlay) or any(
             map(_replaces_command, overlay.values())

@@ -1,4 +1,4 @@
-"""For frameworks whose ranks are started by a program of the launcher's, once all pods have met."""
+"""Renders runs whose ranks are started by a program from `trainyard.pod.ranks`, after a rendezvous of all pods."""
 
 import json
 import math
@@ -29,7 +29,7 @@ def rendezvous_spec(spec: RunSpec, context: RenderContext) -> dict[str, Any]:
 
 
 def _start(whole: RunSpec, own: RunSpec, role: RoleName) -> Start:
-    """`own` is the run as this role has it."""
+    """Returns how one role's pods start. `whole` is the run, and `own` is the run with that role's settings."""
     kind, counts = kind_of(whole), pod_counts(whole)
     port_name = JOB_KINDS[kind].port_name
     if launch_of(own) == "none" or (FRAMEWORKS[whole.framework].has_own_launcher and not uses_rendezvous(whole)):
@@ -51,7 +51,7 @@ def _start(whole: RunSpec, own: RunSpec, role: RoleName) -> Start:
         shard = [] if serves else with_own_shard(own, [])
         return python_command(f"start_{whole.framework}", json.dumps(plan), *shard, interpreter=interpreter)
 
-    # The pods meet only once, so with several steps that train, each rank runs the whole command.
+    # The rendezvous happens only once, so with several steps that train, each rank runs the whole command.
     steps = ranked_steps(own) if launch_of(own) == "per-gpu" else command_text(own).training
     is_single = len(steps) == 1 and not steps[0].call.is_in_loop
     words = command_words(own, starter, steps if is_single else None)

@@ -20,6 +20,7 @@ _BY_SIGNAL = [137, 143]
 
 
 def spark_spec(spec: RunSpec, context: RenderContext) -> dict[str, Any]:
+    """Returns the `spec` of the Job whose pod runs `submit_spark`."""
     volume = str(spec.output)
     plan = spec.model_dump(include={"application", "main_class", "jars", "py_files", "files", "archives"}) | {
         "name": context.name,
@@ -34,7 +35,7 @@ def spark_spec(spec: RunSpec, context: RenderContext) -> dict[str, Any]:
     start = Start(words, {"HADOOP_CONF_DIR": hadoop_folder(volume), "PYTHONUNBUFFERED": "1"}, _FIELDS)
     own = spec.model_copy(update={"args": None})
     template = pod_template(own, context, "worker", start, sharding(own, context, "worker"))
-    # A pod that was killed or evicted is replaced, and finds the application again. That is no retry.
+    # A pod that was killed or evicted is replaced, and finds the application again. That does not count as a retry.
     rules = [
         {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]},
         {"action": "FailJob", "onExitCodes": {"operator": "NotIn", "values": _BY_SIGNAL}},

@@ -1,1 +1,1 @@
-"""Job manifests -> a stack file whose runs render as the same jobs."""
+"""Converts job manifests to a stack file whose runs render as the same jobs."""

@@ -1,4 +1,4 @@
-"""Whether two job objects run the same."""
+"""Checks whether two job objects run the same."""
 
 import copy
 from collections.abc import Iterator
@@ -14,11 +14,12 @@ _OWN_MARKS = (RUN_LABEL, ATTEMPT_ANNOTATION, FIRST_RANK_ANNOTATION, TRY_ANNOTATI
 
 
 def differences(original: dict[str, Any], rendered: dict[str, Any], framework: str) -> list[KeyPath]:
+    """Returns the key paths at which two jobs differ, once both are normalized."""
     return list(_differences(_normal(original, framework), _normal(rendered, framework), ()))
 
 
 def _normal(job: dict[str, Any], framework: str) -> dict[str, Any]:
-    """With one spelling for what has several, and without the marks by which the controller finds its pods."""
+    """Returns a copy with equivalent spellings made the same, and without trainyard's own labels and annotations."""
     job = copy.deepcopy(job)
     if key := JOB_KINDS[framework].replicas_key:
         job["spec"][key] = {replica_type(name.lower()): replicas for name, replicas in job["spec"][key].items()}
@@ -27,13 +28,13 @@ def _normal(job: dict[str, Any], framework: str) -> dict[str, Any]:
     for pods in pod_sets(job):
         if key:
             job["spec"][key][replica_type(pods.role)]["replicas"] = pods.count
-        pods.template["metadata"] = _marks_removed(pods.template.get("metadata", {}))
+        pods.template["metadata"] = _without_own_metadata(pods.template.get("metadata", {}))
         pods.template["spec"]["containers"] = main_first(pods.template["spec"]["containers"], framework)
-    metadata = _marks_removed({name: job["metadata"].get(name, {}) for name in ("labels", "annotations")})
+    metadata = _without_own_metadata({name: job["metadata"].get(name, {}) for name in ("labels", "annotations")})
     return {"metadata": metadata, "spec": job["spec"]}
 
 
-def _marks_removed(metadata: dict[str, Any]) -> dict[str, Any]:
+def _without_own_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
     return metadata | {
         name: {key: value for key, value in metadata.get(name, {}).items() if key not in _OWN_MARKS}
         for name in ("labels", "annotations")
@@ -41,7 +42,7 @@ def _marks_removed(metadata: dict[str, Any]) -> dict[str, Any]:
 
 
 def _differences(one: Any, other: Any, path: KeyPath) -> Iterator[KeyPath]:
-    if "resources" in path[-3:]:  # quantities may be numbers or text, and an empty section is none
+    if "resources" in path[-3:]:  # quantities may be numbers or text, and an empty section equals none
         one, other = (str(each) if type(each) is int else each or {} for each in (one, other))
     if isinstance(one, dict) and isinstance(other, dict):
         for key in one.keys() | other.keys():

@@ -1,4 +1,4 @@
-"""A job -> a run. What has a key of its own gets it; all the rest goes into the overlays `pod` and `manifest`."""
+"""Converts a job to a run. A field with no matching key in a run goes into the overlay `pod` or `manifest`."""
 
 import copy
 from typing import Any
@@ -18,6 +18,7 @@ _RESOURCES = ("gpus", "cpu", "memory")
 
 
 def run_of(job: Data, framework: Any) -> Data:
+    """Returns the run, as data for a stack file, that renders as this job."""
     spec = copy.deepcopy(job["spec"])
     if framework == "batch":
         roles = {"worker": _role(spec.pop("template"), framework) | {"nodes": 1}}
@@ -25,10 +26,10 @@ def run_of(job: Data, framework: Any) -> Data:
         roles = _operator_roles(spec, framework)
     run = {"framework": framework, "defaults": False, "launch": "none"} | _nodes(roles, framework)
     run |= _shared(roles, framework)
-    # The operator runs no timer for it.
+    # The operator sets no timer for activeDeadlineSeconds, so the run gets a `deadline` too.
     if type(seconds := spec.get("runPolicy", {}).get("activeDeadlineSeconds")) is int and seconds > 0:
         run["deadline"] = f"{seconds}s"
-    # These exist only if they are named, even with nothing of their own.
+    # These roles exist only if the run names them, so they are listed even when they have no settings.
     named = ("chief", "ps", "evaluator", *(("master",) if framework in ("paddle", "tensorflow") else ()))
     metadata = without_empty({key: job["metadata"].get(key) for key in ("labels", "annotations")})
     rest = {
@@ -39,7 +40,10 @@ def run_of(job: Data, framework: Any) -> Data:
 
 
 def main_first(containers: list[Data], framework: str) -> list[Data]:
-    """The operator finds the main container by its name. For MPI, and in a batch Job, it is the first."""
+    """Returns the containers with the main one first.
+
+    The operator finds the main container by its name. For MPI, and in a batch Job, it is the first one already.
+    """
     if framework in ("batch", "mpi"):
         return containers
     if not any(each["name"] == framework for each in containers):
@@ -48,7 +52,7 @@ def main_first(containers: list[Data], framework: str) -> list[Data]:
 
 
 def _operator_roles(spec: Data, framework: Any) -> dict[str, Data]:
-    """Takes them out of the spec. One with no pods stays there."""
+    """Removes the replica specs from `spec`, and returns them as roles. One with no pods stays in `spec`."""
     by_type = spec[key := JOB_KINDS[framework].replicas_key]
     roles: dict[str, Data] = {}
     for name in list(by_type):
@@ -132,7 +136,7 @@ def _move(source: Data, source_key: str, role: Data, key: str) -> None:
 
 
 def _nodes(roles: dict[str, Data], framework: str) -> Data:
-    """Takes out of the roles the counts that `nodes` and the defaults give."""
+    """Returns the run's `nodes`, and removes from the roles the counts that follow from it or from the defaults."""
     counts = {name: role.pop("nodes") for name, role in roles.items()}
     master_is_a_node = framework in ("pytorch", "xgboost")
     nodes = counts.get("worker", 0) + (counts.get("master", 0) if master_is_a_node else 0)
@@ -145,12 +149,12 @@ def _nodes(roles: dict[str, Data], framework: str) -> Data:
 
 
 def _shared(roles: dict[str, Data], framework: Any) -> Data:
-    """Takes out of the roles what they all have."""
+    """Removes from the roles the settings that they all have, and returns those settings."""
     present: dict[Any, Data] = {name: role for name, role in roles.items() if role.get("nodes") != 0}
     has_servers = any(is_server_role(framework, name) for name in present)  # they inherit no resources
     shared = {}
     for key, value in list(next(iter(present.values()), {}).items()):
-        is_same = all(repr(role.get(key)) == repr(value) for role in present.values())  # `repr` minds the order
+        is_same = all(repr(role.get(key)) == repr(value) for role in present.values())  # `repr` compares order too
         if is_same and key != "nodes" and not (has_servers and key in _RESOURCES):
             shared[key] = value
             for role in present.values():

@@ -12,7 +12,7 @@ from trainyard.common.errors import TrainyardError
 from trainyard.spec.loading.document import Builder, read_document
 from trainyard.spec.loading.problems import KeyPath, StackError
 
-# Where only text can stand. `replicas: 2` is a number, but an argument `1.30` is what was typed.
+# Keys whose values are always text. `replicas: 2` is a number, but an argument `1.30` is what was typed.
 _TEXT_LISTS = ("args", "command", "values", "labels", "annotations", "nodeSelector", "matchLabels")
 _TEXT_KEYS = ("value", "name", "generateName", "namespace", "image", "nprocPerNode", "rdzvId")
 _TRUE, _FALSE = "y|Y|yes|Yes|YES|on|On|ON|true|True|TRUE", "n|N|no|No|NO|off|Off|OFF|false|False|FALSE"
@@ -52,6 +52,7 @@ class _ManifestBuilder(Builder):
 
 
 def objects_in(file: Path) -> list[dict[str, Any]]:
+    """Returns the Kubernetes objects in a YAML file, with each `List` replaced by its items."""
     try:
         document = read_document(file, _ManifestBuilder)
     except StackError as error:
@@ -73,14 +74,17 @@ def _objects(values: list[Any], file: str) -> Iterator[dict[str, Any]]:
 
 
 def _without_nulls(value: Any) -> Any:
-    """Kubernetes takes a null for a key that is not there. The result shares nothing, whatever aliases did."""
+    """Returns a copy without null values, which Kubernetes treats as absent keys.
+
+    The copy shares no mapping or list, even where the YAML used aliases.
+    """
     if isinstance(value, dict):
         return {key: _without_nulls(item) for key, item in value.items() if item is not None}
     return [_without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
 def as_written(job: dict[str, Any]) -> dict[str, Any]:
-    """Without what `kubectl get` shows of its life in one cluster. Changes the job."""
+    """Removes, in place, the status and generated fields that `kubectl get` shows. Returns the job."""
     job.pop("status", None)
     metadata, spec = job["metadata"], job["spec"]
     _remove(metadata, _SET_BY_THE_SERVER)

@@ -1,4 +1,4 @@
-"""What a job must look like for its parts to be found. All else in it is carried over unread."""
+"""Checks the parts of a job that the import reads. Everything else is carried over unread."""
 
 from typing import Any
 
@@ -56,7 +56,7 @@ class _Job(BaseModel):
 
 
 def framework_of(value: dict[str, Any]) -> str | None:
-    """None for an object that is no job. Raises for a job that cannot be taken over."""
+    """Returns a job's framework, or None for an object that is not a job. Raises if the job cannot be imported."""
     kind, version = value["kind"], value["apiVersion"]
     for framework, known in JOB_KINDS.items():
         if (known.name, known.api_version) == (kind, version):
@@ -77,6 +77,7 @@ def framework_of(value: dict[str, Any]) -> str | None:
 
 
 def require_shape(job: dict[str, Any], framework: str) -> None:
+    """Raises unless the job has the metadata, pod templates and containers that the conversion reads."""
     _require(_Job, job, ())
     if framework == "batch":
         return _require(_Template, job["spec"].get("template"), ("spec", "template"))

@@ -1,4 +1,4 @@
-"""`import`: the stack file's text. It is read back and rendered, and given out only if no job has changed."""
+"""`import`: produces a stack file's text, and checks that it renders as the same jobs before returning it."""
 
 import json
 import re
@@ -21,7 +21,7 @@ _PLACEHOLDER = re.compile(r'"(?:image|name|claimName|secretName)": "[^"]*?(\$\{?
 
 
 def import_manifests(file: Path) -> tuple[str, list[str]]:
-    """The text, and what the user should know besides."""
+    """Returns the text of a stack file for the jobs in `file`, and notes for the user."""
     jobs, runs, notes, problems = dict[str, Any](), dict[str, Any](), list[str](), []
     for value in objects_in(file):
         given = _given_name(value)

@@ -23,10 +23,10 @@ _PYTHON = "python3"
 
 
 def supervised(spec: RunSpec, words: list[str], more_setup: CommandText | None = None) -> list[str]:
-    """Puts the supervisor and `setup` before the words. They share a shell, so that what `setup` exports holds."""
+    """Returns the command with the supervisor and `setup` before it. One shell runs both, so exports carry over."""
     setups = [each for each in (spec.setup and text_of(spec.setup), more_setup) if each]
     if setups:
-        texts = [edited(each.text, [*strict_edits(each), *_turns(spec, each.steps)]) for each in setups]
+        texts = [edited(each.text, [*strict_edits(each), *_locking_edits(spec, each.steps)]) for each in setups]
         return [
             SUPERVISOR,
             "shell",
@@ -46,17 +46,17 @@ def command_words(spec: RunSpec, starter: Starter | None = None, steps: list[Ste
     command, steps = command_text(spec), steps or []
     work = command.of_kind(Kind.RANK, Kind.LAUNCHER, Kind.SCRIPT, Kind.UNKNOWN)
     before = [step for step in command.of_kind(Kind.ORDINARY) if work and step.call.start < work[-1].call.start]
-    edits = [*strict_edits(command), *_turns(spec, before)]
+    edits = [*strict_edits(command), *_locking_edits(spec, before)]
     if uses_torchrun(spec) and command.needs_shell and launch_of(spec) != "none":
         edits += [_in_front(step, [SUPERVISOR, "launcher"]) for step in command.of_kind(Kind.LAUNCHER)]
-    started = [_started(spec, command, step, starter) for step in steps] if starter else []
+    started = [_starter_edit(spec, command, step, starter) for step in steps] if starter else []
     # A rank's own shell sees only the variables that are exported.
     words = _words(command, [*edits, *started], "set -a; " if any(end > start for start, end, _ in started) else "")
     return [*starter(_PYTHON), *words] if starter and not steps else words
 
 
 def ranked_steps(spec: RunSpec) -> list[Step]:
-    """Returns the steps that `per-gpu` starts for each rank. If the run asks for it, that is all that may train."""
+    """Returns the steps that `per-gpu` starts for each rank: those known to train, or else all that might."""
     command = command_text(spec)
     return command.training or command.candidates
 
@@ -81,8 +81,11 @@ def _in_front(step: Step, words: list[str]) -> Edit:
     return step.words[0].start, step.words[0].start, f"{shlex.join(words)} "
 
 
-def _started(spec: RunSpec, command: CommandText, step: Step, starter: Starter) -> Edit:
-    """The pod's shell fills in the variables of the training command, but for those that differ for each rank."""
+def _starter_edit(spec: RunSpec, command: CommandText, step: Step, starter: Starter) -> Edit:
+    """Returns the edit that puts the starter in front of a training step.
+
+    The pod's shell expands the step's variables, unless they differ by rank. Then each rank gets a shell of its own.
+    """
     call, own = step.call, ["python"] if step.lacks_interpreter else []
     words = starter(step.interpreter or next(iter(own), _PYTHON))
     prefix = between(command.text, call.start, step.words[0].start)
@@ -103,8 +106,11 @@ def _differs_by_rank(text: str) -> bool:
     return "$" in text and bool(PER_RANK.search(text[text.index("$") :]))
 
 
-def _turns(spec: RunSpec, steps: Iterable[Step]) -> Iterator[Edit]:
-    """The pods share their working folder, and a retry finds it as the last try left it."""
+def _locking_edits(spec: RunSpec, steps: Iterable[Step]) -> Iterator[Edit]:
+    """Yields edits that run steps under the supervisor's lock, or let them succeed if their result exists.
+
+    The pods share their working folder, and a retry finds it as the previous try left it.
+    """
     shares = bool(spec.code) and sum(pod_counts(spec).values()) > 1
     for step in (
         each for each in steps if spec.defaults and not (each.call.is_substituted or each.call.is_in_background)
@@ -116,5 +122,5 @@ def _turns(spec: RunSpec, steps: Iterable[Step]) -> Iterator[Edit]:
 
 
 def literal(text: str) -> str:
-    """Kubernetes expands `$(NAME)` and turns `$$` into `$`, in commands and in variables."""
+    """Escapes text for a command or a variable, in which Kubernetes expands `$(NAME)` and turns `$$` into `$`."""
     return re.sub(r"\$(?=[$(])", "$$", text) if "$" in text else text

@@ -1,4 +1,4 @@
-"""What a job needs to know beyond the run's declaration, and the names of what lies beside it."""
+"""What rendering needs to know beyond the run's spec, and the names of the run's Secrets."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -21,8 +21,10 @@ class RenderContext:
 
 
 def secret_name(run_name: str) -> str:
+    """Returns the name of the Secret that holds the run's secret values."""
     return f"{stem(run_name)}-secrets"
 
 
 def logins_name(run_name: str) -> str:
+    """Returns the name of the run's image pull Secret."""
     return f"{stem(run_name)}-registries"

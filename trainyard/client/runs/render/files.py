@@ -34,6 +34,7 @@ Items = list[dict[str, Any]]
 
 
 def field_variable(name: str, path: str) -> dict[str, Any]:
+    """Returns an `env` entry that takes its value from a field of the pod, through the downward API."""
     return {"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}
 
 
@@ -41,12 +42,14 @@ _ATTEMPT = field_variable("TRAINYARD_ATTEMPT", f"metadata.annotations['{ATTEMPT_
 
 
 def output_top(spec: RunSpec, volume: str) -> str:
+    """Returns the path at which the run's pods mount the whole of their output volume."""
     own = spec.mounts.get(volume)
-    # Else where the hosts have it, so that a path that the job prints holds there too.
+    # The default is the volume's path on the hosts, so that a path that the job prints is valid there too.
     return own.path if own and not (own.folder or own.read_only) else files_folder(volume)
 
 
 def has_supervisor(spec: RunSpec) -> bool:
+    """Tells whether the run's pods need the supervisor."""
     return spec.defaults or bool(spec.setup or spec.hold_on_failure)
 
 
@@ -63,6 +66,7 @@ def _volume_mounts(spec: RunSpec) -> Items:
 
 
 def mounts(spec: RunSpec, context: RenderContext, has_tools: bool) -> Items:
+    """Returns the main container's `volumeMounts`."""
     folder = f"{kept_folder(context.name)}/$(TRAINYARD_ATTEMPT)"
     kept = {"name": spec.output or KEPT_VOLUME, "mountPath": KEPT, "subPathExpr": folder}
     return [
@@ -75,12 +79,13 @@ def mounts(spec: RunSpec, context: RenderContext, has_tools: bool) -> Items:
 
 
 def volumes(spec: RunSpec, context: RenderContext, has_tools: bool) -> Items:
+    """Returns the pod's `volumes`."""
     on_disk = [
         *([CODE_VOLUME] if context.code_object else []),
         *([_SUPERVISOR_MOUNT["name"]] if has_supervisor(spec) else []),
         *([KEPT_VOLUME] if spec.defaults and not spec.output else []),
     ]
-    # The default /dev/shm, of 64 MiB, starves data loaders. Among the tools are the variables, secrets and all.
+    # The default /dev/shm, of 64 MiB, starves data loaders. The tools folder holds variables, including secrets.
     in_memory = [*([_SHM_MOUNT] if spec.defaults else []), *([_TOOLS_MOUNT] if has_tools else [])]
     claims = {*spec.volumes, *filter(None, [spec.output, spec.shard.volume if spec.shard else None])}
     return [
@@ -92,6 +97,7 @@ def volumes(spec: RunSpec, context: RenderContext, has_tools: bool) -> Items:
 
 
 def output_variables(spec: RunSpec, context: RenderContext) -> Items:
+    """Returns the `env` entries TRAINYARD_ATTEMPT and TRAINYARD_OUTPUT, if the run has an output folder."""
     if spec.output:
         folder = f"{literal(output_top(spec, spec.output))}/{output_folder(context.name)}/$(TRAINYARD_ATTEMPT)"
     elif spec.defaults:
@@ -102,7 +108,10 @@ def output_variables(spec: RunSpec, context: RenderContext) -> Items:
 
 
 def preparation(spec: RunSpec, context: RenderContext) -> Items:
-    """The user's image needs no tools for this, and may run as any user."""
+    """Returns a list with the init container that prepares the pod's files, or an empty list if none is needed.
+
+    The container has an image of its own, so the user's image needs no tools for this and may run as any user.
+    """
     has_attempt = bool(spec.output or spec.defaults)
     folders = {name: mount for name, mount in sorted(spec.mounts.items()) if mount.folder}
     needed: Items = [
@@ -114,7 +123,7 @@ def preparation(spec: RunSpec, context: RenderContext) -> Items:
             for name, mount in folders.items()
         ),
     ]
-    orders = {  # a `Preparation`
+    settings = {  # a `Preparation`
         "folder": OWN_FOLDER,
         "name": context.name,
         "code": bool(context.code_object),
@@ -126,7 +135,7 @@ def preparation(spec: RunSpec, context: RenderContext) -> Items:
     container = {
         "name": PREPARING_CONTAINER,
         "image": SUPERVISOR_REFERENCE,
-        "command": ["/supervisor/trainyard", "prepare", literal(json.dumps({k: v for k, v in orders.items() if v}))],
+        "command": ["/supervisor/trainyard", "prepare", literal(json.dumps({k: v for k, v in settings.items() if v}))],
         "env": [_ATTEMPT] if has_attempt else [],
         "volumeMounts": needed,
     }
@@ -134,7 +143,10 @@ def preparation(spec: RunSpec, context: RenderContext) -> Items:
 
 
 def early_pull(image: str | None) -> dict[str, Any]:
-    """A worker's image would else be pulled only once the master runs, and so after the master's own pull."""
+    """Returns an init container that only makes the kubelet pull the image.
+
+    Without it, a worker's image is pulled only once the master runs, which is after the master's own pull.
+    """
     return {
         "name": PULL_CONTAINER,
         "image": image,

@@ -30,20 +30,21 @@ from trainyard.spec.values import quantity_of, seconds_of
 
 @dataclass(frozen=True)
 class Start:
-    """What a framework adds to the pods of one role."""
+    """Holds what a framework adds to the pods of one role."""
 
     words: list[str]
     variables: dict[str, str] = field(default_factory=dict)
-    """The run's `env` overrides them."""
+    """Environment variables, which the run's `env` overrides."""
     fields: dict[str, str] = field(default_factory=dict)
-    """Variable: the field of the pod that it holds."""
+    """Maps a variable's name to the path of the pod field that gives its value."""
     port_name: str | None = None
-    """By this name the operator finds the port at which ranks meet."""
+    """The name by which the operator finds the rendezvous port."""
     pulls_early: bool = False
     meets: bool = False
+    """The pods hold a rendezvous of their own, so no init container needs to wait for the master."""
     has_tools: bool = False
     host_files: list[str] = field(default_factory=list)
-    """The pod sees them where its host has them."""
+    """Files of the host, which the pod mounts read-only at the same paths."""
     plan: Plan = field(default_factory=Plan)
 
     @property
@@ -54,7 +55,7 @@ class Start:
 def pod_template(
     spec: RunSpec, context: RenderContext, role: RoleName, start: Start, shard: ShardingParts
 ) -> dict[str, Any]:
-    """`spec` is the run as this role has it."""
+    """Returns the pod template of one role, with overlays applied. `spec` is the run with that role's settings."""
     main = _container(spec, context, role, replace(start, variables=start.variables | shard.variables))
     if shard.mounts:
         main["volumeMounts"] += shard.mounts
@@ -66,7 +67,7 @@ def pod_template(
         ],
         "containers": [main],
         "volumes": [*files.volumes(spec, context, start.has_tools), *shard.volumes],
-        "affinity": _apart(context.name) if spec.spread and role != "launcher" else None,
+        "affinity": _anti_affinity(context.name) if spec.spread and role != "launcher" else None,
         "imagePullSecrets": [{"name": logins_name(context.name)}] if context.has_logins else [],
         "terminationGracePeriodSeconds": spec.grace and seconds_of(spec.grace),
     }
@@ -79,8 +80,8 @@ def pod_template(
         pod |= {"hostNetwork": True, "dnsPolicy": "ClusterFirstWithHostNet"}
     template = {"spec": without_empty(_defaults(spec, role) | pod)}
     networks = spec.rdma and ",".join(spec.rdma.networks)
-    if marks := without_empty({"k8s.v1.cni.cncf.io/networks": networks, MEETS_ANNOTATION: "true" * start.meets}):
-        template["metadata"] = {"annotations": marks}
+    if annotations := without_empty({"k8s.v1.cni.cncf.io/networks": networks, MEETS_ANNOTATION: "true" * start.meets}):
+        template["metadata"] = {"annotations": annotations}
     for overlay in (federation_overlay(spec, context), spec.pod, spec.roles[role].pod if role in spec.roles else {}):
         template = overlaid(template, overlay) if overlay else template
     return template
@@ -92,24 +93,24 @@ def _defaults(spec: RunSpec, role: RoleName) -> dict[str, Any]:
     return {
         # The command is then not the first process, which would ignore SIGTERM and reap no orphans.
         "shareProcessNamespace": True,
-        "automountServiceAccountToken": role == "launcher",  # its way into the workers
+        "automountServiceAccountToken": role == "launcher",  # it needs the token to exec into the workers
         "enableServiceLinks": False,
         "tolerations": [
             {"key": name, "operator": "Exists", "effect": "NoSchedule"}
             for name, count in ((GPU, spec.gpus), (NPU, spec.npus))
             if count
         ]
-        + (_patience(seconds_of(spec.host_timeout)) if spec.host_timeout else []),
+        + (_lost_node_tolerations(seconds_of(spec.host_timeout)) if spec.host_timeout else []),
     }
 
 
-def _patience(seconds: int) -> files.Items:
+def _lost_node_tolerations(seconds: int) -> files.Items:
     rule = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds}
     return [{"key": f"node.kubernetes.io/{state}"} | rule for state in ("not-ready", "unreachable")]
 
 
 def _container(spec: RunSpec, context: RenderContext, role: RoleName, start: Start) -> dict[str, Any]:
-    # The operator puts them in the pod's Service, which is refused if one has no name.
+    # The operator copies the ports to the pod's Service, which is refused if a port has no name.
     ports = [{"name": f"port-{port}", "containerPort": port} for port in dict.fromkeys(spec.ports)]
     if spec.host_network and start.port_name:
         ports.append({"name": start.port_name, "containerPort": host_port(context.namespace, context.name)})
@@ -145,17 +146,17 @@ def _variables(spec: RunSpec, context: RenderContext, role: RoleName, start: Sta
     # CUDA images set this to `all`, which would show a pod the GPUs of others.
     hidden = {"NVIDIA_VISIBLE_DEVICES": "void"} if spec.defaults and not spec.gpus else {}
     typed = (section.variables() for section in (spec.nccl, spec.parallel) if section)
-    env, fields, orders = dict(spec.env), start.fields, []
+    env, fields, plan_variables = dict(spec.env), start.fields, []
     if start.is_supervised:
         plan, env = plan_and_env(spec, role, start.plan)
         index = BATCH_INDEX_LABEL if kind_of(spec) == "batch" else INDEX_LABEL
         fields = {"TRAINYARD_POD": f"metadata.labels['{index}']", "TRAINYARD_ADDRESS": "status.podIP"} | fields
-        orders = [{"name": PLAN_VARIABLE, "value": literal(json.dumps({k: v for k, v in plan.items() if v}))}]
+        plan_variables = [{"name": PLAN_VARIABLE, "value": literal(json.dumps({k: v for k, v in plan.items() if v}))}]
     given = {**hidden, **start.variables, **{name: value for each in typed for name, value in each.items()}, **env}
     return [
         *files.output_variables(spec, context),
         *(files.field_variable(name, path) for name, path in fields.items() if name not in given),
-        *orders,
+        *plan_variables,
         # With the defaults off the order matters, since a value may name an earlier variable.
         *(variable(name, given[name]) for name in (sorted(given) if spec.defaults else given)),
     ]
@@ -169,7 +170,7 @@ def _resources(spec: RunSpec) -> dict[str, Any]:
     return without_empty({"requests": without_empty(requests), "limits": without_empty(limits)})
 
 
-def _apart(run_name: str) -> dict[str, Any]:
+def _anti_affinity(run_name: str) -> dict[str, Any]:
     selector = {
         "matchLabels": {RUN_LABEL: run_name},
         "matchExpressions": [{"key": ROLE_LABEL, "operator": "NotIn", "values": ["launcher"]}],

@@ -1,4 +1,4 @@
-"""What `shard` adds to the pods that train: a container that lays out each rank's part, and the way to that."""
+"""Renders what `shard` adds to training pods: an init container that lays out each rank's part, and its mounts."""
 
 import json
 from dataclasses import dataclass, field
@@ -30,12 +30,12 @@ class ShardingParts:
 
 
 def with_own_shard(spec: RunSpec, words: list[str]) -> list[str]:
-    """For the command that a launcher starts for each rank."""
+    """Wraps the command of each rank so that its variables point to that rank's shard, if the run has `shard`."""
     return shell_command("own_shard", *words) if spec.shard else words
 
 
 def sharding(spec: RunSpec, context: RenderContext, role: RoleName) -> ShardingParts:
-    """`spec` is the whole run."""
+    """Returns the containers, volumes, mounts and variables for one role's pods. `spec` is the whole run."""
     kind, pods = kind_of(spec), training_pods(spec)
     if (shard := spec.shard) is None or role not in pods:
         return ShardingParts()
@@ -64,13 +64,13 @@ def sharding(spec: RunSpec, context: RenderContext, role: RoleName) -> ShardingP
     containers: Items = [layout]
     if shard.local_copy:
         as_root = {"securityContext": {"runAsUser": 0, "runAsNonRoot": False}}  # the kubelet makes the folder for root
-        holding = {"name": "trainyard-lease", "image": context.helper_image, "restartPolicy": "Always"}
-        holding_more = {
+        lease = {"name": "trainyard-lease", "image": context.helper_image, "restartPolicy": "Always"}
+        lease_settings = {
             "command": [literal(word) for word in shell_command("lease")],
             "env": identity,
             "volumeMounts": [_COPIES],
         }
-        containers = [holding | holding_more | as_root, layout | as_root]
+        containers = [lease | lease_settings | as_root, layout | as_root]
         folder = {"path": f"{STORAGE_ROOT}/.copies/{context.namespace}", "type": "DirectoryOrCreate"}
         volumes.append({"name": _COPIES["name"], "hostPath": folder})
     first = f"{_PARTS['mountPath']}/0"

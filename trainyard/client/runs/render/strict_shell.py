@@ -1,4 +1,4 @@
-"""Edits that make shell text fail when any step in it does. `set -e` and `pipefail` alone miss some, and add others."""
+"""Makes shell text fail when any step in it does. `set -e` and `pipefail` alone miss some failures and add others."""
 
 from collections.abc import Iterator
 
@@ -16,12 +16,16 @@ _JOBS = "trainyard_jobs"
 
 
 def strict_start(command: CommandText) -> str:
-    """Text that reads `$?` and calls `exit` decides by itself what a failure means."""
+    """Returns the prefix that turns on `pipefail` and `set -e`.
+
+    Text that reads `$?` and calls `exit` handles failures by itself, and does not get `set -e`.
+    """
     decides = "$?" in command.text and any(step.call.program == "exit" for step in command.steps)
     return _PIPEFAIL + ("" if decides else "set -e; ")
 
 
 def strict_edits(command: CommandText) -> Iterator[Edit]:
+    """Yields the edits that catch failures which `set -e` misses, and excuse harmless ones that `pipefail` adds."""
     if not (command.needs_shell and command.is_understood):
         return
     nodes = list(nodes_below(tree_of(command.text)))
@@ -31,7 +35,7 @@ def strict_edits(command: CommandText) -> Iterator[Edit]:
         # `$(ls checkpoints | tail -1)` is how a script finds out that there are none.
         if node.type == "command_substitution" and any(each.type == "|" for each in nodes_below(node)):
             yield node.children[0].end_byte, node.children[0].end_byte, "${BASH:+set +o pipefail}; "
-    yield from _harmless_ends(command)
+    yield from _harmless_failure_edits(command)
     yield from _awaited_jobs(command, nodes)
 
 
@@ -41,7 +45,7 @@ def _links(chain: Node) -> Iterator[Node]:
 
 
 def _hides_failures(chain: Node) -> bool:
-    """`set -e` lets `a && b` go on if `a` fails. That is meant only if `a` is a test."""
+    """Tells whether a chain `a && b` would hide that `a` failed, as `set -e` allows. That is right only for a test."""
     links = list(_links(chain))
     kinds = [link.type for link in links]
     if "&&" not in kinds or {"||", "heredoc_redirect"} & set(kinds) or (chain.next_sibling or chain).type == "&":
@@ -54,8 +58,11 @@ def _hides_failures(chain: Node) -> bool:
     )
 
 
-def _harmless_ends(command: CommandText) -> Iterator[Edit]:
-    """`yes` and `nvidia-smi` die of SIGPIPE when their reader has had enough, and `env | grep X` may find nothing."""
+def _harmless_failure_edits(command: CommandText) -> Iterator[Edit]:
+    """Yields edits that accept harmless failures in pipes.
+
+    `yes` and `nvidia-smi` die of SIGPIPE when their reader closes the pipe, and `env | grep X` may find nothing.
+    """
     tree = tree_of(command.text)
     for call in (step.call for step in command.of_kind(Kind.ORDINARY) if not step.call.is_substituted):
         above = list(nodes_above(tree.descendant_for_byte_range(call.start, call.end) or tree))
@@ -83,7 +90,7 @@ def _harmless_ends(command: CommandText) -> Iterator[Edit]:
 
 
 def _awaited_jobs(command: CommandText, nodes: list[Node]) -> Iterator[Edit]:
-    """A bare `wait` succeeds whatever became of the jobs."""
+    """Yields edits that make a bare `wait` fail if a background job has failed. By itself it always succeeds."""
     waits = [step.call for step in command.steps if step.call.program == "wait" and not step.call.words[1:]]
     if waits and not any(step.call.program == "kill" for step in command.steps):
         starts = (

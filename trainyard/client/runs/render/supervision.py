@@ -11,7 +11,7 @@ from trainyard.spec.run import RoleName, RunSpec
 from trainyard.spec.secret import Secret
 from trainyard.spec.values import seconds_of
 
-# The controller ends a hold. The pod's own limit is for when that is down.
+# The controller ends a hold. The pod's own limit is a little longer, and matters only if the controller is down.
 _HOLD_MARGIN_SECONDS = 60
 
 
@@ -24,7 +24,7 @@ def plan_and_env(spec: RunSpec, role: RoleName, frameworks_part: Plan) -> tuple[
         return plan, env
     texts = {name: value for name, value in env.items() if isinstance(value, str) and "$" in value}
     known, templates = dict[str, str](), dict[str, str]()
-    with suppress(graphlib.CycleError):  # no such run is submitted
+    with suppress(graphlib.CycleError):  # a run with such a cycle is never submitted
         known, templates = split_env(texts, declared_names(spec))
     env = {name: known.get(name, value) for name, value in env.items() if name not in templates}
     plan |= Plan(keeps=True, leads=role == next(iter(training_pods(spec)), None), env=templates)

@@ -1,4 +1,4 @@
-"""Hugging Face's Accelerate, and so its Trainer and TRL."""
+"""Adapts Hugging Face's Accelerate to the run's pods, and with it Hugging Face's Trainer and TRL."""
 
 from __future__ import annotations
 
@@ -12,23 +12,23 @@ from .run import GROUP, fitted_ranks, is_rank
 
 
 def fit_state(state: Any) -> None:
-    """Accelerate joins the group when its state is made."""
-    begin = state.PartialState.__init__
+    """Patches `PartialState`, which joins the process group, so that it forms a group on CPUs too."""
+    original_init = state.PartialState.__init__
 
-    @functools.wraps(begin)
-    def fitted(self: Any, cpu: bool = False, **options: Any) -> None:
-        # The command `trl` makes one to check its options. The script that it then starts is the rank.
+    @functools.wraps(original_init)
+    def patched_init(self: Any, cpu: bool = False, **options: Any) -> None:
+        # The command `trl` makes a state only to check its options. The rank is the script that it starts later.
         names = ("LOCAL_RANK", "RANK", "WORLD_SIZE") if "trl.cli" in sys.modules else ()
         hidden = {name: os.environ.pop(name) for name in names if name in os.environ}
-        # With no GPU, it forms a group only if it is told to use CPUs. Each rank would else train alone.
+        # With no GPU, Accelerate forms a group only if told to use CPUs. Otherwise each rank would train alone.
         if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not cpu and not _has_accelerator():
             os.environ["ACCELERATE_USE_CPU"], cpu = "true", True
         try:
-            begin(self, cpu, **options)
+            original_init(self, cpu, **options)
         finally:
             os.environ.update(hidden)
 
-    state.PartialState.__init__ = fitted
+    state.PartialState.__init__ = patched_init
 
 
 def _has_accelerator() -> bool:
@@ -38,13 +38,13 @@ def _has_accelerator() -> bool:
 
 
 def fit_accelerate_launch(launch: Any) -> None:
-    """Has it prepare the ranks of one machine. It then calls torchrun, which is fitted to the whole run."""
+    """Patches `accelerate launch` to prepare one machine's ranks. The patched torchrun then joins the pods."""
 
     def as_one_machine(prepare: Any) -> Any:
         @functools.wraps(prepare)
         def prepared(arguments: Any) -> Any:
             arguments.num_processes = _ranks(arguments)
-            with socket.socket() as free:  # it only checks that nothing listens there
+            with socket.socket() as free:  # Accelerate only checks that the port is free
                 free.bind(("", 0))
                 arguments.main_process_port = free.getsockname()[1]
             arguments.num_machines, arguments.machine_rank, arguments.gpu_ids = 1, 0, "all"
@@ -56,7 +56,7 @@ def fit_accelerate_launch(launch: Any) -> None:
 
     @functools.wraps(prepare_simple)
     def with_ranks(arguments: Any) -> Any:
-        """On CPUs, and with one GPU, it would start one process and no torchrun."""
+        """Starts all of the pod's ranks. On CPUs or one GPU, Accelerate would start one process and no torchrun."""
         _ranks(arguments)
         arguments.num_processes, arguments.num_machines, arguments.gpu_ids = 1, 1, "all"
         words, variables = prepare_simple(arguments)

@@ -11,13 +11,14 @@ from .torchrun import as_text, start_ranks
 
 
 def fit_deepspeed(runner: Any) -> None:
-    own_main = runner.main
+    """Patches the `deepspeed` command to start this pod's ranks with torchrun, except when it autotunes."""
+    original_main = runner.main
 
     def main(words: list[str] | None = None) -> None:
         """Starts the ranks with torchrun, and gives them what DeepSpeed's launcher would."""
         given = runner.parse_args(words)
         if getattr(given, "autotuning", ""):
-            own_main(words)
+            original_main(words)
             return
         machines, ranks = (None, None) if is_rank() else _size(given)
         ranks = fitted_ranks("deepspeed", machines, ranks)

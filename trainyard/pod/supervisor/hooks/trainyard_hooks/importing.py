@@ -45,6 +45,7 @@ class _Finder:
 
 
 def install() -> None:
+    """Installs the import hook. If this process is the group's `script` and not yet a rank, restarts it as ranks."""
     sys.meta_path.insert(0, _Finder())
     if "script" in GROUP and not is_rank():
         with open("/proc/self/cmdline", "rb") as file:  # noqa: PTH123 (pathlib is slow to import)

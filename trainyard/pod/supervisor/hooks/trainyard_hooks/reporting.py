@@ -16,6 +16,7 @@ _SHELLS = ("sh", "ash", "bash", "dash", "zsh")
 
 
 def report_group(c10d: Any) -> None:
+    """Patches `init_process_group` to report joining. A script that a shell started also reports how it ends."""
     join = c10d.init_process_group
 
     @functools.wraps(join)
@@ -33,12 +34,12 @@ def report_group(c10d: Any) -> None:
 
 
 def _report_outcome(script: str) -> None:
-    earlier = sys.excepthook
+    original_hook = sys.excepthook
 
     def excepthook(*error: Any) -> None:
         atexit.unregister(tell)
         tell("failed", script)
-        earlier(*error)
+        original_hook(*error)
 
     sys.excepthook = excepthook
     atexit.register(tell, "finished", script)

@@ -1,4 +1,4 @@
-"""What the supervisor has said of the run, and the way to tell it what happens here."""
+"""Reads the supervisor's description of the run, and reports events back to the supervisor."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ def is_rank() -> bool:
 
 
 def tell(kind: str, detail: object = "") -> None:
+    """Appends an event to the file that the supervisor reads."""
     try:
         with open(GROUP["events"], "a") as file:  # noqa: PTH123 (pathlib is slow to import)
             file.write(json.dumps({"kind": kind, "detail": detail}) + "\n")

@@ -1,4 +1,4 @@
-"""torchrun, through which every launcher here starts its ranks in the end."""
+"""Adapts torchrun to the run's pods. The hooks for Accelerate and DeepSpeed start their ranks through it too."""
 
 from __future__ import annotations
 
@@ -18,28 +18,30 @@ def start_ranks(words: list[str], ranks: int) -> None:
     from torch.distributed import run
 
     arguments = run.parse_args([f"--nproc_per_node={ranks}", "--no_python", "placeholder"])
-    arguments.training_script, *arguments.training_script_args = words  # past the parser, which takes any prefix
+    arguments.training_script, *arguments.training_script_args = words  # bypasses the parser's prefix matching
     run.run(arguments)
 
 
 def as_text(words: list[str]) -> list[str]:
-    """Keeps torchrun from reading a dollar sign in a program's arguments."""
+    """Escapes dollar signs in a command's arguments, so that torchrun does not substitute them."""
     return [words[0], *(word.replace("$", "$$") for word in words[1:])]
 
 
 def start_given_ranks() -> None:
+    """Runs the command in TRAINYARD_RANK_WORDS once for each of the pod's ranks."""
     start_ranks(as_text(json.loads(os.environ.pop("TRAINYARD_RANK_WORDS"))), GROUP["ranks"])
 
 
 def fit_torchrun(api: Any) -> None:
+    """Patches `launch_agent` to use the run's size and rendezvous, and to report how it ends."""
     launch = api.launch_agent
 
     @functools.wraps(launch)
     def launch_agent(config: Any, entrypoint: Any, arguments: list[Any], *more: Any, **options: Any) -> Any:
         if is_rank():
-            return _go_on_as_this_rank(entrypoint, arguments)
+            return _run_as_this_rank(entrypoint, arguments)
         config = _fitted(config)
-        _be_patient()
+        _set_shutdown_timeout()
         os.environ["TRAINYARD_IS_RANK"] = "1"
         try:
             result = launch(config, entrypoint, arguments, *more, **options)
@@ -54,8 +56,8 @@ def fit_torchrun(api: Any) -> None:
     api.launch_agent = launch_agent
 
 
-def _go_on_as_this_rank(entrypoint: Any, arguments: list[Any]) -> Any:
-    """The pod's ranks have been started already, and each of them has called the launcher."""
+def _run_as_this_rank(entrypoint: Any, arguments: list[Any]) -> Any:
+    """Runs the entrypoint in this process, for when a rank that was already started calls a launcher again."""
     if callable(entrypoint):
         return {int(os.environ["RANK"]): entrypoint(*arguments)}
     words = [string.Template(word).safe_substitute(local_rank=os.environ["LOCAL_RANK"]) for word in arguments]
@@ -64,7 +66,7 @@ def _go_on_as_this_rank(entrypoint: Any, arguments: list[Any]) -> Any:
 
 
 def _fitted(config: Any) -> Any:
-    """Keeps the launcher's own settings, but for where the ranks meet and how many they are."""
+    """Returns the launcher's config with the run's rendezvous and number of ranks. Other settings are kept."""
     ranks = fitted_ranks("torchrun", config.max_nodes, config.nproc_per_node)
     rendezvous, pods = GROUP["meeting"], GROUP["pods"]
     settings = {key: value for key, value in config.rdzv_configs.items() if key.endswith("timeout")}
@@ -80,8 +82,11 @@ def _fitted(config: Any) -> Any:
     return dataclasses.replace(config, nproc_per_node=ranks, run_id="none", rdzv_configs=settings, **changes)
 
 
-def _be_patient() -> None:
-    """torchrun kills its ranks 30 s after SIGTERM. Newer ones read a variable; older ones have only this default."""
+def _set_shutdown_timeout() -> None:
+    """Applies the run's `grace`, since torchrun kills its ranks 30 s after SIGTERM.
+
+    Newer versions read the variable. Older ones have only the default argument of `close`.
+    """
     from torch.distributed.elastic.multiprocessing import PContext
 
     if "TORCH_ELASTIC_SHUTDOWN_TIMEOUT" in os.environ:
