@@ -2,4 +2,4 @@
 
 
 class TrainyardError(Exception):
-    """Names a cause and, where there is one, the fix. Shown as it is, without a traceback."""
+    """Names a cause and, where there is one, the fix. Its message is shown without a traceback."""

@@ -1,1 +1,1 @@
-"""In the cluster: takes each `Run` through its life, whether or not any `pulumi up` is running."""
+"""The in-cluster controller. It reconciles each `Run` until it ends, whether or not `pulumi up` is running."""

@@ -1,4 +1,4 @@
-"""What all runs share. None of it need outlive the controller but the store."""
+"""The clients and caches that all runs share. Only the store's contents must survive a restart."""
 
 from dataclasses import dataclass
 from functools import cached_property

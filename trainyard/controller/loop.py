@@ -1,4 +1,4 @@
-"""Looks at a run whenever it, its job or its pods change, and every few seconds until it has ended."""
+"""Reconciles a run whenever the run, its job or its pods change, and every few seconds until it has ended."""
 
 import logging
 import os
@@ -28,10 +28,10 @@ from trainyard.controller.work_queue import WorkQueue
 
 _WORKERS = 4
 _HUNG_SECONDS = 600
-"""Longer than all the requests for one run can take together before they time out."""
+"""A worker that takes this long hangs: all the requests for one run would have timed out sooner."""
 _RETRY_SECONDS = 1
 _ABSENT_SECONDS = 10
-"""For a kind that the cluster does not have, such as Kueue's."""
+"""The extra pause before another watch of a kind that the cluster does not have, such as Kueue's Workload."""
 _GARBAGE_SECONDS = 300
 _log = logging.getLogger("trainyard")
 
@@ -46,6 +46,7 @@ class Controller:
         self._threads = [*watchers, *(threading.Thread(target=self._work, daemon=True) for _ in range(_WORKERS))]
 
     def start(self) -> None:
+        """Starts the watcher and worker threads."""
         for thread in self._threads:
             thread.start()
 
@@ -54,6 +55,7 @@ class Controller:
         return all(each.is_alive() for each in self._threads) and self._queue.longest_work_seconds() < _HUNG_SECONDS
 
     def follow(self, kind: Kind) -> None:
+        """Watches one kind for ever, and queues the run that each changed object belongs to."""
         while True:
             try:
                 for value in self.kube.watch(kind, "" if kind == RUN else RUN_LABEL):
@@ -73,16 +75,19 @@ class Controller:
             self._queue.done(key, self.reconcile(*key))
 
     def reconcile(self, namespace: str, name: str) -> float | None:
-        """Returns the seconds to the next look, if one is needed. One run's trouble never holds up the others."""
+        """Reconciles one run, and returns the seconds until it is due again, or None if it is settled or gone.
+
+        Errors are caught and retried, so that one run never holds up the others.
+        """
         try:
             run = self.kube.get(RUN, name, namespace)
             if run is None or "deletionTimestamp" in run["metadata"]:
                 return None
-            life = RunReconciler(self.context, run, datetime.now(UTC))
-            is_settled = life.reconcile()
-            if life.status["state"] != status_of(run)["state"]:
-                _log.info("%s/%s: %s", namespace, name, life.status["state"])
-            return None if is_settled else life.requeue_after
+            reconciler = RunReconciler(self.context, run, datetime.now(UTC))
+            is_settled = reconciler.reconcile()
+            if reconciler.status["state"] != status_of(run)["state"]:
+                _log.info("%s/%s: %s", namespace, name, reconciler.status["state"])
+            return None if is_settled else reconciler.requeue_after
         except LogsPendingError as pending:
             pending.reads[0].add_done_callback(lambda _: self._queue.add((namespace, name)))
         except KubeError as error:
@@ -109,11 +114,11 @@ def _yarn_of(kube: Kube, claim: str) -> str:
 def main() -> None:
     logging.basicConfig(format="%(levelname)s %(message)s")
     _log.setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # a first process has no default handler
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # PID 1 has no default handler
     kube = Kube.in_cluster()
     store = Store(kube, Path(FOLDER))
-    loop = Controller(ControllerContext(kube, ClusterCache(kube), store, LogCollector(kube), PlacementGate(kube)))
-    loop.start()
+    controller = Controller(ControllerContext(kube, ClusterCache(kube), store, LogCollector(kube), PlacementGate(kube)))
+    controller.start()
     if cluster_settings({}).get("ownsNodes"):
         threading.Thread(target=label_nodes_forever, args=[kube], daemon=True).start()
     threading.Thread(target=_collect_garbage_forever, args=[store], daemon=True).start()
@@ -122,4 +127,4 @@ def main() -> None:
             threading.Thread(
                 target=kill_orphans_forever, args=[kube, partial(_yarn_of, kube, claim)], daemon=True
             ).start()
-    StoreServer(("", PORT), store, loop.is_alive).serve_forever()
+    StoreServer(("", PORT), store, controller.is_alive).serve_forever()

@@ -11,6 +11,8 @@ from trainyard.controller.tasks.yarn import application_tag
 
 
 def cluster_settings(nodes: Nodes) -> ClusterSettings:
+    """Returns the settings, with each `<HOST>` replaced by that node's address, or by its name if it has none."""
+
     def address(host: re.Match[str]) -> str:
         known = nodes.get(host[1], {}).get("status", {}).get("addresses", [])
         return str(next((each["address"] for each in known if each["type"] == "InternalIP"), host[1]))

@@ -1,4 +1,4 @@
-"""A stack as Pulumi resources. Their types and names stand in users' state, and old inputs must stay readable."""
+"""A stack as Pulumi resources. Their types and names are stored in users' state, so old inputs must stay readable."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ __all__ = ["Run", "deploy"]
 
 
 def __getattr__(name: str) -> Any:
-    """`Run` brings in most of trainyard, which `deploy` imports only once it has started the provider."""
+    """Imports `Run` lazily. It loads most of trainyard, which `deploy` imports only after starting the provider."""
     if name != "Run":
         raise AttributeError(name)
     from trainyard.resources.run import Run

@@ -1,4 +1,4 @@
-"""`Run`, for anybody's own Pulumi program."""
+"""The `Run` component, for use in your own Pulumi program."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
@@ -37,7 +37,7 @@ class Run(pulumi.ComponentResource):
     started: pulumi.Output[str | None]
     finished: pulumi.Output[str | None]
     output: pulumi.Output[dict[str, str] | None]
-    """Its `volume`, its `folder` on that, and its `hostPath`."""
+    """The output's `volume`, its `folder` on that volume, and its `hostPath`."""
     results: pulumi.Output[dict[str, Any]]
 
     def __init__(
@@ -71,7 +71,7 @@ class Run(pulumi.ComponentResource):
         self._fingerprint: pulumi.Output[str] = planned["fingerprint"]
         properties: dict[str, Any] = {key: planned[key] for key in _PLAIN_INPUTS}
         properties |= {key: pulumi.Output.secret(planned[key]) for key in _SECRET_INPUTS}
-        # Not on the earlier runs' outputs: the cluster starts this one, whether or not the program still runs.
+        # This waits only until the earlier runs are submitted. The cluster starts this run even if the program ends.
         submitted = [run._resource for run in earlier.values()]
         self._resource: pulumi.CustomResource = pulumi.CustomResource(
             "trainyard:index:Run",
@@ -139,7 +139,7 @@ class _Hidden:
 
 
 def _with_secrets_hidden(value: Any) -> Any:
-    """One secret among the values would make all a secret, and the preview unreadable."""
+    """Wraps each secret output in `_Hidden`. One secret would make all values secret, and the preview unreadable."""
     if isinstance(value, Mapping):
         return {key: _with_secrets_hidden(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -151,7 +151,7 @@ def _with_secrets_hidden(value: Any) -> Any:
 
 
 def _with_secrets_numbered(value: Any, clear_texts: dict[str, str], is_hidden: bool = False) -> Any:
-    """Gives them the form that they have in a stack file, so that the model says where one may stand."""
+    """Gives hidden values the `{secure: ...}` form of a stack file, so that the model checks where they may be."""
     if isinstance(value, _Hidden):
         return _with_secrets_numbered(value.value, clear_texts, is_hidden=True)
     if isinstance(value, dict):

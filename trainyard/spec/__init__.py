@@ -1,4 +1,4 @@
-"""Stack file -> typed, checked model. Imports no other part."""
+"""Turns a stack file into a typed, checked model. Of trainyard, it imports only `common` and `pod`."""
 
 from trainyard.spec.options import Options
 from trainyard.spec.run import Role, RunSpec

@@ -8,9 +8,9 @@ from trainyard.spec.secret import Secret
 from trainyard.spec.values import Count, Duration, HostAndPort, Line, Name, NodePort, PositiveCount, Section
 
 COORDINATOR = ["python", "-m", "trainyard.coordinator"]
-"""It stands in the declaration of every coordinator, so it never changes."""
+"""The coordinator's command. It is part of every coordinator's declaration, so it must never change."""
 KEY, SITES, INVITATION = "federation.key", "federation.sites", "federation.invitation"
-"""In the run's Kubernetes Secret."""
+"""The keys in the run's Kubernetes Secret."""
 
 
 class Coordinate(Section):
@@ -37,6 +37,7 @@ class Coordinate(Section):
 
     @property
     def port(self) -> int:
+        """Returns the NodePort of the coordinator's Service."""
         return self.node_port or int(self.address.rpartition(":")[2])
 
 
@@ -73,5 +74,6 @@ class Federation(Section):
     join: Join | None = None
 
     def secrets(self) -> dict[str, Secret]:
+        """Returns the federation's key or invitation, by its key in the run's Kubernetes Secret."""
         found = {KEY: self.coordinate and self.coordinate.key, INVITATION: self.join and self.join.invitation}
         return {key: secret for key, secret in found.items() if secret}

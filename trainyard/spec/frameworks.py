@@ -1,4 +1,4 @@
-"""The table of training frameworks. All that tells one framework from another is read from here."""
+"""The table of training frameworks. Everything that differs between frameworks is read from here."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -13,9 +13,9 @@ class Framework:
     starter: Starter
     """What starts the ranks. With `rendezvous` it is the framework's own program, `pod/ranks/start_NAME.py`."""
     examples: tuple[str, ...] = ()
-    """Its shipped job modules. They are named, since in a checkout the user's own modules lie in the same folder."""
+    """Its shipped job modules. They are listed, since in a checkout the user's own modules lie in the same folder."""
     has_own_launcher: bool = False
-    """A command that trainyard does not start for each GPU may call that launcher, and is left alone."""
+    """Whether the framework has a launcher. A command not started per GPU may call it, and is left unchanged."""
     has_rank_table: bool = False
     """On Ascend NPUs its ranks can find each other by a rank table."""
     waits_for_master_name: bool = False
@@ -23,7 +23,7 @@ class Framework:
 
     @property
     def has_rank_per_gpu(self) -> bool:
-        """Whether each GPU gets a process. Otherwise one process drives all of a pod's GPUs."""
+        """Returns whether each GPU gets a process. Otherwise one process drives all of a pod's GPUs."""
         return self.starter in ("torchrun", "mpirun", "rendezvous")
 
 

@@ -18,5 +18,6 @@ class Libsvm(Options):
     held_out: Annotated[float, Field(gt=0, lt=1)] = 0.2
 
     def step(self) -> RunSpec:
+        """Returns the batch run that checks the rows and puts them into HDFS."""
         command = ["python", "libsvm.py", *self.options()]
         return RunSpec(framework="batch", image="spark", code="../angel", command=command)

@@ -207,24 +207,26 @@ class RunSpec(PodSettings, SparkSettings):
         return {"framework": "batch", "retries": 10} | own | given
 
     def written(self) -> dict[str, Any]:
-        """The keys that were given, as JSON data."""
+        """Returns the keys that were given, as JSON data."""
         return self.model_dump(mode="json", exclude_unset=True)
 
     @property
     def earlier(self) -> list[str]:
-        """The runs that must have succeeded."""
+        """Returns the runs that must have succeeded before this one starts."""
         return sorted({*self.after, *self.inputs.values()})
 
     @property
     def mounts(self) -> dict[str, Mount]:
+        """Returns `volumes` with each plain path turned into a `Mount`."""
         return {name: Mount(path=each) if isinstance(each, str) else each for name, each in self.volumes.items()}
 
     @property
     def images(self) -> list[str]:
+        """Returns the images that the run and its roles name, sorted and without duplicates."""
         return sorted({each.image for each in (self, *self.roles.values()) if each.image})
 
     def secrets(self) -> dict[str, Secret]:
-        """By their keys in the run's Kubernetes Secret."""
+        """Returns the run's secrets, by their keys in its Kubernetes Secret."""
         sections: list[tuple[str | None, PodSettings]] = [(None, self), *self.roles.items()]
         return (self.federation.secrets() if self.federation else {}) | {
             secret_key(role, name): value
@@ -235,9 +237,10 @@ class RunSpec(PodSettings, SparkSettings):
 
 
 def secret_key(role: str | None, variable: str) -> str:
+    """Returns the key of a secret variable in the run's Kubernetes Secret."""
     return f"roles.{role}.env.{variable}" if role else f"env.{variable}"
 
 
 def is_built(image: str) -> bool:
-    """Whether it names a folder in `images/`, and not an image from elsewhere."""
+    """Returns whether the image names a folder in `images/`, and not an image from elsewhere."""
     return not set(image) & set("/:@")

@@ -34,6 +34,7 @@ class Parallel(Section):
     """Stages that the layers are divided among. Scripts read `TRAINYARD_PIPELINE_PARALLEL`."""
 
     def variables(self) -> dict[str, str]:
+        """Returns the environment variables that give scripts the tensor and pipeline sizes."""
         return {"TRAINYARD_TENSOR_PARALLEL": str(self.tensor), "TRAINYARD_PIPELINE_PARALLEL": str(self.pipeline)}
 
 
@@ -94,6 +95,7 @@ class Nccl(Section):
     """The greatest distance between GPU and adapter at which GPUDirect RDMA is used."""
 
     def variables(self) -> dict[str, str]:
+        """Returns the `NCCL_*` environment variables for the keys that are set."""
         given = self.model_dump(by_alias=True, exclude_none=True)
         return {name: str(int(value) if isinstance(value, bool) else value) for name, value in given.items()}
 

@@ -19,6 +19,7 @@ Reveal = Callable[[Secret], str]
 
 
 def is_secret(value: object) -> bool:
+    """Returns whether the value is a `Secret`, or a mapping whose only key is `secure`."""
     return isinstance(value, Secret) or (isinstance(value, dict) and list(value) == ["secure"])
 
 
@@ -29,7 +30,7 @@ Variable = Annotated[
 
 
 def secrets_in(data: object, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
-    """The place and the cipher text of all that Pulumi takes for a secret."""
+    """Yields the key path and the cipher text of each value that Pulumi treats as a secret."""
     if isinstance(data, dict) and is_secret(data) and isinstance(data["secure"], str):
         yield path, data["secure"]
     elif isinstance(data, dict | list):

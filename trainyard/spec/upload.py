@@ -1,4 +1,4 @@
-"""For job modules: the step that zips another's output, and uploads it."""
+"""For job modules: the step that zips another step's output, and uploads it."""
 
 from typing import Annotated
 
@@ -15,5 +15,6 @@ class Upload(Options):
     """Of an S3 service that is not Amazon's."""
 
     def step(self, source: str) -> RunSpec:
+        """Returns the batch run that uploads the output of the run `source`."""
         command, inputs = ["python", "upload.py", *self.options()], {"INPUT": source}
         return RunSpec(framework="batch", image="upload", code="../pipeline/code", command=command, inputs=inputs)

@@ -16,7 +16,7 @@ class Section(BaseModel):
 
 
 def as_text(value: object) -> str:
-    """Numbers and booleans stand for their text, which is the same before and after Pulumi rewrites the file."""
+    """Returns a single value as text. A number's or a boolean's text is the same after Pulumi rewrites the file."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float):
@@ -54,6 +54,7 @@ _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
 def seconds_of(duration: str) -> int:
+    """Returns the seconds in a duration such as `1h30m`. Raises `ValueError` if it is malformed or zero."""
     if not re.fullmatch(r"([0-9]+[dhms])+", duration):
         raise ValueError(duration)
     seconds = sum(int(count) * _SECONDS[unit] for count, unit in re.findall(r"(\d+)(\w)", duration))
@@ -63,7 +64,7 @@ def seconds_of(duration: str) -> int:
 
 
 def quantity_of(size: str) -> str:
-    """A size as Kubernetes spells it. A bare number, which it would read as bytes, is refused."""
+    """Returns a size as a Kubernetes quantity. A bare number, which Kubernetes would read as bytes, is refused."""
     match = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?([MGT]i?)B?", size)
     if match is None:
         raise ValueError(size)
@@ -71,6 +72,7 @@ def quantity_of(size: str) -> str:
 
 
 def mebibytes_of(size: str) -> int:
+    """Returns a size in MiB, rounded up."""
     number, unit, binary = re.split("([MGT])", quantity_of(size))
     return math.ceil(float(number) * math.pow(1024 if binary else 1000, "MGT".index(unit) + 2) / 2**20)
 
@@ -86,6 +88,7 @@ _NAME_ADVICE = "cannot be a name. Use up to 63 lower-case letters, digits and in
 
 
 def name_problem(name: str) -> str | None:
+    """Returns why the text cannot be a name, or None if it can."""
     return None if re.fullmatch(_NAME, name) else f"{name!r} {_NAME_ADVICE}."
 
 
@@ -97,7 +100,7 @@ Count = Annotated[StrictInt, Field(ge=0, le=10_000)]
 PositiveCount = Annotated[StrictInt, Field(ge=1, le=10_000)]
 AnyPort = Annotated[StrictInt, Field(ge=1, le=65_535)]
 Port = Annotated[StrictInt, Field(ge=1, le=65_530)]
-"""Leaves room for the few that follow it."""
+"""A port that leaves room for the few consecutive ports after it."""
 NODE_PORTS = range(30_000, 32_768)
 NodePort = Annotated[StrictInt, Field(ge=NODE_PORTS.start, lt=NODE_PORTS.stop)]
 

@@ -1,4 +1,4 @@
-"""The kinds of job, and what is common to their objects."""
+"""The kinds of Kubernetes job that a run can become, and the structure that they share."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -23,25 +23,25 @@ JOB_KINDS = {
     "tensorflow": JobKind(_OPERATOR, "TFJob", "tfReplicaSpecs", "tfjob-port"),
     "xgboost": JobKind(_OPERATOR, "XGBoostJob", "xgbReplicaSpecs", "xgboostjob-port"),
 }
-"""By framework."""
+"""The keys are the values of a framework's `job_kind`."""
 
 _RANK_ORDER = ("chief", "master", "worker", "ps", "evaluator", "launcher")
 
 
 @dataclass(frozen=True)
 class PodSet:
-    """The pods of one role."""
+    """Describes the pods of one role in a job."""
 
     role: str
     count: int
     template: dict[str, Any]
     restart: str
     decides: bool
-    """The job is done when these are. Servers and idle workers never end by themselves."""
+    """Whether the job's success depends on these pods. Servers and idle workers never end by themselves."""
 
 
 def pod_sets(job: dict[str, Any]) -> list[PodSet]:
-    """In the order of their node ranks."""
+    """Returns the job's pods grouped by role, in the order of their node ranks."""
     spec, kind = job["spec"], job["kind"]
     if kind == "Job":
         at_once = min(spec.get("parallelism", 1), spec.get("completions", spec.get("parallelism", 1)))
@@ -66,13 +66,13 @@ def pod_sets(job: dict[str, Any]) -> list[PodSet]:
 
 
 def least_pods(job: dict[str, Any]) -> int:
-    """With which the job trains."""
+    """Returns the fewest pods with which the job trains: all of them, unless it is elastic."""
     wanted = sum(each.count for each in pod_sets(job))
     elastic = job["spec"].get("elasticPolicy", {}) if job["kind"] == "PyTorchJob" else {}
     return int(min(wanted, elastic.get("minReplicas", wanted)))
 
 
 def restarts_pods(job: dict[str, Any]) -> bool:
-    """Whether a failed pod may be started again, so that only the job's own verdict counts."""
+    """Returns whether a failed pod may be started again. If so, only the job's own conditions show a failure."""
     may_replace = job["kind"] == "Job" and job["spec"].get("backoffLimit") != 0
     return may_replace or any(each.restart != "Never" for each in pod_sets(job))

@@ -12,20 +12,20 @@ from trainyard.common.api.job_kinds import pod_sets
 
 DOMAIN = "trainyard.internal"
 REGISTRY = f"registry.{DOMAIN}"
-"""Never looked up: containerd maps it to the cluster's registry, so references survive a new address."""
+"""This name is never resolved. containerd maps it to the cluster's registry, so references survive a new address."""
 REPOSITORY = f"{REGISTRY}/trainyard"
 PUSH_PORT = 5001
 HELPER_TAG = "helper"
 HELPER_REFERENCE = f"{REPOSITORY}/debian:{HELPER_TAG}"
-"""For init containers. Its tag is fixed, so that runs declared with any release find it."""
+"""The image for init containers. Its tag is fixed, so that runs declared with any release find it."""
 PYTHON_TAG = "python"
 PYTHON_REFERENCE = f"{REPOSITORY}/controller:{PYTHON_TAG}"
-"""For containers that need Python. Its tag is fixed too."""
+"""The image for containers that need Python. Its tag is fixed too."""
 SUPERVISOR_TAG = "1"
 SUPERVISOR_REFERENCE = f"{REPOSITORY}/supervisor:{SUPERVISOR_TAG}"
-"""The controller puts its own release's image in the place of this one."""
+"""A placeholder, which the controller replaces with the supervisor image of its own release."""
 PROTOCOL = 2
-"""The store reports it, and a run's spec holds that of its author. One that has none is of 1."""
+"""The version of this API. The store reports it, and a run's spec holds its client's version, or none for version 1."""
 API_VERSION = f"{DOMAIN}/v1"
 RUN_LABEL = f"{DOMAIN}/run"
 ATTEMPT_ANNOTATION = f"{DOMAIN}/attempt"
@@ -33,9 +33,9 @@ ATTEMPT_ANNOTATION = f"{DOMAIN}/attempt"
 FIRST_RANK_ANNOTATION = f"{DOMAIN}/first-rank"
 """On pods: the node rank of the first pod of their role."""
 MEETS_ANNOTATION = f"{DOMAIN}/meets"
-"""On pods whose launcher waits for the master, so that no init container need."""
+"""On pods that wait for the master by themselves, and so need no init container for that."""
 TRY_ANNOTATION = f"{DOMAIN}/try"
-"""On jobs: tells apart those of one run that have the same name."""
+"""On jobs that are named after their run (`keepsName`): tells one try's job from the next."""
 ROLE_LABEL = "training.kubeflow.org/replica-type"
 INDEX_LABEL = "training.kubeflow.org/replica-index"
 BATCH_INDEX_LABEL = "batch.kubernetes.io/job-completion-index"
@@ -45,29 +45,29 @@ BAD_GPU_LABEL = f"{DOMAIN}/unhealthy-gpu"
 SIMULATED_GPUS_LABEL = f"{DOMAIN}/simulated-gpus"
 FABRIC_LABEL = f"{DOMAIN}/rdma"
 YARN_LABEL = f"{DOMAIN}/yarn"
-"""On the nodes that are YARN's, and on the pods that follow an application there."""
+"""On the nodes that belong to YARN, and on the pods that watch a YARN application."""
 MARK_VARIABLE = "TRAINYARD_YARN_MARK"
-"""With a Job's uid after it, it tells which applications are that Job's. Clusters may share a YARN."""
+"""Holds a prefix. The prefix and a Job's uid tag that Job's YARN applications, since clusters may share a YARN."""
 NCCL_SETTINGS = "/etc/trainyard/nccl.conf"
-"""On hosts with RDMA."""
+"""The NCCL configuration file on hosts with RDMA."""
 VOLUMES_ANNOTATION = f"{DOMAIN}/volumes"
-"""On nodes, as JSON: `missing`, `stale`, `silent` or `full` for each volume that is not sound there."""
+"""On nodes, as JSON: `missing`, `stale`, `silent` or `full` for each volume that is unhealthy there."""
 HOSTS_ANNOTATION = f"{DOMAIN}/hosts"
-"""On the claim of a host path, with commas between them."""
+"""On the claim of a `hostpath` volume: the hosts that have the volume, separated by commas."""
 OWNER_ANNOTATION = f"{DOMAIN}/volume-owner"
 PREPARING_CONTAINER = "trainyard"
 PULL_CONTAINER = "trainyard-pull"
 SHARD_CONTAINER = "trainyard-shard"
-"""Its last message is a hash of the data set as its pod saw it."""
+"""This init container's termination message is a hash of the data set as its pod saw it."""
 GPU = "nvidia.com/gpu"
 NPU = "huawei.com/Ascend910"
 SYSTEM_NAMESPACE = "trainyard-system"
 CONTROLLER_NAME = "trainyard-controller"
-"""Of the controller's Deployment, and of the Service of its store."""
+"""The name of the controller's Deployment, and of the Service of its store."""
 
 # A pod's Service is named JOB-ROLE-INDEX, and may have 63 characters.
 _LONGEST_STEM = 38
-# Below the kernel's own ports, and those of NodePort Services.
+# Below the kernel's ephemeral ports, and below the ports of NodePort Services.
 _HOST_PORTS = range(20_000, 30_000)
 
 
@@ -87,7 +87,7 @@ ENDED = (State.SUCCEEDED, State.FAILED, State.STOPPED)
 class Output(TypedDict):
     volume: str
     folder: str
-    """Below the volume's top."""
+    """Relative to the volume's root."""
 
 
 class Spec(TypedDict):
@@ -99,7 +99,7 @@ class Spec(TypedDict):
     after: list[str]
     retries: int
     deadlineSeconds: int
-    """0 for none."""
+    """0 means no deadline."""
     output: NotRequired[Output]
     stoppedAttempt: NotRequired[int]
     suspend: NotRequired[bool]
@@ -107,14 +107,14 @@ class Spec(TypedDict):
     stallSeconds: NotRequired[int]
     holdSeconds: NotRequired[int]
     inputs: NotRequired[dict[str, str]]
-    """Variable: the run whose output it names."""
+    """Maps an environment variable to the run whose output folder it names."""
     resumeFrom: NotRequired[str]
-    """A run that must have ended, in any way."""
+    """The run to resume from. It must have ended, but need not have succeeded."""
     ports: NotRequired[list[int]]
     keepsName: NotRequired[bool]
-    """The job is named as the run is, since its own text may name its pods."""
+    """Whether the job has the run's own name, because its manifest may refer to its pods by name."""
     door: NotRequired[dict[str, int]]
-    """The port of a coordinator's Service."""
+    """The `port` and `nodePort` of a federation coordinator's Service."""
     codeFolder: NotRequired[str]
     """Relative to the owner's project."""
     ship: NotRequired[list[str]]
@@ -137,74 +137,75 @@ class Status(TypedDict, total=False):
     attemptName: str
     retry: int
     suspensions: int
-    """Tries that ended for no fault of the run's. Preemptions are among them."""
+    """How many tries ended through no fault of the run, preemptions included."""
     preemptions: int
     state: str
     message: str
     cause: str
-    """The kind of trouble that the message names."""
+    """The `Cause` that the message describes."""
     stuck: bool
-    """The message names an obstacle that waiting will not remove."""
+    """Whether the message names a problem that waiting will not solve."""
     jobUid: str
     onTrainer: bool
-    """This try's job is a TrainJob."""
+    """Whether this try's job is a TrainJob."""
     images: dict[str, str]
-    """Where the run's team has the images that it built, by the references in the job."""
+    """Maps image references in the job to the images that the run's team has built."""
     pods: list[Placement]
-    """Those that have started, in the order of their ranks."""
+    """The pods that have started, in the order of their ranks."""
     submittedAt: str
     startedAt: str
     runningSince: str
-    """Of this retry. `secondsRun` holds the time of those before it."""
+    """When this try began to run. `secondsRun` holds the running time of earlier tries."""
     secondsRun: int
     failingSince: str
     stalledSince: str
     hasStacks: bool
-    """The store has those of the last try that stalled."""
+    """Whether the store has the stack traces of the last try that stalled."""
     finishedAt: str
     lastFailure: str
-    """What the last retry was for."""
+    """The failure that caused the last retry."""
     heldUntil: str
     onFabric: bool
-    """This try was sent to hosts with RDMA."""
+    """Whether this try was sent to hosts with RDMA."""
     fallback: str
-    """Why it uses TCP, on a cluster that has such hosts."""
+    """Why this try uses TCP, although the cluster has hosts with RDMA."""
     released: bool
-    """No pod of the ended attempt is left running."""
+    """Whether the attempt has ended and none of its pods still runs."""
     output: Output
     files: Output
     """Where the attempt's working folder is kept."""
     filesInStore: bool
-    """It is kept in the store, since the cluster has no shared volume."""
+    """Whether the working folder is kept in the controller's store, since there is no usable shared volume."""
     unwritable: list[str]
-    """Shared volumes that were passed over for it."""
+    """The shared volumes that cannot hold the working folder, because the run may not write there."""
     group: str
-    """What is wrong with the group of its ranks."""
+    """What is wrong with the process group of the run's ranks."""
     inputs: dict[str, Output]
     results: dict[str, Any]
     metrics: dict[str, float | str]
-    """The latest of each."""
+    """The latest value of each metric."""
     lastLines: list[str]
 
 
 def status_of(run: dict[str, Any]) -> Status:
-    """Of the current attempt, which the controller may not have seen yet."""
+    """Returns the status of the current attempt, which is `Waiting` until the controller has seen that attempt."""
     status: Status = run.get("status", {})
     attempt = run["spec"]["attempt"]
     return status if status.get("attempt") == attempt else {"attempt": attempt, "state": State.WAITING}
 
 
 def has_ended(run: dict[str, Any]) -> bool:
+    """Returns whether the current attempt has succeeded, failed or been stopped."""
     return status_of(run)["state"] in ENDED
 
 
 def is_training(run: dict[str, Any]) -> bool:
-    """Whether ending it now would throw work away."""
+    """Returns whether the attempt has started and not ended, so that ending it now would throw work away."""
     return not has_ended(run) and "startedAt" in status_of(run)
 
 
 def operator_of(run: dict[str, Any]) -> str | None:
-    """The name of the Deployment that looks after the job that it has now."""
+    """Returns the name of the operator Deployment that manages the run's current job, or None if none does."""
     status = status_of(run)
     if "jobUid" not in status or status.get("released") or run["spec"]["job"]["kind"] == "Job":
         return None
@@ -212,32 +213,35 @@ def operator_of(run: dict[str, Any]) -> str | None:
 
 
 def wait_for_dns_command(host: str) -> list[str]:
-    """A command for the helper's image."""
+    """Returns a command for the helper image that waits until the host name resolves."""
     return ["sh", "-c", f"trap 'exit 1' TERM; until getent hosts {host}; do sleep 0.2; done"]
 
 
 def lead_pod(pods: list[Placement]) -> Placement:
-    """The pod that runs the command first, or alone."""
+    """Returns the pod that runs the command first, or alone: the MPI launcher, or else the lowest rank."""
     return next((pod for pod in pods if pod["role"] == "launcher"), pods[0])
 
 
 def stem(run_name: str) -> str:
+    """Returns the run's name as a prefix for object names. A long name is cut, and ends in a hash."""
     if len(run_name) <= _LONGEST_STEM:
         return run_name
     return f"{run_name[: _LONGEST_STEM - 9]}-{hashlib.sha256(run_name.encode()).hexdigest()[:8]}"
 
 
 def job_name(run_name: str, attempt: int, tries_before: int) -> str:
+    """Returns the name of the job of one try."""
     return f"{stem(run_name)}-{attempt}-{tries_before}"
 
 
 def host_port(namespace: str, run_name: str) -> int:
-    """Each run has its own. Should two get the same, the scheduler keeps them on different hosts."""
+    """Returns a host port from a hash of the run's name. If two runs get the same, the scheduler keeps them apart."""
     digest = hashlib.sha256(f"{namespace}/{run_name}".encode()).hexdigest()
     return _HOST_PORTS[int(digest, 16) % len(_HOST_PORTS)]
 
 
 def mount_path(template: dict[str, Any], volume: str) -> str | None:
+    """Returns where the main container mounts the whole volume, or None if it does not."""
     mounts = template["spec"]["containers"][0].get("volumeMounts", [])
     return next((mount["mountPath"] for mount in mounts if mount["name"] == volume and not _is_partial(mount)), None)
 
@@ -247,13 +251,13 @@ def _is_partial(mount: dict[str, Any]) -> bool:
 
 
 def claims_of(pod_spec: dict[str, Any]) -> dict[str, str]:
-    """By the names that the pod gives them."""
+    """Returns the names of the pod's PersistentVolumeClaims, keyed by the pod's own names for those volumes."""
     volumes = (each for each in pod_spec.get("volumes", []) if "persistentVolumeClaim" in each)
     return {each["name"]: each["persistentVolumeClaim"]["claimName"] for each in volumes}
 
 
 def job_object(template: dict[str, Any], run_name: str, status: Status, keeps_name: bool) -> dict[str, Any]:
-    """The job of one try: the first, a retry, or one after a suspension."""
+    """Returns the job to create for one try: the first, a retry, or one after a suspension."""
     job: dict[str, Any] = json.loads(json.dumps(template))  # a copy in which no two places share a value
     own_name = job_name(run_name, status["attempt"], status["retry"] + status.get("suspensions", 0))
     job["metadata"]["name"] = run_name if keeps_name else own_name
@@ -263,8 +267,8 @@ def job_object(template: dict[str, Any], run_name: str, status: Status, keeps_na
     for pods in pod_sets(job):
         metadata = pods.template.setdefault("metadata", {})
         metadata.setdefault("labels", {})[RUN_LABEL] = run_name
-        marks = {ATTEMPT_ANNOTATION: status["attemptName"], FIRST_RANK_ANNOTATION: str(rank)}
-        metadata["annotations"] = metadata.get("annotations", {}) | marks
+        annotations = {ATTEMPT_ANNOTATION: status["attemptName"], FIRST_RANK_ANNOTATION: str(rank)}
+        metadata["annotations"] = metadata.get("annotations", {}) | annotations
         rank += pods.count
         for variable, output in status.get("inputs", {}).items():
             path = f"{mount_path(pods.template, output['volume'])}/{output['folder']}".replace("$", "$$")

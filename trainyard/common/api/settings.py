@@ -13,33 +13,34 @@ HOST_VARIABLE = "TRAINYARD_HOST_ADDRESS"
 
 
 class ClusterSettings(TypedDict, total=False):
-    """What the cluster adds to every job. A researcher's stack need not know of it."""
+    """Holds what the cluster adds to every job. A researcher's stack need not know these settings."""
 
     variables: dict[str, str]
     hostFiles: dict[str, str]
-    """A path in the pod: the host's file to show there."""
+    """Maps a path in the pod to the host file that is mounted there."""
     repository: str
     """Where trainyard's images are, on a cluster that it did not build."""
     ownsNodes: bool
-    """trainyard built the cluster."""
+    """Whether trainyard built the cluster."""
     trainer: bool
     supervisor: str
     """The reference of the supervisor's image."""
     sharedVolumes: dict[str, list[str]]
-    """By namespace: the volumes that can hold the files of a run with no `output`, the best first."""
+    """By namespace: the volumes that can hold the files of a run with no `output`, in order of preference."""
     yarn: str
-    """Of a volume: the URL of its ResourceManager."""
+    """Only in an entry of `volumes`: the URL of that volume's YARN ResourceManager."""
     volumes: dict[str, "ClusterSettings"]
     """More variables and files for the jobs that use an HDFS volume, by its NAMESPACE/NAME."""
 
 
 def with_repository(value: dict[str, Any], repository: str) -> dict[str, Any]:
+    """Returns a copy in which references to trainyard's images point to the given repository."""
     moved: dict[str, Any] = json.loads(json.dumps(value).replace(f"{REPOSITORY}/", f"{repository}/"))
     return moved
 
 
 def with_cluster_settings(job: Object, cluster: ClusterSettings) -> Object:
-    """Adds the cluster's own settings to a job. What the run says itself comes first."""
+    """Returns the job with the cluster's settings added. Variables that the run sets itself take precedence."""
     if not cluster.keys() & {"variables", "repository", "volumes"}:
         return job
     job = with_repository(job, cluster.get("repository", REPOSITORY))

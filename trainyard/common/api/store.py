@@ -1,6 +1,7 @@
 """The controller's store of code and logs, as its clients and its server both see it.
 
-It asks for no password. Each address holds a hash or a uid that only those can know who may read the run's namespace.
+The store asks for no password. Each URL contains a hash or a uid, which only people who can read the run's namespace
+can learn.
 """
 
 from trainyard.common.api.run import CONTROLLER_NAME, DOMAIN, SYSTEM_NAMESPACE
@@ -8,46 +9,50 @@ from trainyard.common.api.run import CONTROLLER_NAME, DOMAIN, SYSTEM_NAMESPACE
 PORT = 8080
 HEALTH_PATH = "/healthz"
 FOLDER = "/var/lib/trainyard/store"
-"""On the control host, and in the controller's pod."""
+"""The store's folder, both on the control host and in the controller's pod."""
 STORED_CODE_LABEL = f"{DOMAIN}/stored-code"
-"""Marks a ConfigMap that names code in the store. The store takes and keeps only code that one names."""
+"""On a ConfigMap that names code in the store. The store accepts and keeps only code that such a ConfigMap names."""
 ADDRESS_KEY = "address"
 METRICS_FILE = "metrics"
 STACKS_FILE = "stacks"
 
 
 def code_path(sha256: str) -> str:
+    """Returns the URL path of the code archive with this hash."""
     return f"/code/{sha256}"
 
 
 def pods_url(path: str) -> str:
+    """Returns the URL at which pods reach a path in the store."""
     return f"http://{CONTROLLER_NAME}.{SYSTEM_NAMESPACE}:{PORT}{path}"
 
 
 def files_path(run_uid: str, attempt: int) -> str:
-    """Lists the attempt's kept files. With the query `name`, it is one of them."""
+    """Returns the URL path that lists the attempt's kept files. The query `name` selects one file."""
     return f"/files/{run_uid}/{attempt}"
 
 
 def code_address(sha256: str) -> str:
-    """What a pod reads: the URL and the hash."""
+    """Returns the line from which a pod learns where its code is: the URL and the hash."""
     return f"{pods_url(code_path(sha256))} {sha256}\n"
 
 
 def hash_in(address: str) -> str:
+    """Returns the hash from a line that `code_address` made."""
     return address.strip().rpartition(" ")[2]
 
 
 def logs_path(run_uid: str, attempt: int) -> str:
-    """Lists the files that lie below it."""
+    """Returns the URL path that lists the attempt's log files. The files lie below that path."""
     return f"/logs/{run_uid}/{attempt}"
 
 
 def log_file(rank: int, pod_name: str) -> str:
+    """Returns the name of the file that holds a pod's log."""
     return f"{rank}.{pod_name}.log"
 
 
 def origin_of(file_name: str) -> tuple[int, str]:
-    """The rank and the pod."""
+    """Returns the node rank and the pod name from a name that `log_file` made."""
     rank, _, rest = file_name.partition(".")
     return int(rank), rest.removesuffix(".log")

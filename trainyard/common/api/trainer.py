@@ -1,4 +1,4 @@
-"""A PyTorchJob as Kubeflow Trainer v2 takes it: a TrainingRuntime of its own, and a TrainJob that names that.
+"""Converts a PyTorchJob for Kubeflow Trainer v2: into a TrainingRuntime, and a TrainJob that refers to it.
 
 Trainer's `torch` policy gives all pods one template and only torchrun's variables. So each role is a plain
 replicated Job here, and its pods get what the training-operator would give them.
@@ -22,7 +22,7 @@ _NODE_RANK = {"fieldRef": {"fieldPath": "metadata.labels['jobset.sigs.k8s.io/job
 
 
 def unsupported_reason(job: Object) -> str | None:
-    """`check` says the same, but only of a stack that has the setting."""
+    """Returns why Trainer v2 cannot run the job, or None. `check` can tell only if the stack sets `operator`."""
     if job["kind"] != "PyTorchJob":
         return f"this cluster has Trainer v2, which runs no {job['kind']}."
     is_as_written = TRY_ANNOTATION in job["metadata"].get("annotations", {})
@@ -32,7 +32,7 @@ def unsupported_reason(job: Object) -> str | None:
 
 
 def for_trainer(job: Object) -> tuple[Object, Object]:
-    """The runtime, and the job."""
+    """Returns the TrainingRuntime and the TrainJob that replace a PyTorchJob."""
     sets, name = pod_sets(job), job["metadata"]["name"]
     master = f"{name}-{sets[0].role}-0-0.{name}"
     ports = sets[0].template["spec"]["containers"][0].get("ports", [])
@@ -60,7 +60,7 @@ def for_trainer(job: Object) -> tuple[Object, Object]:
 
 
 def _single_job(pods: PodSet, variables: dict[str, str], is_first: bool) -> Object:
-    """One pod in each Job, since only Jobs are numbered across the roles."""
+    """Returns the template of a Job with one pod, since JobSet numbers only Jobs, not pods, across the roles."""
     template, master = copy.deepcopy(pods.template), variables["MASTER_ADDR"]
     template.setdefault("metadata", {}).setdefault("labels", {})[ROLE_LABEL] = pods.role
     pod = template["spec"] | {"restartPolicy": "Never"}

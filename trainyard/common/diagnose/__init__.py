@@ -1,1 +1,1 @@
-"""Cluster facts -> the cause of a stuck or failed run. Pure functions."""
+"""Pure functions that find the cause of a stuck or failed run from the cluster's objects and logs."""

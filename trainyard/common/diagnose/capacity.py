@@ -14,19 +14,22 @@ from trainyard.common.diagnose.nodes import Nodes, takes_pods, unschedulable_rea
 
 Amounts = dict[str, Decimal]
 _Shape = tuple[tuple[tuple[str, Decimal], ...], tuple[str, ...], bool]
-"""Of pods that are alike: what each asks for, the nodes that take it, and whether it wants a node to itself."""
+"""What makes pods alike: their requests, the nodes that accept them, and whether each needs a node to itself."""
 
 
 def too_large(job: dict[str, Any], nodes: Nodes) -> Diagnosis | None:
-    """Even for idle hosts. Such a job is not created: the pods that fit would hold their GPUs for ever."""
+    """Returns a diagnosis if the job would not fit even on idle hosts.
+
+    Such a job is not created, because the pods that do fit would hold their GPUs for ever.
+    """
     shapes = Counter[_Shape]()
     for pods in pod_sets(job):
         spec = pods.template["spec"]
-        # With no such node no pod is placed, and the scheduler's verdict names the cause.
+        # If no node accepts these pods, none is placed, and the scheduler's message names the cause.
         if allowed := tuple(name for name, node in sorted(nodes.items()) if not unschedulable_reason(node, spec)):
             shapes[tuple(sorted(_requests(spec).items())), allowed, _wants_own_node(spec)] += pods.count
     for (asked, allowed, is_alone), count in shapes.items():
-        fitting = [min(_fitting(dict(asked), nodes[name]), 1 if is_alone else count) for name in allowed]
+        fitting = [min(_pods_that_fit(dict(asked), nodes[name]), 1 if is_alone else count) for name in allowed]
         if sum(fitting) < (wanted := min(count, least_pods(job))):
             each = ", ".join(amount_text(*item) for item in asked) or "no reserved resources"
             message = (
@@ -38,10 +41,13 @@ def too_large(job: dict[str, Any], nodes: Nodes) -> Diagnosis | None:
 
 
 def capacity_shortage(job: dict[str, Any], nodes: Nodes, pods: list[dict[str, Any]]) -> Diagnosis | None:
-    """Beside these pods. Where no host would ever take one of its own, the scheduler's verdict names the cause."""
+    """Returns a diagnosis if the job does not fit on the hosts beside the given pods.
+
+    Returns None if no host would ever accept one of the job's pods: the scheduler's message then names the cause.
+    """
     free = {name: _amounts(node.get("status", {}).get("allocatable", {})) for name, node in nodes.items()}
     for pod in (each["spec"] for each in pods if each["spec"].get("nodeName") in free):
-        _take(free[pod["nodeName"]], _requests(pod))
+        _reserve(free[pod["nodeName"]], _requests(pod))
     own_hosts, spare = set[str](), sum(each.count for each in pod_sets(job)) - least_pods(job)
     for each in sorted(pod_sets(job), key=lambda each: -sum(devices_of(each.template["spec"]).values())):
         spec = each.template["spec"]
@@ -52,25 +58,26 @@ def capacity_shortage(job: dict[str, Any], nodes: Nodes, pods: list[dict[str, An
             name for name in allowed if takes_pods(nodes[name]) and not (GPU in asked and unhealthy_gpus(nodes[name]))
         ]
         for placed in range(each.count - spare):
-            hosts = (name for name in usable if _has(free[name], asked) and not (is_alone and name in own_hosts))
+            hosts = (name for name in usable if _has_room(free[name], asked) and not (is_alone and name in own_hosts))
             if (host := next(hosts, None)) is None:
                 wants = ", ".join(amount_text(*item) for item in asked.items()) or "no reserved resources"
                 message = f"queued: the hosts have room for {placed} of its {each.count} {each.role} pods with {wants}."
                 return Diagnosis(Cause.GPUS if GPU in asked else Cause.ROOM, message)
-            _take(free[host], asked)
+            _reserve(free[host], asked)
             own_hosts |= {host} if is_alone else set()
     return None
 
 
 def devices_of(pod_spec: dict[str, Any]) -> dict[str, int]:
+    """Returns the GPUs and NPUs that the pod asks for, by resource name."""
     return {name: int(amount) for name, amount in _requests(pod_spec).items() if name in (GPU, NPU)}
 
 
-def _has(free: Amounts, asked: Amounts) -> bool:
+def _has_room(free: Amounts, asked: Amounts) -> bool:
     return all(free.get(name, 0) >= amount for name, amount in ({"pods": Decimal(1)} | asked).items())
 
 
-def _take(free: Amounts, asked: Amounts) -> None:
+def _reserve(free: Amounts, asked: Amounts) -> None:
     for name, amount in ({"pods": Decimal(1)} | asked).items():
         free[name] = free.get(name, Decimal(0)) - amount
 
@@ -96,15 +103,16 @@ def _wants_own_node(pod_spec: dict[str, Any]) -> bool:
     return is_spread or bool(pod_spec.get("hostNetwork") and has_ports)
 
 
-def _fitting(asked: Amounts, node: dict[str, Any]) -> int:
+def _pods_that_fit(asked: Amounts, node: dict[str, Any]) -> int:
     status = node.get("status", {})
-    # Devices by capacity, since none is allocatable while their plugin restarts.
+    # Devices are counted by capacity, since none is allocatable while their plugin restarts.
     devices = {name: count for name, count in status.get("capacity", {}).items() if "/" in name}
     offered = _amounts(status.get("allocatable", {}) | devices)
     return int(min(offered.get(name, Decimal(0)) // amount for name, amount in ({"pods": Decimal(1)} | asked).items()))
 
 
 def amount_text(name: str, amount: Decimal | int) -> str:
+    """Returns an amount of a resource in words, such as `2 GPUs` or `16 GiB of memory`."""
     if name in ("memory", "ephemeral-storage"):
         return f"{float(amount) / 2**30:.3g} GiB of {name}"
     noun = {GPU: "GPU", NPU: "NPU", "cpu": "core"}.get(name)

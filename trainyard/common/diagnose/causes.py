@@ -1,4 +1,4 @@
-"""The kinds of trouble that a run can have, and the fix for each."""
+"""The reasons why a run can wait or fail, and the fix for each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from enum import StrEnum
 
 
 class Cause(StrEnum):
-    """The values stand in `Run` objects and in the output of `why --json`."""
+    """Names why a run waits or has failed. The values are stored in `Run` objects and printed by `why --json`."""
 
     STARTING = "starting"
     ORDER = "order"
@@ -43,7 +43,7 @@ class Diagnosis:
     cause: Cause
     message: str
     lasting: bool = False
-    """Waiting will not remove it."""
+    """Whether the problem stays however long the run waits."""
     last_lines: Sequence[str] = ()
 
 

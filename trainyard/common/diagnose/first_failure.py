@@ -1,4 +1,4 @@
-"""Which rank failed first. When one dies the others follow, and Kubernetes may notice them sooner."""
+"""Finds the rank that failed first. When one dies the others follow, and Kubernetes may notice those sooner."""
 
 import os
 import re
@@ -18,7 +18,7 @@ _TRACEBACK = "Traceback (most recent call last)"
 _LOST_A_PEER = re.compile(
     r"Connection (closed|reset) by peer|remote process exited|ncclRemoteError|DistNetworkError|Broken pipe"
 )
-_WAITED_IN_VAIN = re.compile(r"clients joined|client socket has timed out|RendezvousTimeoutError")
+_RENDEZVOUS_TIMEOUT = re.compile(r"clients joined|client socket has timed out|RendezvousTimeoutError")
 _GPU_MEMORY = re.compile(r"CUDA out of memory|OutOfMemoryError|RESOURCE_EXHAUSTED")
 # What follows is torchrun's own traceback, which says only that a child failed.
 _TORCHRUN_EPILOGUE = re.compile(r"elastic/multiprocessing/api\.py:\d+\] (Sending process|failed \(exitcode)")
@@ -28,41 +28,43 @@ _MPIRUN_EPILOGUE = re.compile(r"Primary job +terminated normally")
 
 
 def first_failure(pods: Sequence[Pod], logs: Mapping[str, Sequence[str]], nodes: Nodes) -> Diagnosis | None:
+    """Returns which pod failed first and why, judged by pod statuses and logs, or None if no pod has failed."""
     tails = {pod.name: _own_tail(logs.get(pod.name, [])) for pod in pods}
     failed = [pod for pod in pods if pod.has_failed]
     if not failed:
         return None
 
-    def says(pod: Pod, pattern: re.Pattern[str]) -> bool:
+    def log_matches(pod: Pod, pattern: re.Pattern[str]) -> bool:
         return any(pattern.search(line) for line in tails[pod.name])
 
     def shown(pod: Pod) -> list[str]:
         return [text_of(line)[:_LONGEST_LINE] for line in tails[pod.name][-LINES_SHOWN:]]
 
-    # A rank can raise, cut its connections, and then hang on its way out.
+    # A rank can raise an exception, close its connections, and then hang while it exits.
     hanging = [pod for pod in pods if not pod.has_ended and any(_TRACEBACK in line for line in tails[pod.name])]
 
-    def blame(pod: Pod) -> tuple[bool, bool, bool, str]:
-        is_victim = says(pod, _LOST_A_PEER) or says(pod, _WAITED_IN_VAIN)
-        # A launcher fails because of a worker, if one has failed.
-        return is_victim, not pod.has_failed, pod.role == "launcher", _moment(pod, tails[pod.name])
+    def failure_order(pod: Pod) -> tuple[bool, bool, bool, str]:
+        is_secondary = log_matches(pod, _LOST_A_PEER) or log_matches(pod, _RENDEZVOUS_TIMEOUT)
+        # An MPI launcher fails because of a worker, if one has failed.
+        return is_secondary, not pod.has_failed, pod.role == "launcher", _failure_time(pod, tails[pod.name])
 
-    first = min([*failed, *hanging], key=blame)
+    first = min([*failed, *hanging], key=failure_order)
     silent = [pod for pod in pods if pod not in failed and pod not in hanging]
-    if silent and says(first, _WAITED_IN_VAIN):
+    if silent and log_matches(first, _RENDEZVOUS_TIMEOUT):
         doing = "it had ended with status 0" if silent[0].has_succeeded else "it was still busy"
         message = f"{title(silent[0])} never joined: {doing} when {first.name} gave up waiting."
         return Diagnosis(Cause.NEVER_JOINED, message, last_lines=shown(silent[0]))
-    cause, reason = _cause(first, says(first, _GPU_MEMORY))
+    cause, reason = _cause(first, log_matches(first, _GPU_MEMORY))
     if cause in (Cause.EXIT, Cause.SETTINGS) and (volume := volume_diagnosis(first, shown(first), nodes)):
         cause, reason = volume.cause, volume.message
     elif first.log_container in _OWN_CONTAINERS and shown(first):
         reason = shown(first)[-1]
-    message = f"{title(first)} failed first: {reason}{_rank_within(logs.get(first.name, []))}"
+    message = f"{title(first)} failed first: {reason}{_root_cause_text(logs.get(first.name, []))}"
     return Diagnosis(cause, message, last_lines=shown(first))
 
 
 def title(pod: Pod) -> str:
+    """Returns the pod's name with its node rank and its host, for messages."""
     place = "the launcher" if pod.role == "launcher" else f"node rank {pod.rank}"
     return f"{pod.name} ({place}, on {pod.node or 'no host'})"
 
@@ -72,22 +74,22 @@ def _own_tail(lines: Sequence[str]) -> Sequence[str]:
     return [line for line in lines[: next(ends, len(lines))][-3 * LINES_SHOWN :] if not is_internal(line)]
 
 
-def _rank_within(lines: Sequence[str]) -> str:
-    """torchrun and mpirun say which of their ranks it was."""
+def _root_cause_text(lines: Sequence[str]) -> str:
+    """Returns a sentence that names the rank that torchrun or mpirun reports as the root cause, or an empty string."""
     text = "\n".join(map(text_of, lines[-10 * LINES_SHOWN :]))
     found = _TORCHRUN_ROOT_CAUSE.search(text) or _MPIRUN_ROOT_CAUSE.search(text)
     return f" It began in rank {next(filter(None, found.groups()))}." if found else ""
 
 
-def _moment(pod: Pod, tail: Sequence[str]) -> str:
-    """Log lines have nanoseconds, and a container's end has whole seconds."""
+def _failure_time(pod: Pod, tail: Sequence[str]) -> str:
+    """Returns when the pod failed. A traceback's time is preferred: it has nanoseconds, and an exit time does not."""
     tracebacks = [time_of(line) for line in tail if _TRACEBACK in line]
     ended = pod.failed_container["state"]["terminated"].get("finishedAt") if pod.failed_container else None
     return tracebacks[-1] if tracebacks else (ended or "").removesuffix("Z")
 
 
 def _cause(pod: Pod, lacked_gpu_memory: bool) -> tuple[Cause, str]:
-    if reason := pod.status.get("reason"):  # the kubelet's doing, such as an eviction
+    if reason := pod.status.get("reason"):  # the kubelet ended the pod, for example by an eviction
         cause = Cause.DEADLINE if reason == "DeadlineExceeded" else Cause.REMOVED
         return cause, f"{reason}. {pod.status.get('message', '')}".strip()
     if lacked_gpu_memory:

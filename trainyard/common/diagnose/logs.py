@@ -1,4 +1,4 @@
-"""Reading a pod's log: lines as the API gives them, each with its time in front."""
+"""Parses the lines of a pod's log as the API returns them, each with its timestamp in front."""
 
 import json
 import re
@@ -10,17 +10,17 @@ _HELD = re.compile(r"trainyard-held (\d{1,3})$")
 
 
 def time_of(line: str) -> str:
-    """The kubelet writes UTC with a fixed width, so these sort as text."""
+    """Returns the line's timestamp. The kubelet writes UTC with a fixed width, so timestamps sort as text."""
     return line.partition(" ")[0]
 
 
 def text_of(line: str) -> str:
-    """What a terminal would show: of a progress bar, the last state."""
+    """Returns the line's text as a terminal would show it, so only the last state of a progress bar."""
     return line.partition(" ")[2].rstrip("\r").rpartition("\r")[2]
 
 
 def held_status(line: str) -> int | None:
-    """The exit status of a command whose pod stays for `hold_on_failure`."""
+    """Returns the command's exit status if the line says that its pod stays for `hold_on_failure`, or else None."""
     found = _HELD.search(line) if "trainyard-held" in line else None
     return int(found[1]) if found else None
 
@@ -31,8 +31,11 @@ def is_internal(line: str) -> bool:
 
 
 def group_report(line: str) -> GroupReport | None:
+    """Returns the supervisor's report on the process group, or None if the line holds none."""
     mark, _, text = line.partition(" ")[2].partition(" ")
     with suppress(ValueError, TypeError, KeyError):
-        if mark == GROUP_MARK and (told := json.loads(text)):
-            return GroupReport(state=str(told["state"]), size=int(told["size"]), wanted=list(map(int, told["wanted"])))
+        if mark == GROUP_MARK and (report := json.loads(text)):
+            return GroupReport(
+                state=str(report["state"]), size=int(report["size"]), wanted=list(map(int, report["wanted"]))
+            )
     return None

@@ -1,4 +1,4 @@
-"""Which ranks have reached the master, told from its table of TCP sockets."""
+"""Finds which ranks have connected to the master, from the master's table of TCP sockets."""
 
 from ipaddress import IPv4Address
 
@@ -6,7 +6,7 @@ _ESTABLISHED, _LISTENING = "01", "0A"
 
 
 def joined_addresses(sockets: str, port: int) -> set[str] | None:
-    """From /proc/net/tcp and tcp6. None if nothing listens at the port."""
+    """Returns the peers of the port in the text of /proc/net/tcp and tcp6, or None if nothing listens there."""
     rows = [row for line in sockets.splitlines() if len(row := line.split()) > 3 and row[1].endswith(f":{port:04X}")]
     if not any(row[3] == _LISTENING for row in rows):
         return None

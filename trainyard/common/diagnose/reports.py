@@ -1,4 +1,4 @@
-"""What a job reports by printing a line: results, and metrics, among them those of Hugging Face's Trainer."""
+"""Parses the results and metrics that a job prints, including the metrics of Hugging Face's Trainer."""
 
 import json
 import re
@@ -10,10 +10,10 @@ from trainyard.common.diagnose.logs import text_of, time_of
 from trainyard.common.diagnose.values import as_value, values_in
 
 MOST_BYTES = {"result": 32_000, "metric": 2_000}
-"""Of all results together, and of the latest metrics."""
+"""The size limits, as JSON, of all results together and of all the latest metrics together."""
 STEP = "step"
 EPOCH = "epoch"
-# Anything may come before it, such as a logger's prefix or a progress bar. After a quote, it is source code.
+# Anything may come before the keyword, such as a logger's prefix or a progress bar. After a quote, it is source code.
 _REPORT = re.compile(r"""(?<!['"])trainyard-(?P<kind>result|metric|event):? +""")
 _OF_TRAINER = re.compile(r"\{'(\w+_)?(loss|runtime)': .*'epoch': .*\}")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -22,29 +22,31 @@ Kind = Literal["result", "metric"]
 
 
 def may_report(line: str) -> bool:
+    """Returns whether the line might hold a report. This is a cheap test to make before parsing."""
     return "trainyard-" in line or "'epoch': " in line
 
 
 def reported(line: str, kind: Kind) -> dict[str, Any]:
+    """Returns the results or the metrics that a log line reports."""
     if not may_report(line) or len(text := _COLOUR.sub("", text_of(line))) > 2 * MOST_BYTES[kind]:
         return {}
-    if text.startswith("+") and " echo " in text:  # `set -x` shows the command, and then comes its line
+    if text.startswith("+") and " echo " in text:  # a trace from `set -x`; the real line follows
         return {}
-    if marks := list(_REPORT.finditer(text)):  # ranks that print at once may share a line
-        ends = [*(each.start() for each in marks[1:]), len(text)]
+    if matches := list(_REPORT.finditer(text)):  # ranks that print at once may share a line
+        ends = [*(each.start() for each in matches[1:]), len(text)]
         own = (
             text[each.end() : end]
-            for each, end in zip(marks, ends, strict=True)
+            for each, end in zip(matches, ends, strict=True)
             if (each["kind"] == "result") == (kind == "result")
         )
         return {key: value for part in own for key, value in values_in(part).items()}
-    if kind == "metric" and (found := _OF_TRAINER.search(text)):  # it puts its numbers in quotes
+    if kind == "metric" and (found := _OF_TRAINER.search(text)):  # Trainer puts its numbers in quotes
         return {key: as_value(each) if isinstance(each, str) else each for key, each in values_in(found[0]).items()}
     return {}
 
 
 def latest(lines: Iterable[str], kind: Kind, earlier: dict[str, Any]) -> dict[str, Any]:
-    """Later values replace earlier ones. A line that would make the whole too large is passed over."""
+    """Returns `earlier` updated with what the lines report. A line that would exceed `MOST_BYTES` is skipped."""
     for line in lines:
         if (values := reported(line, kind)) and len(json.dumps(merged := earlier | values)) <= MOST_BYTES[kind]:
             earlier = merged
@@ -56,7 +58,7 @@ def _seconds(line: str) -> float:
 
 
 def downsampled(lines: list[str], room: int) -> list[str]:
-    """Metric lines, evenly spread over time, in about this many bytes. Those with other keys are thinned apart."""
+    """Thins metric lines evenly over time to about `room` bytes. Each set of keys is thinned separately."""
     by_keys: dict[frozenset[str], list[str]] = {}
     for line in sorted(lines):
         by_keys.setdefault(frozenset(reported(line, "metric")), []).append(line)
@@ -76,7 +78,7 @@ Curve = list[tuple[float, float]]
 
 
 def curves(lines: Iterable[str]) -> dict[tuple[str, str], Curve]:
-    """By each metric's name and that of its axis: `step` if its lines have one, Trainer's `epoch`, or `seconds`."""
+    """Returns each metric's points, keyed by its name and its axis: `step`, else Trainer's `epoch`, else `seconds`."""
     found: dict[tuple[str, str], dict[float, float]] = {}
     start = None
     for line in sorted(lines):
@@ -89,6 +91,6 @@ def curves(lines: Iterable[str]) -> dict[tuple[str, str], Curve]:
             start = start or _seconds(line)
             axis = STEP if STEP in numbers else EPOCH if EPOCH in numbers and "trainyard-" not in line else "seconds"
             place = _seconds(line) - start if axis == "seconds" else numbers.pop(axis)
-            for name, value in numbers.items():  # a retry goes over some steps again
+            for name, value in numbers.items():  # a retry repeats some steps
                 found.setdefault((name, axis), {})[place] = value
     return {key: sorted(points.items()) for key, points in found.items()}

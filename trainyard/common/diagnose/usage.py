@@ -1,4 +1,4 @@
-"""Who holds the cluster's devices, and who waits for them. It says nothing else of a run, since all teams see it."""
+"""Who holds the cluster's devices, and who waits for them. All teams see this, so it says nothing else of a run."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ class Queue(TypedDict):
     quota: int
     holding: list[Entry]
     waiting: list[Entry]
-    """In the order in which they will start."""
+    """The queued runs, in the order in which they will start."""
 
 
 class Usage(TypedDict):
@@ -37,10 +37,11 @@ class Usage(TypedDict):
     queues: dict[str, Queue]
     """By namespace."""
     trainer: bool
-    """Whether the cluster has Trainer v2 in the training-operator's place."""
+    """Whether the cluster has Trainer v2 instead of the training-operator."""
 
 
 def holders_among(pods: Iterable[_Object]) -> list[Holder]:
+    """Returns how many GPUs each run or other pod holds on each node, the largest number first."""
     held = Counter[tuple[str, str, str]]()
     for pod in (each for each in map(Pod, pods) if each.gpus and each.node and not each.has_ended):
         title = f"the run {pod.labels[RUN_LABEL]}" if RUN_LABEL in pod.labels else f"the pod {pod.name}"
@@ -49,6 +50,7 @@ def holders_among(pods: Iterable[_Object]) -> list[Holder]:
 
 
 def queues_of(local_queues: Iterable[_Object], tickets: Iterable[_Object]) -> dict[str, Queue]:
+    """Returns each namespace's quota and its admitted and waiting runs, from Kueue's LocalQueues and Workloads."""
     queues = {
         each["metadata"]["namespace"]: Queue(
             quota=sum(rules_of(each).get("quota", {}).values()), holding=[], waiting=[]
@@ -57,14 +59,14 @@ def queues_of(local_queues: Iterable[_Object], tickets: Iterable[_Object]) -> di
         if each["metadata"]["name"] == QUEUE
     }
     names = {value: name for name, value in PRIORITIES.items()}
-    for ticket in sorted(
+    for workload in sorted(
         tickets, key=lambda each: (-each["spec"].get("priority", 0), each["metadata"]["creationTimestamp"])
     ):
-        metadata, spec = ticket["metadata"], ticket["spec"]
+        metadata, spec = workload["metadata"], workload["spec"]
         if (queue := queues.get(metadata["namespace"])) and (run := metadata.get("labels", {}).get(RUN_LABEL)):
             devices = sum(
                 each["count"] * sum(devices_of(each["template"]["spec"]).values()) for each in spec["podSets"]
             )
             entry = Entry(run=run, devices=devices, priority=names.get(spec.get("priority", 0), "normal"))
-            queue["holding" if "admission" in ticket.get("status", {}) else "waiting"].append(entry)
+            queue["holding" if "admission" in workload.get("status", {}) else "waiting"].append(entry)
     return queues

@@ -1,4 +1,4 @@
-"""The values in a line that a script prints, in the ways that people print them."""
+"""Parses the values in a line that a script prints, in the formats that people commonly use."""
 
 import ast
 import json
@@ -14,11 +14,12 @@ _KEY = re.compile(r"(?:^|[,;]? +)([^\s=,]+) ?= ?")
 
 
 def _json(text: str) -> Any:
-    """NaN is common in training, and not JSON: it is kept as text."""
+    """Parses JSON. NaN and infinity are common in training but are not JSON, so they are kept as text."""
     return json.loads(text, parse_constant=str, parse_float=lambda t: float(t) if math.isfinite(float(t)) else t)
 
 
 def as_value(text: str) -> Any:
+    """Returns the text parsed as JSON, or else the text itself. `.5` and `5.` count as numbers."""
     with suppress(ValueError):
         return _json(
             re.sub(r"^(-?)\.(?=\d)|(?<=\d)\.$", lambda found: f"{found[1]}0." if found[1] is not None else "", text)

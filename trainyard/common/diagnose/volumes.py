@@ -1,4 +1,4 @@
-"""Trouble that comes from a volume: by what its host reports, and by what a failed pod printed."""
+"""Diagnoses volume problems from what a node reports and from what a failed pod printed."""
 
 import json
 import re
@@ -16,11 +16,11 @@ _STATES = {
     "silent": "does not answer on {host}: its server is down, or out of reach",
     "full": "is full",
 }
-_SIGNS = {
+_ERROR_PATTERNS = {
     "full": re.compile(r"No space left on device|Disk quota exceeded|PytorchStreamWriter failed writing file"),
     "stale": re.compile(r"Stale file handle|Transport endpoint is not connected|Software caused connection abort"),
 }
-_PATH = re.compile(r"""(?:^|[\s'"‘(])(/[^\s'"’:)]+)""")  # noqa: RUF001 (coreutils quotes so)
+_PATH = re.compile(r"""(?:^|[\s'"‘(])(/[^\s'"’:)]+)""")  # noqa: RUF001 (coreutils uses these quotes)
 
 
 def _diagnosis(volumes: str, state: str, pod: Pod) -> Diagnosis:
@@ -45,7 +45,10 @@ def _mounts(pod: Pod) -> list[tuple[str, dict[str, Any]]]:
 
 
 def unhealthy_volume(pods: Iterable[Pod], nodes: Nodes, with_full: bool = False) -> Diagnosis | None:
-    """A full one matters only to a pod that may write to it."""
+    """Returns a diagnosis if a pod's node reports one of the pod's volumes as unhealthy.
+
+    A full volume counts only with `with_full`, and only for a pod that may write to it.
+    """
     for pod in pods:
         written = {name for name, mount in _mounts(pod) if with_full and not mount.get("readOnly")}
         for name, state in _reported(pod, nodes).items():
@@ -55,9 +58,12 @@ def unhealthy_volume(pods: Iterable[Pod], nodes: Nodes, with_full: bool = False)
 
 
 def volume_diagnosis(pod: Pod, last_lines: Sequence[str], nodes: Nodes) -> Diagnosis | None:
-    """Of a pod that has failed. An error from `write` names no path, and so may leave several to choose from."""
-    for state, sign in _SIGNS.items():
-        if not (lines := [line for line in last_lines if sign.search(line)]):
+    """Returns a diagnosis if a failed pod's last lines show a full or stale volume.
+
+    An error from `write` names no path, so the message may name several volumes.
+    """
+    for state, pattern in _ERROR_PATTERNS.items():
+        if not (lines := [line for line in last_lines if pattern.search(line)]):
             continue
         mounts = [(name, mount) for name, mount in _mounts(pod) if state != "full" or not mount.get("readOnly")]
         paths = _PATH.findall(lines[-1])
@@ -72,7 +78,10 @@ def volume_diagnosis(pod: Pod, last_lines: Sequence[str], nodes: Nodes) -> Diagn
 
 
 def shard_disagreement(pods: Iterable[Pod]) -> Diagnosis | None:
-    """Pods that saw different data have split it differently, so some records would be read twice and others never."""
+    """Returns a diagnosis if two pods saw different files under `shard`.
+
+    Such pods have split the data differently, so some records would be read twice and others never.
+    """
     ends = (
         (pod, each["state"].get("terminated", {}))
         for pod in pods

@@ -1,1 +1,1 @@
-"""The one way to the Kubernetes API. Objects are plain JSON data."""
+"""The client through which all code calls the Kubernetes API. Objects are plain JSON data."""

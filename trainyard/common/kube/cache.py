@@ -1,4 +1,4 @@
-"""What explains a run but is not its own: nodes, its queue, and warnings."""
+"""A short-lived cache of the objects that explain a run's state: nodes, its queue, and warning events."""
 
 import time
 from collections.abc import Callable
@@ -12,22 +12,25 @@ _Found = TypeVar("_Found")
 
 
 class ClusterCache:
-    """Many runs may ask at once, so an answer serves for a moment."""
+    """Reuses each answer of the API server for `fresh_seconds`, since many runs may ask at once."""
 
     def __init__(self, kube: Kube, fresh_seconds: float = 2) -> None:
         self._kube, self._fresh_seconds = kube, fresh_seconds
         self._answers: dict[str, tuple[float, Any]] = {}
 
     def nodes(self) -> dict[str, Object]:
-        return self._recent("/", lambda: {node["metadata"]["name"]: node for node in self._kube.find(NODE)})
+        """Returns all nodes, by name."""
+        return self._cached("/", lambda: {node["metadata"]["name"]: node for node in self._kube.find(NODE)})
 
     def queue(self, namespace: str) -> Object | None:
-        return self._recent(f"{namespace}/", lambda: self._kube.get(LOCAL_QUEUE, QUEUE, namespace))
+        """Returns the namespace's LocalQueue, or None if its runs are not queued."""
+        return self._cached(f"{namespace}/", lambda: self._kube.get(LOCAL_QUEUE, QUEUE, namespace))
 
     def warnings(self, namespace: str) -> list[Object]:
-        return self._recent(namespace, lambda: self._kube.find(EVENT, namespace, fields="type=Warning"))
+        """Returns the namespace's warning events."""
+        return self._cached(namespace, lambda: self._kube.find(EVENT, namespace, fields="type=Warning"))
 
-    def _recent(self, key: str, ask: Callable[[], _Found]) -> _Found:
+    def _cached(self, key: str, ask: Callable[[], _Found]) -> _Found:
         if key not in self._answers or time.monotonic() - self._answers[key][0] >= self._fresh_seconds:
             self._answers[key] = time.monotonic(), ask()
         found: _Found = self._answers[key][1]

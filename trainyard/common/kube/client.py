@@ -25,6 +25,7 @@ class KubeError(TrainyardError):
 
     @property
     def is_transient(self) -> bool:
+        """Returns whether the same request may succeed later."""
         return self.code is None or self.code >= 500 or self.code in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.CONFLICT)
 
 
@@ -32,19 +33,21 @@ class Kube:
     def __init__(self, http: httpx2.Client, namespace: str | None = None) -> None:
         self.http = http
         self.namespace = namespace
-        """The one that the kubeconfig names."""
+        """The namespace that the kubeconfig names."""
 
     @classmethod
     def from_file(cls, file: Path, use_proxy: bool) -> Self:
+        """Returns a client for the current context of a kubeconfig file."""
         try:
             return cls._from_config(KubeConfig.from_file(file), use_proxy)
         except (ConfigError, OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-            # Only the kind of a parser's error: its text may quote the file, keys and all.
+            # A parser's error is shown only by its type, since its text may quote the file's private keys.
             cause = error if isinstance(error, ConfigError | OSError) else type(error).__name__
             raise TrainyardError(f"The kubeconfig {file} cannot be used: {cause}") from None
 
     @classmethod
     def in_cluster(cls) -> Self:
+        """Returns a client that uses the pod's service account."""
         return cls._from_config(KubeConfig.from_service_account(), use_proxy=False)
 
     @classmethod
@@ -52,73 +55,78 @@ class Kube:
         parameters = ConnectionParams(timeout=httpx2.Timeout(60, connect=5), trust_env=use_proxy)
         if (context := config.get()) is None:
             raise ConfigError("it has no current context")
-        # With a limit, requests for the logs of a silent host would use up the connections.
+        # Connections are not limited, since requests for the logs of an unresponsive host would use them all up.
         http = httpx2.Client(**parameters.httpx_params(context), limits=httpx2.Limits(max_keepalive_connections=20))
         return cls(http, context.context.namespace)
 
     def not_ready_reason(self) -> str | None:
-        """Why the server cannot take requests yet."""
+        """Returns why the API server cannot take requests yet, or None if it is ready."""
         try:
-            with self._explained():
-                _check(self.http.get("/readyz"))
+            with self._translate_errors():
+                _raise_for_status(self.http.get("/readyz"))
         except KubeError as error:
             return str(error).splitlines()[-1]
         return None
 
     def require(self, kind: Kind) -> None:
-        """Raises with 404 unless the server knows the kind's group."""
+        """Raises a `KubeError` with the code 404 unless the server knows the kind's API group and version."""
         self._send("GET", kind.path().rpartition("/")[0])
 
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> Object | None:
-        return self._unless_missing("GET", kind.path(namespace, name))
+        """Returns the named object, or None if it does not exist."""
+        return self._send_or_none("GET", kind.path(namespace, name))
 
     def current(self, value: Object) -> Object | None:
-        return self._unless_missing("GET", path_of(value))
+        """Returns the object as the cluster has it now, or None if it does not exist."""
+        return self._send_or_none("GET", path_of(value))
 
     def find(
         self, kind: Kind, namespace: str | None = None, labels: Mapping[str, str] | None = None, fields: str = ""
     ) -> list[Object]:
-        """With no namespace, in all. A kind that the cluster does not know has no objects."""
+        """Lists the matching objects, in all namespaces if none is given. An unknown kind has no objects."""
         selector = ",".join(f"{key}={value}" for key, value in (labels or {}).items())
         parameters = {"labelSelector": selector, "fieldSelector": fields}
-        listing = self._unless_missing("GET", kind.path(namespace), params=parameters)
+        listing = self._send_or_none("GET", kind.path(namespace), params=parameters)
         return (
             [{"apiVersion": kind.api_version, "kind": kind.name} | each for each in listing["items"]] if listing else []
         )
 
     def create(self, value: Object, dry_run: bool = False) -> Object:
+        """Creates the object and returns it. Unknown fields are refused."""
         parameters = {"fieldValidation": "Strict"} | ({"dryRun": "All"} if dry_run else {})
         return self._send(
             "POST", Kind.of(value).path(value["metadata"].get("namespace")), json=value, params=parameters
         )
 
     def apply(self, value: Object, dry_run: bool = False) -> Object:
+        """Creates or updates the object by server-side apply, and takes over fields that others manage."""
         parameters = {"fieldManager": "trainyard", "force": "true"} | ({"dryRun": "All"} if dry_run else {})
         headers = {"Content-Type": "application/apply-patch+yaml"}
         return self._send("PATCH", path_of(value), json=value, params=parameters, headers=headers)
 
     def replace(self, value: Object, part: str = "") -> Object:
-        """Refused with a conflict if the object has changed since it was read."""
+        """Replaces the object, or its subresource `part`. It fails with a conflict if the object has changed."""
         return self._send("PUT", path_of(value) + (part and f"/{part}"), json=value)
 
     def merge(self, value: Object, change: Object, part: str = "") -> Object:
+        """Applies a JSON merge patch to the object, or to its subresource `part`."""
         headers = {"Content-Type": "application/merge-patch+json"}
         return self._send("PATCH", path_of(value) + (part and f"/{part}"), json=change, headers=headers)
 
     def issue_token(self, account: Object, seconds: int) -> Object:
-        """It has `token` and `expirationTimestamp`."""
+        """Requests a token for a ServiceAccount. The result has `token` and `expirationTimestamp`."""
         asked = {"spec": {"expirationSeconds": seconds}}
         issued: Object = self._send("POST", f"{path_of(account)}/token", json=asked)["status"]
         return issued
 
     def delete(self, value: Object, dependents_first: bool = False, at_once: bool = False) -> None:
-        """`at_once` does not wait for a pod's kubelet."""
+        """Deletes the object if it exists. With `at_once`, a pod is removed without waiting for its kubelet."""
         options: Object = {"propagationPolicy": "Foreground" if dependents_first else "Background"}
         options |= {"gracePeriodSeconds": 0} if at_once else {}
-        self._unless_missing("DELETE", path_of(value), json=options)
+        self._send_or_none("DELETE", path_of(value), json=options)
 
     def watch(self, kind: Kind, label: str = "", namespace: str | None = None) -> Iterator[Object]:
-        """Every object of the kind, then each again as it changes or goes, for some minutes."""
+        """Yields every object of the kind, then each again as it changes or is deleted, for some minutes."""
         parameters = {"watch": "true", "labelSelector": label, "timeoutSeconds": _WATCH_SECONDS}
         for line in self._lines(kind.path(namespace), parameters, _WATCH_SECONDS + 30):
             event = json.loads(line)
@@ -135,29 +143,29 @@ class Kube:
         follow: bool = False,
         previous: bool = False,
     ) -> Iterator[str]:
-        """Each line starts with its time and a space. `since` goes by whole seconds."""
+        """Returns a container's log lines, each with its timestamp and a space in front. `since` has whole seconds."""
         given = {"tailLines": last, "sinceTime": since, "follow": follow, "previous": previous}
         parameters = {"container": container, "timestamps": True} | {key: each for key, each in given.items() if each}
         path = POD.path(pod["metadata"]["namespace"], pod["metadata"]["name"])
         return self._lines(f"{path}/log", parameters, None if follow else 15)
 
     def ask_service(self, namespace: str, name: str, method: str, path: str, content: bytes | None = None) -> bytes:
-        """Through the API server, so that the Service need not be reachable from here."""
-        return self._answer(method, f"{SERVICE.path(namespace, name)}/proxy{path}", content=content).content
+        """Sends a request to a Service through the API server, so that the Service need not be reachable from here."""
+        return self._request(method, f"{SERVICE.path(namespace, name)}/proxy{path}", content=content).content
 
-    def _lines(self, path: str, parameters: Mapping[str, Any], patience: float | None) -> Iterator[str]:
-        timeout = httpx2.Timeout(patience, connect=5)
-        answer = self._answer("GET", path, stream=True, params=parameters, timeout=timeout)
-        with self._explained(), closing(answer):
+    def _lines(self, path: str, parameters: Mapping[str, Any], timeout_seconds: float | None) -> Iterator[str]:
+        timeout = httpx2.Timeout(timeout_seconds, connect=5)
+        response = self._request("GET", path, stream=True, params=parameters, timeout=timeout)
+        with self._translate_errors(), closing(response):
             # Not `iter_lines`, which also splits at the carriage returns of progress bars.
             rest = ""
-            for chunk in answer.iter_text():
+            for chunk in response.iter_text():
                 *lines, rest = (rest + chunk).split("\n")
                 yield from lines
             if rest:
                 yield rest
 
-    def _unless_missing(self, method: str, path: str, **options: Any) -> Object | None:
+    def _send_or_none(self, method: str, path: str, **options: Any) -> Object | None:
         try:
             return self._send(method, path, **options)
         except KubeError as error:
@@ -166,24 +174,24 @@ class Kube:
             raise
 
     def _send(self, method: str, path: str, **options: Any) -> Object:
-        value: Object = self._answer(method, path, **options).json()
+        value: Object = self._request(method, path, **options).json()
         return value
 
-    def _answer(self, method: str, path: str, stream: bool = False, **options: Any) -> httpx2.Response:
+    def _request(self, method: str, path: str, stream: bool = False, **options: Any) -> httpx2.Response:
         request = self.http.build_request(method, path, **options)
-        with self._explained():
-            answer = self.http.send(request, stream=stream)
+        with self._translate_errors():
+            response = self.http.send(request, stream=stream)
             # A server that has just started forbids everything, until it has read its roles.
-            if answer.status_code == HTTPStatus.FORBIDDEN:
-                answer.close()
-                if not_ready_reason := self.not_ready_reason():
-                    raise KubeError(f"The API server is not ready: {not_ready_reason}", HTTPStatus.SERVICE_UNAVAILABLE)
-                answer = self.http.send(request, stream=stream)
-            _check(answer)
-        return answer
+            if response.status_code == HTTPStatus.FORBIDDEN:
+                response.close()
+                if reason := self.not_ready_reason():
+                    raise KubeError(f"The API server is not ready: {reason}", HTTPStatus.SERVICE_UNAVAILABLE)
+                response = self.http.send(request, stream=stream)
+            _raise_for_status(response)
+        return response
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
         except httpx2.TransportError as error:
@@ -192,7 +200,7 @@ class Kube:
 
 
 def retry_transient(not_ready_reason: Callable[[], str | None]) -> str | None:
-    """For a wait: an error that may pass is one more obstacle."""
+    """Calls a readiness check, and returns a transient `KubeError` as its reason, so that the caller tries again."""
     try:
         return not_ready_reason()
     except KubeError as error:
@@ -201,14 +209,14 @@ def retry_transient(not_ready_reason: Callable[[], str | None]) -> str | None:
         return str(error)
 
 
-def _check(answer: httpx2.Response) -> None:
-    if answer.is_success:
+def _raise_for_status(response: httpx2.Response) -> None:
+    if response.is_success:
         return
-    answer.read()
+    response.read()
     try:
-        message = answer.json()["message"]
+        message = response.json()["message"]
     except (ValueError, KeyError, TypeError):
-        message = answer.text.strip() or answer.reason_phrase
-    if answer.status_code == HTTPStatus.UNAUTHORIZED:
+        message = response.text.strip() or response.reason_phrase
+    if response.status_code == HTTPStatus.UNAUTHORIZED:
         message = f"The cluster does not accept these credentials ({message}). They have expired, or were revoked."
-    raise KubeError(message, answer.status_code)
+    raise KubeError(message, response.status_code)

@@ -1,4 +1,4 @@
-"""Kinds of objects, and where the API keeps them."""
+"""The kinds of Kubernetes objects in use, and their URL paths in the API."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -16,29 +16,34 @@ class Kind:
 
     @classmethod
     def of(cls, value: Object) -> Self:
+        """Returns the kind of an object."""
         return cls(value["apiVersion"], value["kind"])
 
     @property
     def plural(self) -> str:
-        """Every kind in use forms it regularly, which saves asking the server."""
+        """Returns the resource's plural name. Every kind in use forms it regularly, so the server is not asked."""
         name = self.name.lower()
         return f"{name[:-1]}ies" if name.endswith("y") else name + ("es" if name.endswith("s") else "s")
 
     def path(self, namespace: str | None = None, name: str | None = None) -> str:
+        """Returns the URL path of the named object, or of the collection if no name is given."""
         root = "apis" if "/" in self.api_version else "api"
         scope = ["namespaces", namespace] if namespace else []
         return "/".join(["", root, self.api_version, *scope, self.plural, *([name] if name else [])])
 
     def new(self, name: str, namespace: str | None = None, **fields: Any) -> Object:
+        """Returns an object of this kind with the given top-level fields. It sends no request."""
         metadata = {"name": name} | ({"namespace": namespace} if namespace else {}) | fields.pop("metadata", {})
         return {"apiVersion": self.api_version, "kind": self.name, "metadata": metadata, **fields}
 
 
 def path_of(value: Object) -> str:
+    """Returns the URL path of an object."""
     return Kind.of(value).path(value["metadata"].get("namespace"), value["metadata"]["name"])
 
 
 def title_of(value: Object) -> str:
+    """Returns the object's kind and name, for messages."""
     return f"{value['kind']} {value['metadata']['name']}"
 
 
@@ -47,12 +52,13 @@ UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 def condition(value: Object, wanted: str) -> Object | None:
-    """The object's condition of that type, if it holds."""
+    """Returns the object's condition of that type if its status is `True`, or else None."""
     conditions = value.get("status", {}).get("conditions") or []
     return next((each for each in conditions if each["type"] == wanted and each["status"] == "True"), None)
 
 
 def owner_reference(owner: Object) -> Object:
+    """Returns an entry for `ownerReferences` that names the owner."""
     identity = {key: owner["metadata"][key] for key in ("name", "uid")}
     return {"apiVersion": owner["apiVersion"], "kind": owner["kind"], **identity, "blockOwnerDeletion": True}
 
@@ -86,6 +92,6 @@ TRAIN_JOB = Kind("trainer.kubeflow.org/v1alpha1", "TrainJob")
 TRAINING_RUNTIME = Kind("trainer.kubeflow.org/v1alpha1", "TrainingRuntime")
 RUNTIME_CLASS = Kind("node.k8s.io/v1", "RuntimeClass")
 OWN_JOBS = [Kind(kind.api_version, kind.name) for kind in JOB_KINDS.values()]
-"""Those that a Run can hold."""
+"""The kinds of job that a Run's spec can hold."""
 JOBS = [*OWN_JOBS, TRAIN_JOB]
 RUN = Kind(API_VERSION, "Run")

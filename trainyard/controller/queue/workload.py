@@ -1,6 +1,6 @@
-"""A run's place in its namespace's queue: one Workload of Kueue's for each attempt, kept across retries.
+"""A run's place in its namespace's queue: one Kueue Workload for each attempt, kept across retries.
 
-Kueue has no integration for this operator's MPIJob and is dropping the others, so it never sees a job.
+Kueue has no integration for this operator's MPIJob and is dropping the others, so Kueue never sees the job itself.
 """
 
 from collections import Counter
@@ -17,7 +17,7 @@ from trainyard.common.kube.client import KubeError
 from trainyard.common.kube.kinds import KUEUE_WORKLOAD, Object, condition, owner_reference
 from trainyard.controller.reconcile.status import StatusWriter
 
-# A run that is let in at once must not count as queued, or `up` would not wait for it to start.
+# A run that is admitted at once must not count as queued, or `up` would not wait for it to start.
 _ANSWER_SECONDS = 3
 
 
@@ -27,11 +27,11 @@ class KueueWorkload:
     rules: Rules
     live: Object | None
     stale: list[Object]
-    """Of earlier attempts."""
+    """The Workloads of earlier attempts."""
 
     @classmethod
     def of(cls, writer: StatusWriter, cache: ClusterCache) -> Self | None:
-        """None if the namespace has no queue."""
+        """Reads the run's Workloads from the cluster. Returns None if the namespace has no queue."""
         metadata = writer.run["metadata"]
         if (queue := cache.queue(metadata["namespace"])) is None:
             return None
@@ -53,7 +53,7 @@ class KueueWorkload:
         return self._priority in self.rules.get("priorities", PRIORITIES)
 
     def refusal(self, job: Object) -> Diagnosis | None:
-        """Such a run does not join the queue, where it would hold up all behind it."""
+        """Returns why the team's rules forbid the run, or None. Such a run is not queued, as it would block others."""
         if not self._may_have_priority:
             message = f"its team may use the priorities {', '.join(self.rules['priorities'])}, not {self._priority}."
             return Diagnosis(Cause.SETTINGS, message, lasting=True)
@@ -66,11 +66,11 @@ class KueueWorkload:
         return None
 
     def wait_reason(self, job: Object) -> Diagnosis | None:
-        """Joins the queue. Call it only while the run has no pods."""
+        """Joins the queue, and returns why the run must wait, or None. Call it only while the run has no pods."""
         if not (devices := _devices(job)):
             return None
         try:
-            live = self.live or self.writer.kube.create(self._wanted(job))
+            live = self.live or self.writer.kube.create(self._new_workload(job))
             if self.is_evicted and condition(live, "QuotaReserved"):
                 self._release_quota(live)
             else:
@@ -86,20 +86,23 @@ class KueueWorkload:
         return Diagnosis(Cause.QUOTA, f"queued: {again}it waits for its turn at {needed}.")
 
     def keep_priority(self) -> None:
+        """Updates the Workload's priority to the run's, if the team may use that priority."""
         if self.live and self._may_have_priority and self.live["spec"].get("priority") != PRIORITIES[self._priority]:
             self.writer.kube.merge(self.live, {"spec": {"priority": PRIORITIES[self._priority]}})
 
     def drop_stale(self) -> None:
+        """Deletes the Workloads of earlier attempts."""
         for each in self.stale:
             self.writer.kube.delete(each)
 
     def delete(self) -> None:
+        """Deletes all of the run's Workloads, which frees its quota."""
         self.drop_stale()
         if self.live:
             self.writer.kube.delete(self.live)
 
     def _release_quota(self, live: Object) -> None:
-        """Kueue waits for this word that the pods have gone. The Workload then keeps its place, by its age."""
+        """Tells Kueue that the evicted pods have gone. The Workload keeps its place in the queue, by its age."""
         facts = {"lastTransitionTime": self.writer.time(), "message": "Its pods have ended."}
         changed = [
             {"type": "QuotaReserved", "status": "False", "reason": "Pending"} | facts,
@@ -110,8 +113,8 @@ class KueueWorkload:
         status = {key: value for key, value in live["status"].items() if key != "admission"}
         self.writer.kube.replace(live | {"status": status | {"conditions": list(conditions.values())}}, "status")
 
-    def _wanted(self, job: Object) -> Object:
-        """It asks only for devices. Whether all else fits on the hosts is found out afterwards."""
+    def _new_workload(self, job: Object) -> Object:
+        """Returns the Workload to create. It asks only for devices: `PlacementGate` later checks that all else fits."""
         run, sets = self.writer.run, []
         for pods in pod_sets(job):
             if pods.count and (devices := devices_of(pods.template["spec"])):

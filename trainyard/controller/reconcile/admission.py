@@ -13,14 +13,14 @@ _PATIENCE_SECONDS = 60
 
 
 def dependency_wait_reason(writer: StatusWriter) -> Diagnosis | None:
-    """With none, the outputs that the run takes as inputs are noted in its status."""
+    """Returns why the run must wait for other runs. If it need not, this records its inputs in its status."""
     spec, earlier = writer.spec, {}
     for name in spec["after"]:
-        earlier[name] = status_of(other) if (other := _other(writer, name)) else None
+        earlier[name] = status_of(other) if (other := _get_run(writer, name)) else None
         if (state := (earlier[name] or {}).get("state", "Missing")) != State.SUCCEEDED:
             return Diagnosis(Cause.ORDER, f"queued: it comes after {name}, which is {state}")
-    # Its last checkpoint may be written as late as in its grace period.
-    source = _other(writer, spec["resumeFrom"]) if "resumeFrom" in spec else None
+    # The run to resume from may write its last checkpoint during its grace period, so its pods must have ended.
+    source = _get_run(writer, spec["resumeFrom"]) if "resumeFrom" in spec else None
     if source and not status_of(source).get("released"):
         return Diagnosis(Cause.ORDER, f"queued: it resumes from {spec['resumeFrom']}, which has not ended")
     inputs = {}
@@ -34,15 +34,17 @@ def dependency_wait_reason(writer: StatusWriter) -> Diagnosis | None:
     return None
 
 
-def _other(writer: StatusWriter, name: str) -> Object | None:
+def _get_run(writer: StatusWriter, name: str) -> Object | None:
     return writer.kube.get(RUN, name, writer.run["metadata"]["namespace"])
 
 
 def is_final_refusal(error: KubeError) -> bool:
+    """Returns whether the API server or a webhook rejected the job, so that sending it again cannot help."""
     return error.code in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY) or "denied the request" in str(error)
 
 
 def refusal(error: KubeError, writer: StatusWriter) -> Diagnosis:
+    """Returns the diagnosis for an error that came while creating the run's job."""
     if is_final_refusal(error):
         return Diagnosis(Cause.SETTINGS, f"the cluster refused its job: {error}")
     if error.code == HTTPStatus.CONFLICT:

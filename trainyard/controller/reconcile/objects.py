@@ -35,9 +35,10 @@ class RunObjects:
 
     @classmethod
     def of(cls, kube: Kube, run: Object, status: Status) -> Self:
+        """Reads the run's jobs and pods, and separates those of the current try from those of earlier tries."""
         name, namespace = run["metadata"]["name"], run["metadata"]["namespace"]
         wanted = job_object(run["spec"]["job"], name, status, run["spec"].get("keepsName", False))
-        # The namespace is the Run's own, whatever its job says: the controller may write to all of them.
+        # The job always goes in the Run's own namespace, since the controller may write to every namespace.
         wanted["metadata"] |= {"namespace": namespace, "ownerReferences": [owner_reference(run)]}
         wanted["metadata"].setdefault("labels", {})[RUN_LABEL] = name
 
@@ -52,34 +53,37 @@ class RunObjects:
         uid = status.get("jobUid") or (job and job["metadata"]["uid"])
         pods = sorted(map(Pod, kube.find(POD, namespace, {RUN_LABEL: name})), key=lambda pod: pod.rank)
 
-        def is_its(pod: Pod) -> bool:
-            """A TrainJob owns its pods at three removes."""
+        def is_current(pod: Pod) -> bool:
+            """Returns whether the pod is this try's. A TrainJob owns pods only through a JobSet and its Jobs."""
             return uid in pod.owners or bool(uid and pod.labels.get(JOBSET_LABEL) == wanted["metadata"]["name"])
 
         return cls(
             kube,
             wanted,
             job,
-            [pod for pod in pods if is_its(pod)],
+            [pod for pod in pods if is_current(pod)],
             [each for each in jobs if each is not job],
-            [pod for pod in pods if not is_its(pod)],
+            [pod for pod in pods if not is_current(pod)],
         )
 
     def job_condition(self, *types: str) -> Object | None:
+        """Returns the first of these conditions that is true of the job, or None."""
         return next(filter(None, (condition(self.job or {}, each) for each in types)), None)
 
     @property
     def success(self) -> Object | None:
-        """The job's own word for it."""
+        """Returns the job's `Succeeded` or `Complete` condition, or None if the job has not succeeded."""
         return self.job_condition("Succeeded", "Complete")
 
     @property
     def deciding_pods(self) -> list[Pod]:
+        """Returns the pods on which the job's success depends."""
         roles = {each.role for each in pod_sets(self.wanted) if each.decides}
         return [pod for pod in self.pods if pod.role in roles]
 
     @property
     def all_succeeded(self) -> bool:
+        """Returns whether all the pods on which the job's success depends have succeeded."""
         wanted = self.wanted["spec"].get("completions") or sum(s.count for s in pod_sets(self.wanted) if s.decides)
         # A script that exits with 0 when told to stop has not finished.
         done = sum(pod.has_succeeded and not pod.is_being_removed for pod in self.deciding_pods)
@@ -87,27 +91,33 @@ class RunObjects:
 
     @property
     def has_enough_pods(self) -> bool:
+        """Returns whether enough pods have started for the job to train."""
         return sum(pod.has_started for pod in self.pods) >= max(1, least_pods(self.wanted))
 
     @property
     def is_placed(self) -> bool:
+        """Returns whether enough pods have been scheduled for the job to train."""
         return sum(bool(pod.node) for pod in self.pods) >= least_pods(self.wanted)
 
     def still_has(self, uid: str) -> bool:
+        """Returns whether this try has a pod with that uid which is not being deleted."""
         return any(pod.uid == uid and not pod.is_being_removed for pod in self.pods)
 
     def force_delete_lost_pods(self, cache: ClusterCache, now: datetime) -> None:
-        """A lost host never confirms that its pods have ended."""
+        """Force-deletes pods on lost nodes after their grace period, since such a node never confirms their end."""
         for pod in (*self.pods, *self.earlier_pods):
             due = pod.data["metadata"].get("deletionTimestamp")  # the end of its grace period
             if due and datetime.fromisoformat(due) < now and is_lost(cache.nodes().get(pod.node)):
                 self.kube.delete(pod.data, at_once=True)
 
     def clear_earlier(self) -> bool:
-        """Returns whether they are gone. Two tries must never write to one output folder at once."""
+        """Deletes the jobs of earlier tries, and returns whether this try may start.
+
+        Two tries must never write to one output folder at once.
+        """
         for job in self.earlier_jobs:
             self._delete(job)
-        if TRY_ANNOTATION in self.wanted["metadata"].get("annotations", {}):  # it needs their names
+        if TRY_ANNOTATION in self.wanted["metadata"].get("annotations", {}):  # the new job reuses their names
             return not (self.earlier_jobs or self.earlier_pods)
         return all(pod.has_ended for pod in self.earlier_pods)
 

@@ -14,11 +14,12 @@ from trainyard.controller.store.attempt_logs import AttemptLogs
 def update_progress(
     context: ControllerContext, writer: StatusWriter, attempt_logs: AttemptLogs, objects: RunObjects
 ) -> None:
+    """Records the pods that have started and collects their logs. Sets `Running`, or the reason for waiting."""
     status, cache = writer.status, context.cache
     if started := [pod for pod in objects.pods if pod.has_started]:
         status["pods"] = _placements(context, started, status.get("pods", []))
         status.setdefault("startedAt", writer.time())
-        # Short runs are read often, and long ones cost the hosts little.
+        # The interval grows with the running time: young runs are read often, and long runs cost the hosts little.
         context.log_collector.collect_async(attempt_logs, started, min(2 + writer.since("runningSince") / 20, 30))
     if objects.has_enough_pods:
         status["state"] = State.RUNNING
@@ -28,19 +29,19 @@ def update_progress(
     elif objects.job:
         events = cache.warnings(writer.run["metadata"]["namespace"])
         found = pending_reason(objects.pods, cache.nodes(), events), creation_failure(objects.job, events)
-        if wait_reason := max(filter(None, found), key=lambda each: each.lasting, default=None):
-            writer.set_reason(wait_reason)
+        if reason := max(filter(None, found), key=lambda each: each.lasting, default=None):
+            writer.set_reason(reason)
 
 
 def update_group(writer: StatusWriter, attempt_logs: AttemptLogs, objects: RunObjects, seconds: float | None) -> None:
-    """`seconds` is how long the try has run, or None once it has ended."""
+    """Records any problem with the process group. `seconds` is how long the try has run, or None once it has ended."""
     writer.status.pop("group", None)
-    if diagnosis := group_problem(objects.pods, attempt_logs.reports().get("groups", {}), seconds):
-        writer.status["group"] = diagnosis
+    if problem := group_problem(objects.pods, attempt_logs.reports().get("groups", {}), seconds):
+        writer.status["group"] = problem
 
 
 def _placements(context: ControllerContext, started: list[Pod], earlier: list[Placement]) -> list[Placement]:
-    """A pod that has succeeded stays in the list, even if somebody removes it."""
+    """Returns where the started pods are. A pod that has succeeded stays in the list even if it is deleted."""
     known = {each["uid"]: each for each in earlier}
     places = {uid: each for uid, each in known.items() if each.get("succeeded")}
     for pod in started:

@@ -1,4 +1,4 @@
-"""One look at one run. Every step is saved before it is acted on, so a restart repeats no training."""
+"""Reconciles one run once. Every step is saved before it is acted on, so a restart repeats no training."""
 
 import math
 from contextlib import suppress
@@ -32,7 +32,7 @@ from trainyard.controller.settings import cluster_settings
 
 # Kubelets report about a second apart, and the rank that failed first may be the last one heard of.
 FAILURE_SETTLING_SECONDS = 3
-# Watches tell of all that can happen to a run in training, but for what it prints and for its deadline.
+# Watches report every change to a training run except its output and its deadline. Those are checked this often.
 STEADY_SECONDS = 10
 
 
@@ -44,10 +44,11 @@ class RunReconciler:
 
     @cached_property
     def workload(self) -> KueueWorkload | None:
+        """Returns the run's place in the queue, or None if its namespace has no queue."""
         return KueueWorkload.of(self.writer, self.context.cache)
 
     def reconcile(self) -> bool:
-        """Returns whether the run needs no more looks until it, its job or its pods change."""
+        """Moves the run one step on. Returns whether it is settled until the run, its job or its pods change."""
         if self.status.get("released"):
             return True
         objects = RunObjects.of(self.context.kube, self.writer.run, self.status)
@@ -68,11 +69,11 @@ class RunReconciler:
 
     @property
     def requeue_after(self) -> float:
-        """How long the next look can wait, unless something changes. Looks take processor time from training."""
-        if self.status.get("cause") == Cause.QUOTA:  # its turn shows in a watch
+        """Returns the seconds that the next reconcile can wait if nothing changes. Each takes CPU from training."""
+        if self.status.get("cause") == Cause.QUOTA:  # a watch reports its admission
             return 3 * STEADY_SECONDS
         is_steady = self.status["state"] == State.RUNNING and not self.status.keys() & {"failingSince", "stalledSince"}
-        if not is_steady or self.spec.get("holdSeconds"):  # a held pod tells of its failure only in its log
+        if not is_steady or self.spec.get("holdSeconds"):  # a held pod reports its failure only in its log
             return 0
         return max(0, min(STEADY_SECONDS, self._seconds_left))
 
@@ -106,20 +107,20 @@ class RunReconciler:
         elif self._is_partly_placed(objects):
             self._requeue(objects, Diagnosis(Cause.STARTING, "queued: only some of its pods found a host"))
         else:
-            self._watch(objects)
+            self._check_job(objects)
             if self.workload:
-                with suppress(KubeError):  # Kueue's trouble is not the run's
+                with suppress(KubeError):  # an outage of Kueue must not affect a running job
                     self.workload.keep_priority()
 
     def _is_partly_placed(self, objects: RunObjects) -> bool:
-        """The hosts had room, but the scheduler has used it in another way."""
+        """Returns whether only some pods were scheduled in time, because the scheduler used the room differently."""
         if not (self.workload and objects.job) or objects.is_placed or "runningSince" in self.status:
             return False
         is_late = self.writer.age(objects.job["metadata"]["creationTimestamp"]) > PLACING_SECONDS
         return is_late and self.status["cause"] in (Cause.GPUS, Cause.ROOM) and any(pod.node for pod in objects.pods)
 
     def _requeue(self, objects: RunObjects, why: Diagnosis) -> None:
-        """As for a suspension, it spends no retry, and the deadline's clock stops."""
+        """Ends this try and queues the run again. Like a suspension, this uses no retry and pauses the deadline."""
         self._save_logs(objects)
         self.status["suspensions"] = self.status.get("suspensions", 0) + 1
         self.writer.end_try(State.PENDING)
@@ -142,14 +143,14 @@ class RunReconciler:
         if self.workload:
             self.workload.drop_stale()
         if self.status["state"] == State.WAITING:
-            if wait_reason := dependency_wait_reason(self.writer):
-                return wait_reason
+            if reason := dependency_wait_reason(self.writer):
+                return reason
             self.status["state"] = State.PENDING
             self._save()
             objects = RunObjects.of(self.context.kube, self.writer.run, self.status)  # now with its inputs
         return start_job(self.context, self.writer, objects, self.workload)
 
-    def _watch(self, objects: RunObjects) -> None:
+    def _check_job(self, objects: RunObjects) -> None:
         needs_every_pod = not restarts_pods(objects.wanted)
         lost = [each for each in self.status.get("pods", []) if not objects.still_has(each["uid"])]
         lost = [each for each in lost if not each.get("succeeded")]
@@ -158,17 +159,19 @@ class RunReconciler:
         pods = [pod.as_ended(held[pod.uid]) if pod.uid in held else pod for pod in objects.pods]
         has_failed = needs_every_pod and any(pod.has_failed and not pod.is_being_removed for pod in pods)
         # A batch Job, a TrainJob and some policies of the operator remove the other pods when one has failed.
-        clears_up = objects.wanted["kind"] == "Job" or self.status.get("onTrainer")
-        is_abandoned = objects.success and "elasticPolicy" not in objects.wanted["spec"]  # it gets no new pods
-        follows_failure = has_failed and ("failingSince" in self.status or clears_up)
+        deletes_other_pods = objects.wanted["kind"] == "Job" or self.status.get("onTrainer")
+        operator_is_done = (
+            objects.success and "elasticPolicy" not in objects.wanted["spec"]
+        )  # the operator creates no more pods
+        follows_failure = has_failed and ("failingSince" in self.status or deletes_other_pods)
         if overlap := shard_disagreement(pods):
             self._fail(objects, pods, overlap)
         elif is_finished(self.writer, objects):
             self._succeed(objects)
         elif objects.job is None:  # somebody meant to stop it, so it is not tried again
             self._end(State.FAILED, objects, Diagnosis(Cause.REMOVED, "its job was deleted before it finished."))
-        elif lost and (needs_every_pod or is_abandoned) and not follows_failure:
-            self._fail(objects, pods, self._loss(lost[0]))
+        elif lost and (needs_every_pod or operator_is_done) and not follows_failure:
+            self._fail(objects, pods, self._lost_pod_diagnosis(lost[0]))
         elif has_failed or objects.job_condition("Failed"):
             self.status.setdefault("failingSince", self.writer.time())
             if all(pod.has_ended for pod in pods) or self.writer.since("failingSince") >= FAILURE_SETTLING_SECONDS:
@@ -184,7 +187,7 @@ class RunReconciler:
             self._fail(objects, pods, found)
 
     def _succeed(self, objects: RunObjects) -> None:
-        """Training again would drop the same files, so that costs no retry."""
+        """Ends a run that trained to its end. If its files were not kept, it fails: a retry would lose them too."""
         self._save_logs(objects)
         update_group(self.writer, self.attempt_logs, objects, None)
         if ending := next((pod.ending for pod in objects.pods if pod.ending and pod.has_succeeded), None):
@@ -194,7 +197,7 @@ class RunReconciler:
         else:
             self.writer.finish(State.SUCCEEDED, None)
 
-    def _loss(self, place: Placement) -> Diagnosis:
+    def _lost_pod_diagnosis(self, place: Placement) -> Diagnosis:
         if is_lost(self.context.cache.nodes().get(place["node"])):
             return Diagnosis(Cause.NODE_LOST, f"{place['node']} stopped answering, and took {place['pod']} with it.")
         return Diagnosis(Cause.REMOVED, f"{place['pod']} was removed from {place['node']} while it ran.")
@@ -202,7 +205,7 @@ class RunReconciler:
     def _fail(self, objects: RunObjects, pods: list[Pod], known: Diagnosis | None) -> None:
         self._save_logs(objects)
         logs, nodes = {pod.name: self.attempt_logs.tail(pod) for pod in pods}, self.context.cache.nodes()
-        failure = known or first_failure([pod.before_restart() for pod in pods], logs, nodes) or _verdict(objects)
+        failure = known or first_failure([pod.before_restart() for pod in pods], logs, nodes) or _job_failure(objects)
         if failure.cause in (Cause.EXIT, Cause.STALLED) and (host := _host_with_bad_gpu(pods, nodes)):
             failure = replace(
                 failure, cause=Cause.BAD_GPU, message=f"{host} has an unhealthy GPU, and {failure.message}"
@@ -246,6 +249,6 @@ def _host_with_bad_gpu(pods: list[Pod], nodes: Nodes) -> str | None:
     return next((pod.node for pod in pods if pod.gpus and unhealthy_gpus(nodes.get(pod.node, {}))), None)
 
 
-def _verdict(objects: RunObjects) -> Diagnosis:
+def _job_failure(objects: RunObjects) -> Diagnosis:
     message = (objects.job_condition("Failed") or {}).get("message", "its job failed.")
     return Diagnosis(Cause.DEADLINE if "deadline" in message else Cause.EXIT, message)

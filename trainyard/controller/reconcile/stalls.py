@@ -1,4 +1,4 @@
-"""Notices a run that has fallen silent, and saves the stacks of its ranks."""
+"""Detects a run that has stopped printing, and saves the stack traces of its ranks."""
 
 from contextlib import suppress
 
@@ -17,7 +17,7 @@ from trainyard.controller.store.log_collector import LogCollector
 _CONTAINER = "trainyard-stacks"
 _DUMP_SECONDS = 60
 _LINES_OF_A_POD = 2000
-# It does not pause the process, which one that waits in a driver would never confirm.
+# py-spy must not pause the process: one that is blocked in a driver would never confirm the pause.
 _DUMP = """
 for process in /proc/[0-9]*; do
     ! grep -qs supervisor/bin/python "$process/maps" || continue
@@ -29,6 +29,8 @@ done 2> /dev/null
 
 
 def has_stalled(writer: StatusWriter, attempt_logs: AttemptLogs, log_collector: LogCollector, pods: list[Pod]) -> bool:
+    """Returns whether no pod has printed a line for the run's `stall` time."""
+
     def is_silent() -> bool:
         times = filter(None, [writer.status["runningSince"], *map(attempt_logs.read_until, pods)])
         return min(map(writer.age, times)) >= writer.spec["stallSeconds"]
@@ -44,27 +46,27 @@ def has_stalled(writer: StatusWriter, attempt_logs: AttemptLogs, log_collector: 
 def stall_diagnosis(
     writer: StatusWriter, attempt_logs: AttemptLogs, pods: list[Pod], cluster: ClusterSettings
 ) -> Diagnosis | None:
-    """None until the stacks are saved."""
+    """Dumps the pods' stack traces from ephemeral containers. Returns None while that goes on, then the diagnosis."""
     writer.status.setdefault("stalledSince", writer.time())
     running = [pod for pod in pods if pod.is_running]
     for pod in running:
         if all(each["name"] != _CONTAINER for each in pod.data["spec"].get("ephemeralContainers", [])):
             with suppress(KubeError):  # the run is restarted all the same
-                writer.kube.merge(pod.data, _with_dumper(pod, cluster), "ephemeralcontainers")
+                writer.kube.merge(pod.data, _dump_container_patch(pod, cluster), "ephemeralcontainers")
     if not all(map(_is_dumped, running)) and writer.since("stalledSince") < _DUMP_SECONDS:
         return None
     with suppress(OSError):
-        attempt_logs.keep_stacks([line for pod in running for line in (f"{title(pod)}:", *_dumped(writer, pod))])
+        attempt_logs.keep_stacks([line for pod in running for line in (f"{title(pod)}:", *_read_stacks(writer, pod))])
         writer.status["hasStacks"] = True
     return Diagnosis(Cause.STALLED, f"no rank printed a line for {writer.spec.get('stallSeconds')} s.")
 
 
-def _with_dumper(pod: Pod, cluster: ClusterSettings) -> Object:
+def _dump_container_patch(pod: Pod, cluster: ClusterSettings) -> Object:
     container: Object = {
         "name": _CONTAINER,
         "image": PYTHON_REFERENCE,
         "securityContext": {"runAsUser": 0, "runAsNonRoot": False, "capabilities": {"add": ["SYS_PTRACE"]}},
-        "command": ["sh", "-c", _DUMP.replace("$$", "$$$$")],  # Kubernetes halves them
+        "command": ["sh", "-c", _DUMP.replace("$$", "$$$$")],  # Kubernetes turns `$$` into `$`
     }
     if not pod.data["spec"].get("shareProcessNamespace"):
         container["targetContainerName"] = pod.main_container
@@ -77,7 +79,7 @@ def _is_dumped(pod: Pod) -> bool:
     return any(each["name"] == _CONTAINER and "terminated" in each["state"] for each in states)
 
 
-def _dumped(writer: StatusWriter, pod: Pod) -> list[str]:
+def _read_stacks(writer: StatusWriter, pod: Pod) -> list[str]:
     try:
         return [f"  {text_of(line)}" for line in writer.kube.log(pod.data, _CONTAINER, _LINES_OF_A_POD)]
     except KubeError as error:

@@ -1,4 +1,4 @@
-"""From a run whose turn may have come to its job in the cluster."""
+"""Creates a run's job, once the queue and the hosts have room for it."""
 
 from trainyard.common.api.run import State
 from trainyard.common.api.settings import with_cluster_settings
@@ -23,22 +23,25 @@ from trainyard.controller.tasks.gpu_health import avoiding_bad_hosts
 def start_job(
     context: ControllerContext, writer: StatusWriter, objects: RunObjects, workload: KueueWorkload | None
 ) -> Diagnosis:
-    """Adopts one that was created just before the controller was restarted."""
+    """Creates the job if the run may start, and returns the reason to show in its status.
+
+    A job that was created just before the controller restarted is adopted.
+    """
     nodes, uid = context.cache.nodes(), writer.run["metadata"]["uid"]
     cluster, rules = cluster_settings(nodes), workload.rules if workload else {}
     on_trainer = cluster.get("trainer", False) and objects.wanted["kind"] != "Job"
     fabric = with_fabric(objects.wanted, nodes, rules.get("hostNetwork", True))
     job = avoiding_bad_hosts(fabric.job, nodes) if cluster.get("ownsNodes") else fabric.job
     if not objects.job:
-        if on_trainer and (objection := unsupported_reason(job)):
+        if on_trainer and (unsupported := unsupported_reason(job)):
             writer.finish(State.FAILED, None)
-            return Diagnosis(Cause.SETTINGS, objection)
-        if wait_reason := too_large(objects.wanted, nodes) or (workload and workload.refusal(job)):
+            return Diagnosis(Cause.SETTINGS, unsupported)
+        if reason := too_large(objects.wanted, nodes) or (workload and workload.refusal(job)):
             if workload:
                 workload.delete()
-            return wait_reason
-        if workload and (wait_reason := workload.wait_reason(job) or context.placement.wait_reason(uid, job, nodes)):
-            return wait_reason
+            return reason
+        if workload and (reason := workload.wait_reason(job) or context.placement.wait_reason(uid, job, nodes)):
+            return reason
     writer.set_network(fabric.on_fabric, fabric.fallback)
     try:
         if rules.get("isTeam") and (moved := context.team_images.own_images(job)):
@@ -59,11 +62,11 @@ def start_job(
 
 def _create_on_trainer(kube: Kube, job: Object) -> Object:
     runtime, train_job = for_trainer(job)
-    # Trainer's webhook lets no job go whose runtime is gone. As an owner, the runtime outlasts it.
+    # Trainer's webhook blocks the deletion of a job whose runtime is gone. As an owner, the runtime outlasts the job.
     owners = [*job["metadata"]["ownerReferences"], owner_reference(kube.apply(runtime))]
     try:
         return kube.create(train_job | {"metadata": train_job["metadata"] | {"ownerReferences": owners}})
     except KubeError as error:
-        if "not found" in str(error):  # its webhook has not yet heard of the runtime
+        if "not found" in str(error):  # Trainer's webhook has not seen the runtime yet
             raise KubeError("Trainer is reading its runtime") from None
         raise

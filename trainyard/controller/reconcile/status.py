@@ -27,22 +27,25 @@ class StatusWriter:
             self.status["output"] = {"volume": output["volume"], "folder": f"{output['folder']}/{name}"}
 
     def set_reason(self, diagnosis: Diagnosis | None) -> None:
+        """Sets the status's message, cause and `stuck` from the diagnosis, or clears them if it is None."""
         self.status["message"] = diagnosis.message[:_LONGEST_MESSAGE] if diagnosis else ""
         self.status["cause"] = diagnosis.cause if diagnosis else ""
         self.status["stuck"] = bool(diagnosis and diagnosis.lasting)
 
     def set_network(self, on_fabric: bool, fallback: str) -> None:
+        """Records whether this try uses RDMA, and why it falls back to TCP if it does."""
         if on_fabric or fallback or "onFabric" in self.status:
             self.status |= {"onFabric": on_fabric, "fallback": fallback}
 
     def finish(self, state: State, diagnosis: Diagnosis | None) -> None:
+        """Ends the attempt in the given state."""
         self._stop_clock()
         self.status |= {"state": state, "finishedAt": self.time()}
         self.status["lastLines"] = list(diagnosis.last_lines if diagnosis else [])
         self.set_reason(diagnosis)
 
     def end_try(self, state: State) -> None:
-        """The caller counts the retry or suspension, which gives the next job its name."""
+        """Ends the current try. The caller counts the retry or suspension, which gives the next job its name."""
         self._stop_clock()
         self.status |= {"state": state, "pods": []}
         self.status.pop("jobUid", None)
@@ -55,15 +58,19 @@ class StatusWriter:
         self.status.pop("stalledSince", None)
 
     def save(self) -> None:
+        """Writes the status to the cluster if it has changed."""
         if self.status != self.run.get("status"):
             self.run = self.kube.replace(self.run | {"status": self.status}, "status")
 
     def time(self, later_seconds: int = 0) -> str:
+        """Returns the time of this reconcile, plus `later_seconds`, as a Kubernetes timestamp."""
         return f"{self.now + timedelta(seconds=later_seconds):%Y-%m-%dT%H:%M:%SZ}"
 
     def age(self, time: str) -> float:
+        """Returns the seconds from the timestamp to this reconcile."""
         return (self.now - datetime.fromisoformat(time)).total_seconds()
 
     def since(self, field: str) -> float:
+        """Returns the seconds since the time in a status field, or 0 if the field is not set."""
         time = self.status.get(field)
         return self.age(str(time)) if time else 0

@@ -15,17 +15,18 @@ from trainyard.pod.api import CODE, CODE_VOLUME, KEPT, KEPT_VOLUME, STORE_VARIAB
 
 
 def with_kept_files(job: Object, context: ControllerContext, writer: StatusWriter, cluster: ClusterSettings) -> Object:
+    """Returns the job with this release's supervisor, and its kept files on a shared volume or in the store."""
     job = copy.deepcopy(job)
     pods = [each.template["spec"] for each in pod_sets(job)]
     for container in (each for pod in pods for each in pod.get("initContainers", [])):
         if container.get("image") == SUPERVISOR_REFERENCE:  # a host would keep an older image under the fixed tag
             container["image"] = cluster.get("supervisor", SUPERVISOR_REFERENCE)
     for pod in filter(_kept_mount, pods):
-        if volume := _choice(context, writer, cluster):
+        if volume := _choose_volume(context, writer, cluster):
             _use_volume(pod, volume, f"{job['metadata']['namespace']}/{volume}" in cluster.get("volumes", {}))
         else:
             path = files_path(writer.run["metadata"]["uid"], writer.spec["attempt"])
-            context.store.file(path).mkdir(parents=True, exist_ok=True)  # the store takes files only where a folder is
+            context.store.file(path).mkdir(parents=True, exist_ok=True)  # the store needs this folder to exist
             pod["containers"][0]["env"].append({"name": STORE_VARIABLE, "value": pods_url(path)})
     return job
 
@@ -37,16 +38,16 @@ def refused_volume(writer: StatusWriter, pods: list[Pod]) -> str | None:
         each and each["name"] == PREPARING_CONTAINER and each["state"]["terminated"]["exitCode"] == os.EX_CANTCREAT
         for each in failed
     )
-    is_open = "output" not in writer.spec and "startedAt" not in status
-    return status["files"]["volume"] if is_refused and is_open and "files" in status else None
+    may_choose_again = "output" not in writer.spec and "startedAt" not in status
+    return status["files"]["volume"] if is_refused and may_choose_again and "files" in status else None
 
 
 def _kept_mount(pod: Object) -> Object | None:
     return next((each for each in pod["containers"][0].get("volumeMounts", []) if each["mountPath"] == KEPT), None)
 
 
-def _choice(context: ControllerContext, writer: StatusWriter, cluster: ClusterSettings) -> str | None:
-    """It holds for all tries of the attempt."""
+def _choose_volume(context: ControllerContext, writer: StatusWriter, cluster: ClusterSettings) -> str | None:
+    """Returns the volume for the kept files, or None for the store. The choice holds for all tries of the attempt."""
     status, metadata = writer.status, writer.run["metadata"]
     if "files" not in status and not status.get("filesInStore"):
         offered = cluster.get("sharedVolumes", {}).get(metadata["namespace"], [])
@@ -65,7 +66,10 @@ def _is_shared(claim: Object | None) -> bool:
 
 
 def _use_volume(pod: Object, volume: str, only_copies: bool) -> None:
-    """HDFS has neither modes nor links, so there the working folder stays on the pod's disk and is copied."""
+    """Keeps the pod's files on the volume.
+
+    HDFS has neither modes nor links, so with `only_copies` the working folder stays on the pod's disk and is copied.
+    """
     # The kubelet may hang on a pod that names one claim twice.
     name = next((own for own, claim in claims_of(pod).items() if claim == volume), KEPT_VOLUME)
     pod["volumes"] = [each for each in pod["volumes"] if each["name"] != KEPT_VOLUME]

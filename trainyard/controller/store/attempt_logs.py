@@ -13,7 +13,7 @@ from trainyard.common.diagnose.reports import downsampled, latest, may_report, r
 from trainyard.pod.api import GroupReport
 
 LOG_BYTES = 16 * 2**20
-"""For each pod. Past that, the older half goes."""
+"""The limit for each pod's log. Beyond it, the older half is dropped."""
 METRICS_BYTES = 2 * 2**20
 _LONGEST_LINE = 64_000
 _TAIL_BYTES = 4 * _LONGEST_LINE
@@ -25,11 +25,11 @@ class Reports(TypedDict):
     results: dict[str, Any]
     metrics: dict[str, Any]
     held: dict[str, dict[str, Any]]
-    """By the uid of a pod that stays after its command failed: that end, as Kubernetes would state it."""
+    """By pod uid: the `terminated` state that a pod held after a failure would have had."""
     bySockets: NotRequired[bool]
     """Whether NCCL has said that it uses TCP."""
     groups: NotRequired[dict[str, GroupReport]]
-    """By the uid of a pod."""
+    """The latest report on the process group, by pod uid."""
     failed: NotRequired[list[str]]
     """The uids of the pods of failed tries, whose results do not count."""
 
@@ -39,27 +39,29 @@ class AttemptLogs:
         self.folder = folder
 
     def tail(self, pod: Pod) -> list[str]:
+        """Returns the last lines of the pod's stored log."""
         return _last_lines(self._log(pod), _TAIL_BYTES)
 
     def read_until(self, pod: Pod) -> str:
-        """The time of the last line that it has."""
+        """Returns the timestamp of the pod's last stored line, or an empty string if there is none."""
         lines = _last_lines(self._log(pod), 2**10) or self.tail(pod)
         return time_of(lines[-1]) if lines else ""
 
     def reports(self) -> Reports:
+        """Returns what the attempt's pods have reported in their logs so far."""
         file = self.folder / "reports"
         found: Reports = json.loads(file.read_text()) if file.exists() else {"results": {}, "metrics": {}, "held": {}}
         return found
 
     def add(self, pod: Pod, lines: Iterable[str]) -> None:
-        """Passes over those that it has."""
+        """Appends the pod's new lines and records their reports. Lines that are already stored are skipped."""
         with _writing:
             known = self.read_until(pod)
             new = [f"{time_of(line)} {text_of(line)[:_LONGEST_LINE]}" for line in lines if _is_after(line, known)]
             if not new:
                 return
             self.folder.mkdir(parents=True, exist_ok=True)
-            # Before the log: after a crash between the two, these lines are only read once more.
+            # Reports are written before the log, so a crash between the two only makes these lines be read again.
             self._note_reports(pod, [line for line in new if may_report(line) or _NCCL_ON_TCP in line])
             if _append(log := self._log(pod), new) > LOG_BYTES:
                 _rewrite(log, _last_lines(log, LOG_BYTES // 2))
@@ -74,6 +76,7 @@ class AttemptLogs:
             _rewrite(self.folder / "reports", [json.dumps(reports)])
 
     def keep_stacks(self, lines: list[str]) -> None:
+        """Saves the stack traces of a stalled try, replacing earlier ones."""
         with _writing:
             self.folder.mkdir(parents=True, exist_ok=True)
             _rewrite(self.folder / STACKS_FILE, lines)
@@ -101,7 +104,7 @@ class AttemptLogs:
 
 
 def _is_after(line: str, time: str) -> bool:
-    """The kubelet's own complaints, such as about a container that has gone, come with no time."""
+    """Returns whether the line is later. The kubelet's own errors, such as for a missing container, have no time."""
     return line[:4].isdigit() and time_of(line) > time
 
 

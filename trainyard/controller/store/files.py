@@ -1,4 +1,4 @@
-"""The files of runs on a cluster with no shared volume, and their bounds."""
+"""Stores the files of runs on a cluster with no shared volume, within size limits."""
 
 import os
 import shutil
@@ -17,18 +17,20 @@ _ADVICE = "Give the cluster a shared volume."
 
 
 class StoredFiles:
-    """Each attempt has a folder `files/UID/ATTEMPT`. Nothing is removed to make room."""
+    """Keeps each attempt's files in a folder `files/UID/ATTEMPT`. Nothing is removed to make room."""
 
     def __init__(self, top: Path) -> None:
         self._top, self._lock = top, threading.Lock()
         self._sizes: dict[Path, dict[str, int]] = {}
-        """By folder and name, including the files that are on their way."""
+        """File sizes by folder and name, including the files that are being uploaded."""
 
     def listing(self, folder: Path) -> dict[str, dict[str, int]]:
+        """Returns the size and modification time of each file below the folder, by relative path."""
         facts = ((str(file.relative_to(folder)), file.stat()) for file in folder.rglob("*") if file.is_file())
         return {name: {"size": each.st_size, "time": each.st_mtime_ns} for name, each in facts}
 
     def add(self, folder: Path, name: str, size: int, written: int, chunks: Iterable[bytes]) -> None:
+        """Stores a file atomically, with `written` as its time in nanoseconds. Raises if it exceeds a limit."""
         self._reserve(folder, name, size)
         try:
             with tempfile.TemporaryDirectory(dir=self._top, prefix=".") as work:
@@ -43,10 +45,11 @@ class StoredFiles:
                 unfinished.replace(folder / name)
         except (OSError, TrainyardError):
             with self._lock:
-                self._sizes.pop(folder, None)  # it is counted anew
+                self._sizes.pop(folder, None)  # the folder's sizes are read from disk next time
             raise
 
     def remove(self, folder: Path, name: str) -> None:
+        """Deletes a stored file, if it exists."""
         with self._lock:
             (folder / name).unlink(missing_ok=True)
             self._sizes.get(folder, {}).pop(name, None)

@@ -1,4 +1,4 @@
-"""The folder that holds code, logs and kept files, and its bounds."""
+"""The folder that holds code, logs and kept files, and its size limits."""
 
 import hashlib
 import shutil
@@ -18,7 +18,7 @@ ATTEMPTS_KEPT = 5
 MOST_LOG_BYTES = 10 * 2**30
 MOST_CODE_BYTES = 10 * 2**30
 LARGEST_UPLOAD = 256 * 2**20
-# What is younger may belong to an object that was made after the cluster was asked.
+# A younger file may belong to an object that was created after the cluster's objects were listed.
 _YOUNG_SECONDS = 600
 
 
@@ -28,16 +28,20 @@ class Store:
     folder: Path
 
     def file(self, path: str) -> Path:
+        """Returns the place on disk of a URL path."""
         return self.folder / path.lstrip("/")
 
     def attempt_logs(self, run_uid: str, attempt: int) -> AttemptLogs:
+        """Returns the stored logs of one attempt."""
         return AttemptLogs(self.file(logs_path(run_uid, attempt)))
 
     def wanted_code(self) -> set[str]:
+        """Returns the hashes of the code archives that ConfigMaps in the cluster name."""
         maps = self.kube.find(CONFIG_MAP, labels={STORED_CODE_LABEL: "true"})
         return {hash_in(each.get("data", {}).get(ADDRESS_KEY, "")) for each in maps}
 
     def add_code(self, sha256: str, size: int, chunks: Iterable[bytes]) -> None:
+        """Stores a code archive. Raises unless a ConfigMap names it, it fits the limits, and its hash is right."""
         (target := self.file(code_path(sha256))).parent.mkdir(exist_ok=True)
         if sha256 not in self.wanted_code() or size > LARGEST_UPLOAD:
             raise TrainyardError("No run asks for this code.")
@@ -54,7 +58,7 @@ class Store:
             unfinished.replace(target)
 
     def collect_garbage(self) -> None:
-        """Removes what no run needs, and then the oldest logs until the rest is within bounds."""
+        """Removes the files that no run needs, and then the oldest logs until the rest is within the limit."""
         wanted = self.wanted_code()
         attempts = {run["metadata"]["uid"]: run["spec"]["attempt"] for run in self.kube.find(RUN)}
         for path in self.folder.glob("code/*"):

@@ -1,4 +1,4 @@
-"""Brings pods' logs into their journal."""
+"""Copies pods' logs from the cluster into the store."""
 
 import itertools
 import logging
@@ -21,7 +21,7 @@ _log = logging.getLogger("trainyard")
 
 
 class LogsPendingError(Exception):
-    """A host is slow to send its logs. The worker saves nothing, and takes the run again when they have come."""
+    """Signals that a host is slow to send logs. The worker saves nothing, and takes the run again when they arrive."""
 
     def __init__(self, reads: Iterable[Future[bool]]) -> None:
         self.reads = list(reads)
@@ -34,9 +34,9 @@ class LogCollector:
         # A host that does not answer then holds up only its own pods' logs.
         self._threads_by_host = defaultdict[str, ThreadPoolExecutor](lambda: ThreadPoolExecutor(2))
         self._due: dict[str, float] = {}
-        """By pod: when it may be read again."""
+        """By pod uid: when the pod's log may be read again."""
         self._awaited: dict[tuple[str, bool], tuple[Future[bool], float]] = {}
-        """By a pod and whether it had ended: the read that a decision waits for, and when it was last asked for."""
+        """By pod uid and whether the pod had ended: the read that `collect` awaits, and when it was last asked for."""
 
     def collect(self, attempt_logs: AttemptLogs, pods: Sequence[Pod]) -> bool:
         """Reads the logs, and returns whether all could be read. Raises `LogsPendingError` while that goes on."""
@@ -67,7 +67,7 @@ class LogCollector:
                     self._threads_by_host[pod.node].submit(self._read_and_schedule, attempt_logs, pod, interval)
 
     def follow_until_end(self, attempt_logs: AttemptLogs, pods: Sequence[Pod]) -> None:
-        """For pods that are about to be removed: their last words go with them."""
+        """Streams the logs of running pods in the background, since their last lines vanish when they are deleted."""
         for pod in pods:
             if pod.is_running:
                 threading.Thread(target=self._read, args=[attempt_logs, pod, True], daemon=True).start()

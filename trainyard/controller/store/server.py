@@ -1,4 +1,4 @@
-"""The store over HTTP: for pods, and through the API server for people."""
+"""Serves the store over HTTP: directly to pods, and through the API server to users."""
 
 import json
 import os
@@ -49,22 +49,23 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 60
 
     def do_GET(self) -> None:
+        """Serves the protocol version, the health check, device usage, code, logs and kept files."""
         if self.path == "/":
-            return self._answer(HTTPStatus.OK, str(PROTOCOL))
+            return self._respond(HTTPStatus.OK, str(PROTOCOL))
         if self.path == HEALTH_PATH:
-            return self._answer(HTTPStatus.OK if self.server.is_alive() else HTTPStatus.SERVICE_UNAVAILABLE, "")
+            return self._respond(HTTPStatus.OK if self.server.is_alive() else HTTPStatus.SERVICE_UNAVAILABLE, "")
         if kept := self._kept_file():
             listing = None if kept[1] else json.dumps(self.server.files.listing(kept[0]))
-            return self._answer(HTTPStatus.OK, listing) if listing else self._send_file(kept[0] / kept[1])
+            return self._respond(HTTPStatus.OK, listing) if listing else self._send_file(kept[0] / kept[1])
         if self.path == USAGE_PATH:
-            return self._answer(HTTPStatus.OK, json.dumps(_usage(self.server.store.kube)))
+            return self._respond(HTTPStatus.OK, json.dumps(_usage(self.server.store.kube)))
         if self.path.startswith(_IMAGES) and self.command == "HEAD":
             return self.do_POST()
         file = self.server.store.file(self.path)
         if not (_CODE.fullmatch(self.path) or _LOGS.fullmatch(self.path)) or not file.exists():
-            return self._answer(HTTPStatus.NOT_FOUND, "The store has no such file.")
+            return self._respond(HTTPStatus.NOT_FOUND, "The store has no such file.")
         if file.is_dir():
-            return self._answer(HTTPStatus.OK, json.dumps(sorted(each.name for each in file.iterdir())))
+            return self._respond(HTTPStatus.OK, json.dumps(sorted(each.name for each in file.iterdir())))
         return self._send_file(file)
 
     def _kept_file(self) -> tuple[Path, str] | None:
@@ -76,7 +77,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send_file(self, file: Path) -> None:
         if not file.is_file():
-            return self._answer(HTTPStatus.NOT_FOUND, "The store has no such file.")
+            return self._respond(HTTPStatus.NOT_FOUND, "The store has no such file.")
         with file.open("rb") as stream:
             size = os.fstat(stream.fileno()).st_size  # a log may grow meanwhile
             self.send_response(HTTPStatus.OK)
@@ -89,24 +90,26 @@ class _Handler(BaseHTTPRequestHandler):
     do_HEAD = do_GET  # noqa: N815 (the server looks for this name)
 
     def do_POST(self) -> None:
+        """Forwards a request of a team's image push to the registry."""
         size = self.headers.get("Content-Length", "0")
         if not size.isdecimal():
-            return self._answer(HTTPStatus.BAD_REQUEST, "The length is not stated.")
+            return self._respond(HTTPStatus.BAD_REQUEST, "The length is not stated.")
         try:
             reply = self.server.team_images.forward(
                 self.command, self.path, dict(self.headers), self._chunks(int(size))
             )
         except TrainyardError as error:
-            return self._answer(HTTPStatus.BAD_GATEWAY, str(error))
-        return self._answer(reply.status, reply.text, reply.location)
+            return self._respond(HTTPStatus.BAD_GATEWAY, str(error))
+        return self._respond(reply.status, reply.text, reply.location)
 
     def do_PUT(self) -> None:
+        """Stores a code archive or a kept file, or forwards a request of an image push."""
         if self.path.startswith(_IMAGES):
             return self.do_POST()
         code, kept = _CODE.fullmatch(self.path), self._kept_file()
         size, written = self.headers.get("Content-Length", ""), self.headers.get("Written", "0")
         if not ((code or kept) and size.isdecimal() and written.isdecimal()):
-            return self._answer(
+            return self._respond(
                 HTTPStatus.BAD_REQUEST, "Only code and a run's files, of a stated length, can be stored."
             )
         chunks = self._chunks(int(size))
@@ -118,24 +121,25 @@ class _Handler(BaseHTTPRequestHandler):
         except (TrainyardError, OSError) as error:
             for _ in chunks:  # a sender that is cut off would not read the answer
                 pass
-            return self._answer(HTTPStatus.FORBIDDEN, str(error))
-        return self._answer(HTTPStatus.OK, "")
+            return self._respond(HTTPStatus.FORBIDDEN, str(error))
+        return self._respond(HTTPStatus.OK, "")
 
     def do_DELETE(self) -> None:
+        """Deletes a kept file."""
         if (kept := self._kept_file()) is None or (kept[0] / kept[1]).is_dir():
-            return self._answer(HTTPStatus.NOT_FOUND, "The store has no such file.")
+            return self._respond(HTTPStatus.NOT_FOUND, "The store has no such file.")
         self.server.files.remove(*kept)
-        return self._answer(HTTPStatus.OK, "")
+        return self._respond(HTTPStatus.OK, "")
 
     def log_message(self, *_: object) -> None:
-        """Addresses are what gives access, so they stay out of the log."""
+        """Logs nothing, because knowing a URL is what gives access."""
 
     def _chunks(self, size: int) -> Iterator[bytes]:
         while size and (chunk := self.rfile.read(min(size, 2**20))):
             size -= len(chunk)
             yield chunk
 
-    def _answer(self, status: int, text: str, location: str = "") -> None:
+    def _respond(self, status: int, text: str, location: str = "") -> None:
         self.send_response(status)
         if location:
             self.send_header("Location", location)

@@ -1,6 +1,7 @@
-"""Images that a team builds lie apart from the cluster's own, and the controller pushes them.
+"""Pushes the images that a team builds to a repository of the team's own in the cluster's registry.
 
-The registry has one password for all it holds. With that, a member could replace what every host runs.
+The registry has one password for all it holds. A member who had it could replace what every host runs, so the
+controller pushes for them.
 """
 
 import base64
@@ -47,7 +48,7 @@ class TeamImages:
 
     @cached_property
     def _registry(self) -> httpx2.Client:
-        """The one on the controller's own host."""
+        """Returns a client for the registry on the controller's own host."""
         if (secret := self._kube.get(SECRET, REGISTRY_SECRET, SYSTEM_NAMESPACE)) is None:
             raise KubeError("The registry's login is missing. `pulumi up` on the cluster's own stack repairs that.")
         login = {key: base64.b64decode(value).decode() for key, value in secret["data"].items()}
@@ -60,7 +61,7 @@ class TeamImages:
         )
 
     def own_images(self, job: Object) -> dict[str, str]:
-        """Where the job's team has those of its built images that the cluster's stack has not pushed."""
+        """Maps each built image of the job that the shared repository lacks to its reference in the team's."""
         images = {container.get("image", "") for container in _containers(job)}
         built = filter(None, map(_BUILT.fullmatch, sorted(images)))
         try:
@@ -70,15 +71,19 @@ class TeamImages:
         return {each[0]: f"{TEAM_IMAGES}/{job['metadata']['namespace']}/{each[1]}:{each[2]}" for each in own}
 
     def forward(self, method: str, url: str, headers: Mapping[str, str], body: Iterable[bytes]) -> Reply:
-        """Takes the requests of a push, as if to the shared repository."""
+        """Forwards a request of a push, addressed to the shared repository, to the team's own repository."""
         path, query = url.partition("?")[0], dict(httpx2.URL(url).params)
-        asked = _REQUEST.fullmatch(path)
-        queue = asked and self._kube.get(LOCAL_QUEUE, QUEUE, asked["team"])
-        if not (asked and queue and rules_of(queue).get("isTeam") and images_path(queue) == asked["top"]):
+        request = _REQUEST.fullmatch(path)
+        queue = request and self._kube.get(LOCAL_QUEUE, QUEUE, request["team"])
+        if not (request and queue and rules_of(queue).get("isTeam") and images_path(queue) == request["top"]):
             return Reply(HTTPStatus.FORBIDDEN, "This is no address of a team's images.")
-        own = f"{_TEAMS}/{asked['team']}"
+        own = f"{_TEAMS}/{request['team']}"
         try:
-            if method == "HEAD" and "manifests/" in asked["rest"] and self._is_shared(asked["name"], asked["rest"]):
+            if (
+                method == "HEAD"
+                and "manifests/" in request["rest"]
+                and self._is_shared(request["name"], request["rest"])
+            ):
                 return Reply(HTTPStatus.OK)
             if base := re.fullmatch(rf"{_SHARED}/({_NAME})", query.pop("from", "")):
                 is_shared = re.fullmatch(r"\w+:\w+", query.get("mount", "")) and self._is_shared(
@@ -87,13 +92,13 @@ class TeamImages:
                 query["from"] = f"{_SHARED if is_shared else own}/{base[1]}"
             passed = {name: headers[name] for name in _PASSED_ON if name in headers}
             content = body if int(passed.get("Content-Length", 0)) else None
-            answer = self._registry.request(
-                method, f"{own}/{asked['name']}/{asked['rest']}", params=query, headers=passed, content=content
+            response = self._registry.request(
+                method, f"{own}/{request['name']}/{request['rest']}", params=query, headers=passed, content=content
             )
         except httpx2.HTTPError as error:
             return Reply(HTTPStatus.BAD_GATEWAY, f"The registry does not answer: {error}")
-        onward = answer.headers.get("Location", "").partition(f"/v2/{own}/")[2]
-        return Reply(answer.status_code, answer.text, onward and f"{asked['top']}/{_SHARED}/{onward}")
+        location = response.headers.get("Location", "").partition(f"/v2/{own}/")[2]
+        return Reply(response.status_code, response.text, location and f"{request['top']}/{_SHARED}/{location}")
 
     def _is_shared(self, name: str, rest: str) -> bool:
         answer = self._registry.head(f"{_SHARED}/{name}/{rest}", headers=_MANIFEST, timeout=5)
@@ -101,6 +106,7 @@ class TeamImages:
 
 
 def with_images(job: Object, moved: Mapping[str, str]) -> Object:
+    """Returns a copy of the job with its image references replaced as `moved` says."""
     job = copy.deepcopy(job)
     for container in (each for each in _containers(job) if each.get("image") in moved):
         container["image"] = moved[container["image"]]

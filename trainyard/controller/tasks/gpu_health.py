@@ -1,4 +1,4 @@
-"""Keeps new GPU pods off a host that has an unhealthy GPU. The device plugin withdraws only that one."""
+"""Keeps new GPU pods off a host that has an unhealthy GPU. The device plugin withdraws only that GPU."""
 
 import copy
 import logging
@@ -16,12 +16,14 @@ _log = logging.getLogger("trainyard")
 
 
 def label_node(kube: Kube, node: Object) -> None:
+    """Adds or removes the node's unhealthy-GPU label to match the state of its GPUs."""
     is_bad = unhealthy_gpus(node) > 0
     if is_bad != (BAD_GPU_LABEL in node["metadata"].get("labels", {})):
         kube.merge(node, {"metadata": {"labels": {BAD_GPU_LABEL: "true" if is_bad else None}}})
 
 
 def label_nodes_forever(kube: Kube) -> None:
+    """Watches the nodes, and keeps their unhealthy-GPU labels up to date."""
     while True:
         try:
             for node in kube.watch(NODE):
@@ -32,7 +34,11 @@ def label_nodes_forever(kube: Kube) -> None:
 
 
 def avoiding_bad_hosts(job: Object, nodes: Nodes) -> Object:
-    """By a label, so that a pod that waits takes the host once it is mended. A taint would keep other pods off too."""
+    """Returns the job with a node affinity that keeps its GPU pods off hosts with an unhealthy GPU.
+
+    The affinity names a label, so a pending pod can use the host once it is repaired. A taint would keep other pods off
+    too.
+    """
     if not any(map(unhealthy_gpus, nodes.values())):
         return job
     job = copy.deepcopy(job)

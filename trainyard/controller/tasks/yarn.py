@@ -1,4 +1,4 @@
-"""Kills the applications on YARN whose Jobs have ended or gone, however that came about."""
+"""Kills the YARN applications whose Kubernetes Jobs have ended or were deleted, for whatever reason."""
 
 import functools
 import hashlib
@@ -22,11 +22,12 @@ _log = logging.getLogger("trainyard")
 
 @functools.cache
 def application_tag() -> str:
-    """By the authority, which is the cluster's own and outlives a restore."""
+    """Returns this cluster's prefix for YARN tags. It hashes the CA certificate, which survives a restore."""
     return f"trainyard-{hashlib.sha256(_AUTHORITY.read_bytes()).hexdigest()[:12]}-"
 
 
 def kill_orphans(kube: Kube, yarn: httpx2.Client, mark: str) -> None:
+    """Kills each active application that has `mark` and the uid of a Job that has ended or was deleted."""
     listed = yarn.get("/ws/v1/cluster/apps", params={"states": _ACTIVE}).raise_for_status().json()["apps"] or {}
     owners = [
         (each, found[1])
@@ -35,7 +36,7 @@ def kill_orphans(kube: Kube, yarn: httpx2.Client, mark: str) -> None:
     ]
     if not owners:
         return
-    # After the applications, so that none of those is of a Job that is too new to be listed.
+    # Jobs are listed after the applications, so that no application belongs to a Job that is too new to be listed.
     wanted = {
         job["metadata"]["uid"]
         for job in kube.find(Kind("batch/v1", "Job"))
@@ -49,6 +50,7 @@ def kill_orphans(kube: Kube, yarn: httpx2.Client, mark: str) -> None:
 
 
 def kill_orphans_forever(kube: Kube, url: Callable[[], str]) -> None:
+    """Calls `kill_orphans` every few seconds, on the ResourceManager at `url()`."""
     with httpx2.Client(trust_env=False, follow_redirects=True) as yarn:
         while True:
             try:

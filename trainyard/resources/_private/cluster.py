@@ -1,4 +1,4 @@
-"""The lab, the hosts, the add-ons and the volumes."""
+"""Declares the resources of the lab, the hosts, the images and the add-ons."""
 
 from typing import Any
 
@@ -21,6 +21,7 @@ from trainyard.spec.platform.registries import docker_config
 
 
 def add_hosts(scope: Scope, roster: pulumi.Resource) -> pulumi.Resource:
+    """Declares the lab, if there is one, and the fleet of hosts. Returns the fleet."""
     platform = scope.stack.platform
     if platform.cluster.lab:
         gpus = {name: host.gpus for name, host in platform.hosts.items()}
@@ -38,7 +39,7 @@ def add_hosts(scope: Scope, roster: pulumi.Resource) -> pulumi.Resource:
     fleet = scope.add("Fleet", "hosts", inputs, [roster], outputs=["cluster", "left"])
     scope.hosts_left = fleet.left.apply(lambda left: left or {})
     scope.place["cluster"] = fleet.cluster
-    for name in sorted(platform.hosts):  # only so that a preview names each
+    for name in sorted(platform.hosts):  # only so that a preview lists each host
         pulumi.ComponentResource("trainyard:index:Host", name, opts=pulumi.ResourceOptions(parent=fleet))
     pulumi.export("hosts", {name: _host_text(scope, name) for name in sorted(platform.hosts)})
     resource: pulumi.Resource = fleet
@@ -54,14 +55,14 @@ def _host_text(scope: Scope, name: str) -> str:
 
 
 def add_images(scope: Scope, after: pulumi.Resource) -> dict[str, pulumi.Resource]:
-    """By their titles."""
+    """Declares the images of the add-ons and the runs, and returns them by title."""
     stack = scope.stack
-    of_addons = [
+    addon_images = [
         ImageSource(image.repository) for addon in addons_of(stack.platform, stack.project) for image in addon.images
     ]
     logins = docker_config(stack.registries, decrypter(stack))
     resources = {}
-    for source in dict.fromkeys([*of_addons, *sources_of(stack)]):
+    for source in dict.fromkeys([*addon_images, *sources_of(stack)]):
         image = reference(run_image(stack.project, source))
         inputs = scope.place | {"name": source.name, "reference": image, "mirrors": scope.mirrors}
         if source.requirements:
@@ -70,14 +71,14 @@ def add_images(scope: Scope, after: pulumi.Resource) -> dict[str, pulumi.Resourc
             inputs["needs"] = source.needs
         if repository := stack.platform.cluster.repository:
             inputs["repository"] = repository
-        if logins and (repository or source not in of_addons):
+        if logins and (repository or source not in addon_images):
             inputs["logins"] = pulumi.Output.secret(logins)
         resources[source.title] = scope.add("Image", source.title, inputs, [after])
     return resources
 
 
 def add_services(scope: Scope, images: dict[str, pulumi.Resource]) -> list[pulumi.Resource]:
-    """All that a run needs of the cluster."""
+    """Declares and returns what runs need from the cluster: the add-ons, the volumes and the teams."""
     platform = scope.stack.platform
     addons = {addon.name: _add_addon(scope, addon, images) for addon in addons_of(platform, scope.stack.project)}
     return [

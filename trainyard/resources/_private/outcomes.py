@@ -1,4 +1,4 @@
-"""Waits for runs in the program. In the provider, a wait would hold up other work, and a failure would stop it."""
+"""Waits for runs in the Pulumi program. In the provider, a wait would delay other work and a failure would stop it."""
 
 import asyncio
 import threading
@@ -33,10 +33,10 @@ class _Outcome:
     run: Object | None
     wait_reason: WaitReason | None = None
     is_ours: bool = False
-    """This `up` submitted the attempt or attached to it, and so fails if it does."""
+    """Whether this `up` submitted the attempt or attached to it, and so fails if the attempt fails."""
 
 
-def _is_asleep(run: Object) -> bool:
+def _is_suspended(run: Object) -> bool:
     return bool(run["spec"].get("suspend")) and status_of(run)["state"] == State.SUSPENDED
 
 
@@ -44,11 +44,11 @@ class RunWaiter:
     def __init__(self, connection: Connection, namespace: str, most_runs: int) -> None:
         self.connection, self.namespace = connection, namespace
         self.failed: list[str] = []
-        self._give_up = threading.Event()
+        self._cancel = threading.Event()
         self._threads = ThreadPoolExecutor(max(1, most_runs))
 
     def of(self, name: str, resource: Any, goal: WaitGoal) -> pulumi.Output[Any]:
-        """The run's summary, once it has got as far as its `wait` says."""
+        """Returns the run's summary, as an output that resolves once the run has got as far as its `wait` says."""
         submitted: pulumi.Output[float] = resource.submitted
         return submitted.apply(lambda at: self._await(name, resource, goal, at))
 
@@ -66,7 +66,7 @@ class RunWaiter:
         except TrainyardError as error:
             self._fail(name, str(error), resource)
             return {}
-        self._tell(name, outcome, resource)
+        self._log_outcome(name, outcome, resource)
         return summary(outcome.run) if outcome.run else {"state": LOST}
 
     def _outcome(self, kube: Kube, name: str, goal: WaitGoal, submitted: float, report: Report) -> _Outcome:
@@ -76,12 +76,12 @@ class RunWaiter:
         if run is None:
             return _Outcome(None)
         waiting = wait_reason(kube, run)
-        if pulumi.runtime.is_dry_run() or (submitted < _BEGAN and (has_ended(run) or waiting or _is_asleep(run))):
+        if pulumi.runtime.is_dry_run() or (submitted < _BEGAN and (has_ended(run) or waiting or _is_suspended(run))):
             return _Outcome(run, waiting)
-        run = follow(kube, run, goal.wait, report, self._give_up)
+        run = follow(kube, run, goal.wait, report, self._cancel)
         return _Outcome(run, wait_reason(kube, run), is_ours=True)
 
-    def _tell(self, name: str, outcome: _Outcome, resource: pulumi.Resource) -> None:
+    def _log_outcome(self, name: str, outcome: _Outcome, resource: pulumi.Resource) -> None:
         stack = self.connection.stack
         rerun, logs = f"`trainyard rerun {name} -s {stack}`", f"`trainyard logs {name} -s {stack}`"
         if outcome.run is None:
@@ -105,5 +105,5 @@ class RunWaiter:
 
     def _fail(self, name: str, message: str, resource: pulumi.Resource) -> None:
         self.failed.append(name)
-        self._give_up.set()  # the others go on training, and the next `up` attaches to them
+        self._cancel.set()  # the others go on training, and the next `up` attaches to them
         pulumi.log.error(message, resource)

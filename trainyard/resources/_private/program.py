@@ -14,12 +14,12 @@ _EXPLAINED = 32
 
 
 def deploy() -> None:
-    """Declares all that the current stack's file holds."""
+    """Declares all the resources in the current stack's file."""
     exit_with_parent()
     drop_debug_lines()
     start_provider()
 
-    # Only now, so that the provider's process makes its imports at the same time.
+    # These imports come late, so that they run while the provider's process does its own.
     from trainyard.resources._private.stack import declare_stack
     from trainyard.spec.loading.stack import load_named
     from trainyard.spec.project import Project

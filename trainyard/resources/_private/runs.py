@@ -1,4 +1,4 @@
-"""The runs, and the roster that precedes them."""
+"""Declares the runs, and the Roster resource that lists their names and precedes them."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ from trainyard.resources._private.secrets import decrypter, run_secrets
 
 
 def add_roster(scope: Scope) -> Any:
+    """Declares the Roster, whose output `joined` gives the revision at which each run entered the stack."""
     stack = scope.stack
     inputs = {
         "connection": scope.place["connection"],
@@ -27,6 +28,7 @@ def add_roster(scope: Scope) -> Any:
 def add_runs(
     scope: Scope, roster: Any, needs: list[pulumi.Resource], images: dict[str, pulumi.Resource]
 ) -> dict[str, Any]:
+    """Declares a resource for each run, after its images and the runs that it waits for. Returns them by name."""
     stack, resources = scope.stack, dict[str, Any]()
     # A function, since each `apply` on the mapping itself would search all of it for unknown values.
     joined = roster.joined.apply(lambda numbers: numbers.get)

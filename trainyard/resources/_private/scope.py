@@ -18,9 +18,9 @@ class Scope:
         self.mirrors = stack.platform.cluster.sources.model_dump(exclude_none=True)
         self.resources: list[pulumi.CustomResource] = []
         self.hosts_left: pulumi.Output[dict[str, str]] = pulumi.Output.from_input({})
-        """Hosts that this update could not see to, with the reason."""
+        """The hosts that this update left for the next one, each with the reason."""
         self.place: dict[str, Any] = {"connection": asdict(self.connection), "lab": "", "cluster": ""}
-        """Inputs that say where a resource lives. The last two change when that is made anew."""
+        """The inputs that say where a resource lives. `lab` and `cluster` change when those are recreated."""
 
     def add(
         self,
@@ -30,6 +30,7 @@ class Scope:
         after: Sequence[pulumi.Resource] = (),
         outputs: Sequence[str] = (),
     ) -> Any:
+        """Declares a `trainyard:index:KIND` resource that depends on `after` and has the named outputs."""
         options = pulumi.ResourceOptions(provider=provider(), depends_on=list(after))
         resource = pulumi.CustomResource(f"trainyard:index:{kind}", name, dict.fromkeys(outputs) | inputs, options)
         self.resources.append(resource)

@@ -22,7 +22,10 @@ def _decrypted(section: str) -> Any:
 
 
 def decrypter(stack: Stack) -> Reveal:
-    """Pulumi hands nested secrets over as plain text, so they are found by their place in the file."""
+    """Returns a function that gives a secret's clear text.
+
+    Pulumi hands nested secrets over as plain text, so the function finds each by its key path in the stack file.
+    """
 
     def reveal(secret: Secret) -> str:
         section, *path = stack.secret_paths[secret.secure]
@@ -32,7 +35,7 @@ def decrypter(stack: Stack) -> Reveal:
 
 
 def run_secrets(spec: RunSpec, registries: Mapping[str, Login], reveal: Reveal) -> dict[str, Any]:
-    """The caller marks each as a secret."""
+    """Returns the run's secrets and registry logins in clear text. The caller must mark each as a Pulumi secret."""
     sites = {SITES: "\n".join(own.sites)} if (own := coordinator_settings(spec)) and own.key else {}
     return {
         "secrets": {key: reveal(secret) for key, secret in spec.secrets().items()} | sites,

@@ -1,4 +1,4 @@
-"""All resources of a stack file, in their order."""
+"""Declares all the resources of a stack file, in dependency order."""
 
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -15,6 +15,7 @@ from trainyard.spec.loading.stack import Stack
 
 
 def declare_stack(stack: Stack, abort: Callable[[str], NoReturn]) -> None:
+    """Declares the resources and waits for the runs. Calls `abort` at the end if a run failed or a host was left."""
     if stack.platform.cluster.lab:
         require_root()
     for advice in stack.advice:
@@ -44,6 +45,6 @@ def declare_stack(stack: Stack, abort: Callable[[str], NoReturn]) -> None:
         if problems:
             abort("\n".join(problems))
 
-    # A run's summary comes after its resource.
+    # The runs' resources are left out here, since each summary already waits for its resource.
     made = (resource.id for resource in scope.resources if resource not in submitted)
     pulumi.Output.all(scope.hosts_left, *summaries.values(), *made).apply(fail_last)

@@ -9,19 +9,20 @@ from pulumi.runtime.sync_await import _sync_await
 
 @functools.cache
 def provider() -> pulumi.ProviderResource:
-    """The default provider would take all of `trainyard:` as its settings, and put them in the state."""
+    """Returns an explicit provider. The default one would copy all `trainyard:` config into the state."""
     return pulumi.ProviderResource("trainyard", "trainyard")
 
 
 def drop_debug_lines() -> None:
-    """The SDK sends three for each resource, shown or not, and all else waits for the engine's answer."""
+    """Turns off the SDK's debug log. It sends three lines a resource, shown or not, and each blocks on the engine."""
     pulumi.log.debug = lambda *_, **__: None
 
 
 def start_provider() -> None:
-    """It then starts while the stack file is read.
+    """Registers the provider now, so that its process starts while the stack file is read.
 
-    Also, if nothing has begun when the program returns, the SDK waits on all outputs anew after each one.
+    This also avoids a slow path: if nothing has begun when the program returns, the SDK waits on all outputs anew after
+    each one.
     """
     provider()
     _sync_await(asyncio.sleep(0.05))

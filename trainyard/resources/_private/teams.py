@@ -1,4 +1,4 @@
-"""The queues, the teams, and each team's way to its volumes."""
+"""Declares the queues, the teams, and each team's access to its volumes."""
 
 import pulumi
 
@@ -9,6 +9,7 @@ from trainyard.resources._private.scope import Scope
 
 
 def add_teams(scope: Scope, addons: list[pulumi.Resource]) -> list[pulumi.Resource]:
+    """Declares and returns the stack's own queue, the teams and their volumes, or nothing if there are no teams."""
     platform = scope.stack.platform
     if not platform.teams:
         return []

@@ -1,4 +1,4 @@
-"""The volumes, and what they are to hold."""
+"""Declares the volumes and their initial contents."""
 
 from typing import Any
 
@@ -16,6 +16,7 @@ from trainyard.spec.platform.volumes import HostPathVolume, Served, Volume, fold
 def add_volumes(
     scope: Scope, images: dict[str, pulumi.Resource], addons: list[pulumi.Resource]
 ) -> list[pulumi.Resource]:
+    """Declares and returns the volumes, and a Contents resource for each that has an `owner` or a `source`."""
     platform, made = scope.stack.platform, []
     for name, volume in sorted(platform.volumes.items()):
         inputs = scope.place | {"name": name, "objects": volume_objects(name, platform)}

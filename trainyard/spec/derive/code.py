@@ -15,7 +15,7 @@ from trainyard.spec.derive.code_files import reading, select_files
 @dataclass(frozen=True)
 class Snapshot:
     digest: str
-    """Of the files, not of their compression, which differs between machines."""
+    """A hash of the uncompressed archive, since compression differs between machines."""
     packed: bytes
 
 
@@ -31,17 +31,19 @@ class _Hashing(io.RawIOBase):
 
 
 def files_to_ship(folder: Path, named: tuple[str, ...] = ()) -> list[Path]:
-    """Returns them relative to the folder. `named` are the patterns of `ship`."""
+    """Returns the files to ship, relative to the folder. `named` are the patterns of `ship`."""
     return select_files(folder, named).files
 
 
 @functools.cache
 def code_digest(folder: Path, named: tuple[str, ...] = ()) -> str:
+    """Returns the digest that `snapshot` would give, without compressing anything."""
     return _archive(folder, named, None)
 
 
 @functools.lru_cache(maxsize=2)
 def snapshot(folder: Path, named: tuple[str, ...] = ()) -> Snapshot:
+    """Returns the files to ship as a reproducible tar.gz archive, with their digest."""
     buffer = io.BytesIO()
     with gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=3, mtime=0) as packing:
         digest = _archive(folder, named, packing)

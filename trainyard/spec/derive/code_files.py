@@ -1,4 +1,4 @@
-"""Which files of a run's `code:` folder travel, and which stay at home."""
+"""Selects the files of a run's `code:` folder that are shipped to the cluster."""
 
 import functools
 import os
@@ -15,7 +15,7 @@ from trainyard.spec.project import Project
 
 MOST_BYTES = 200 * 2**20
 MOST_FILES = 50_000
-# Whatever git or `ship` says. The last two hold credentials and Pulumi's state.
+# These are left out whatever git or `ship` says. The last two hold credentials and Pulumi's state.
 _NEVER_SHIPPED = (".git", ".trainyard", ".pulumi")
 _PRIVATE = """
     .env .env.* *.env !*.example !*.sample !*.template .envrc .netrc _netrc .pypirc .npmrc .git-credentials .pgpass
@@ -33,7 +33,7 @@ _Rules = tuple[tuple[Path, GitIgnoreSpec], ...]
 
 @dataclass
 class Selection:
-    """Paths are relative to the folder."""
+    """Lists the files that are shipped and those that are left out, relative to the code folder."""
 
     files: list[Path] = field(default_factory=list)
     private: list[Path] = field(default_factory=list)
@@ -41,7 +41,7 @@ class Selection:
     ignored: list[Path] = field(default_factory=list)
 
     def left_out(self) -> str:
-        """Says what stays at home, or nothing."""
+        """Returns a text that lists what is left out and why, or an empty string."""
         groups = {"as private": self.private, "by ignore rules": self.ignored}
         return "; ".join(f"{why}: {_listed(paths)}" for why, paths in groups.items() if paths)
 
@@ -53,6 +53,7 @@ def _listed(paths: list[Path]) -> str:
 
 @contextmanager
 def reading() -> Iterator[None]:
+    """Turns an `OSError` in the block into a `TrainyardError` that names the file."""
     try:
         yield
     except OSError as error:
@@ -61,7 +62,7 @@ def reading() -> Iterator[None]:
 
 @functools.cache
 def select_files(folder: Path, named: tuple[str, ...] = ()) -> Selection:
-    """`named` are the patterns of `ship`."""
+    """Sorts the folder's files into shipped, private and ignored. `named` are the patterns of `ship`."""
     if not folder.is_dir():
         raise TrainyardError(f"{folder} is not a folder. Paths are relative to the project's root.")
     with reading():
@@ -97,6 +98,7 @@ class _Walk:
             self._add_named(pattern)
 
     def too_much(self, what: str) -> TrainyardError:
+        """Returns the error for a folder that exceeds a limit."""
         return TrainyardError(
             f'{self.top} {what}. Keep data on a volume, and list it in a .gitignore, or as "!PATH" under `ship`.'
         )
@@ -148,21 +150,21 @@ class _Walk:
             )
             # A folder that is named like a private file, such as `token`, is a package.
             return is_environment or (
-                (path.name.startswith(".") or path.name == "gcloud") and self._is_named(f"{name}/")
+                (path.name.startswith(".") or path.name == "gcloud") and self._has_private_name(f"{name}/")
             )
-        if self._is_named(path.name):
+        if self._has_private_name(path.name):
             return True
         may_be_key = path.suffix != ".py" and not path.is_symlink() and path.is_file()
         return (
             may_be_key and path.stat().st_size <= _LARGEST_KEY and any(map(path.read_bytes().__contains__, _KEY_SIGNS))
         )
 
-    def _is_named(self, name: str) -> bool:
+    def _has_private_name(self, name: str) -> bool:
         return self._private_names.match_file(name)
 
 
 def _git(folder: Path, *words: str) -> str:
-    """Returns nothing if git says that the folder is no repository, or that the setting is not there."""
+    """Returns git's output, or an empty string if git fails, as it does outside a repository or for an unset key."""
     # The first option lets root read a user's repository, and the second runs no hook.
     command = ["git", "-c", "safe.directory=*", "-c", "core.fsmonitor=false", *words]
     try:

@@ -7,6 +7,7 @@ from trainyard.spec.run import Launch, RunSpec
 
 
 def launch_of(spec: RunSpec) -> Launch:
+    """Returns the launch mode that applies, from the run's `launch`, its framework and its command."""
     framework = FRAMEWORKS[spec.framework]
     if spec.launch == "per-gpu" and framework.starter == "torchrun" and command_text(spec).of_kind(Kind.LAUNCHER):
         return "per-node"  # the launcher starts a rank for each GPU
@@ -23,11 +24,12 @@ def uses_torchrun(spec: RunSpec) -> bool:
 
 
 def processes_of(spec: RunSpec) -> int:
+    """Returns the processes in each pod: `processes`, or else one for each GPU or NPU, or else one."""
     return spec.processes or spec.gpus or spec.npus or 1
 
 
 def uses_rendezvous(spec: RunSpec) -> bool:
-    """Returns whether the pods meet at a rendezvous, after which trainyard starts the ranks itself."""
+    """Returns whether the pods first hold a rendezvous, after which trainyard starts the ranks itself."""
     framework = FRAMEWORKS[spec.framework]
     launches = ("per-gpu",) if framework.has_own_launcher else ("per-gpu", "per-node")
     return framework.starter == "rendezvous" and launch_of(spec) in launches

@@ -1,4 +1,4 @@
-"""The size that a launcher's flags or its config file ask for."""
+"""Reads how many machines and ranks a launcher such as torchrun asks for, from its flags or its config file."""
 
 import re
 from collections.abc import Callable
@@ -18,7 +18,10 @@ class Size(NamedTuple):
     ranks_in_all: int | None = None
 
     def fits(self, pods: int, ranks: int, size: int) -> bool:
-        """Settings for one machine fit if they give the ranks of one pod, or those of the whole run."""
+        """Returns whether this size agrees with a run of `pods` pods, `ranks` ranks in each, and `size` in all.
+
+        Settings for one machine agree if they give the ranks of one pod, or those of the whole run.
+        """
         is_one_machine = self.machines in (None, 1)
         each = (None, ranks, size if is_one_machine else None)
         in_all = (None, size, ranks if is_one_machine else None)
@@ -26,6 +29,7 @@ class Size(NamedTuple):
 
 
 def asked_size(step: Step, read: ReadFile) -> Size:
+    """Returns the size that a launcher step asks for. Its flags override its config file, which `read` reads."""
     flags = _flags(step)
     config = _config(flags.get("config_file") or flags.get("accelerate_config"), read)
     given = config | flags

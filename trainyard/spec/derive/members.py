@@ -1,4 +1,4 @@
-"""The members of a team share a namespace, so each one's runs carry that one's name."""
+"""Prefixes the names of a team member's runs with the member's name, since members share a namespace."""
 
 from dataclasses import replace
 
@@ -6,15 +6,17 @@ from trainyard.spec.loading.job_modules import ResolvedRun
 
 
 def full_name(member: str | None, name: str) -> str:
+    """Returns the name with the member's name in front, if there is a member."""
     return f"{member}-{name}" if member else name
 
 
 def full_names(member: str, runs: dict[str, ResolvedRun]) -> dict[str, str]:
-    """A run with `defaults: false` keeps its own, since its text may name its pods."""
+    """Maps each run's name to its full name. `defaults: false` keeps the name, since the run may name its pods."""
     return {name: full_name(member, name) if run.spec.defaults else name for name, run in runs.items()}
 
 
 def with_full_names(member: str, runs: dict[str, ResolvedRun]) -> dict[str, ResolvedRun]:
+    """Returns the runs under their full names, with `after`, `inputs` and `resume_from` renamed to match."""
     names = full_names(member, runs)
 
     def full(name: str) -> str:

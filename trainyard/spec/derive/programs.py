@@ -22,7 +22,7 @@ _ORDINARY_MODULES = """
     build compileall ensurepip http huggingface_hub ipykernel json jupyter jupyterlab nltk notebook pip pytest ray
     sglang spacy streamlit tarfile tensorboard torch.utils unittest uv uvicorn venv virtualenv vllm wandb zipfile
 """
-# By the program or the module: the launcher whose flags it takes.
+# Maps a program or a module to the launcher whose flags it takes.
 _LAUNCHERS = {
     **dict.fromkeys(["torchrun", "torch.distributed.run", "torch.distributed.launch"], "torchrun"),
     **dict.fromkeys(["accelerate", "accelerate-launch", "accelerate.commands.launch"], "accelerate"),
@@ -52,7 +52,7 @@ _WRITES_FILES = (
 
 class Kind(Enum):
     ORDINARY = auto()
-    """It prepares or tidies up."""
+    """A command that prepares or tidies up."""
     RANK = auto()
     """A Python program, which can be one rank."""
     LAUNCHER = auto()
@@ -66,29 +66,31 @@ class Step:
     call: Call
     kind: Kind
     words: tuple[Word, ...]
-    """From the program that does the work, without those around it, such as `nohup` or `uv run`."""
+    """The words from the program that does the work onwards, without wrappers such as `nohup` or `uv run`."""
     target: str = ""
     """The Python file or module, the launcher's name, or the shell script's file."""
 
     @property
     def interpreter(self) -> str | None:
+        """Returns the Python interpreter that the step starts with, or None if it starts with another program."""
         value = self.words[0].value or ""
         return value if PYTHON.fullmatch(value) else None
 
     @property
     def lacks_interpreter(self) -> bool:
-        """Whether it is `uv run FILE`, in which uv supplies the Python."""
+        """Returns whether the step is `uv run FILE`, in which uv supplies the Python."""
         return self.call.program == "uv" and self.kind is Kind.RANK and _name(self.words[0]).endswith(".py")
 
     @property
     def writes_files(self) -> bool:
-        """Whether it is an ordinary command that may write in the working folder."""
+        """Returns whether the step is a command that is known to write in the working folder, such as `make`."""
         names = [_name(word) for word in self.words]
         is_local = any(word.text.strip("'\"").startswith((".", "-e", "--editable")) for word in self.words[1:])
         return names[0] in _WRITES_FILES or "setup.py" in names or "sync" in names or ("install" in names and is_local)
 
     @property
     def fails_if_repeated(self) -> bool:
+        """Returns whether the step may fail when run twice: `ln`, `git clone`, or `mkdir` without `-p`."""
         names = [_name(word) for word in self.words]
         return (
             names[0] == "ln" or (names[0] == "git" and "clone" in names) or (names[0] == "mkdir" and "-p" not in names)
@@ -101,6 +103,7 @@ def _name(word: Word) -> str:
 
 
 def step_of(call: Call) -> Step:
+    """Classifies a simple command by the program that it runs."""
     words = _unwrapped(call.words)
     name = _name(words[0])
     if call.is_substituted or name in _ORDINARY.split():

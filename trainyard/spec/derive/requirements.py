@@ -1,4 +1,4 @@
-"""A run's `requirements:`, from any kind of file, as what an image build needs to install them."""
+"""Reads a run's `requirements:`, from any supported file, into what an image build needs to install them."""
 
 import functools
 import hashlib
@@ -36,7 +36,7 @@ _DEEPEST_INCLUDE = 20
 
 @dataclass
 class Requirements:
-    """Its fields stand in a resource's inputs. Local paths are relative to the project's root."""
+    """Describes what to install. Its fields are stored in resource inputs, and local paths are project-relative."""
 
     pip: list[str] = field(default_factory=list)
     constraints: list[str] = field(default_factory=list)
@@ -44,28 +44,29 @@ class Requirements:
     channels: list[str] = field(default_factory=list)
     has_gpus: bool = False
     uv_project: str = ""
-    """Where the build has the folder of a uv.lock."""
+    """The path in the build of the folder that holds uv.lock."""
     replaces_uv_sync: bool = False
     places: dict[str, str] = field(default_factory=dict)
-    """By its place in the build: a local folder or file."""
+    """Maps a path in the build to the local folder or file that is copied there."""
     named: list[str] = field(default_factory=list)
     """The patterns of the run's `ship`."""
     digest: str = ""
     read: list[str] = field(default_factory=list)
-    """The files that all this comes from."""
+    """The files that these requirements were read from."""
 
     @property
     def text(self) -> str:
+        """Returns the pip requirements as the text of a requirements.txt."""
         return "\n".join([*self.pip, ""])
 
     @property
     def beyond_text(self) -> str:
-        """All else as JSON, or nothing for a plain list of packages."""
+        """Returns the fields other than `pip` and `read` as JSON, or an empty string for a plain list of packages."""
         rest = {key: value for key, value in asdict(self).items() if value and key not in ("pip", "read")}
         return json.dumps(rest, sort_keys=True) if rest else ""
 
     def local_files(self, project: Project) -> dict[str, Path]:
-        """Returns the files that the build gets, by their places there."""
+        """Returns the local files that the build gets, by their paths in the build."""
         files: dict[str, Path] = {}
         for place, name in self.places.items():
             source = (project.root / name).resolve()
@@ -78,6 +79,7 @@ class Requirements:
 def requirements_of(
     given: str | tuple[str, ...], project: Project, code: Path | None, named: tuple[str, ...], has_gpus: bool
 ) -> Requirements:
+    """Reads the requirements from a file's path or from pip lines, and hashes the local packages that they name."""
     reader = _Reader(project, code and code.resolve())
     if isinstance(given, str):
         reader.add_file((project.root / Path(given).expanduser()).resolve())
@@ -102,6 +104,7 @@ class _Reader:
         self.needs, self._root, self._code = Requirements(), project.root, code
 
     def add_file(self, file: Path) -> None:
+        """Reads a file of any supported kind, which it tells by the file's name."""
         self.needs.read.append(os.path.relpath(file, self._root))
         if file.name == "uv.lock":
             self._add_uv_lock(file)
@@ -117,6 +120,7 @@ class _Reader:
             self.add_lines(_text(file).splitlines(), file.parent, self.needs.pip)
 
     def add_lines(self, lines: list[str], folder: Path, target: list[str], depth: int = 0) -> None:
+        """Adds pip lines to `target`. It follows `-r` and `-c`, and rewrites local paths for the build."""
         if depth > _DEEPEST_INCLUDE:
             raise TrainyardError(f"the files in {folder} include each other. Remove one of the `-r` lines.")
         for line in lines:
@@ -137,7 +141,7 @@ class _Reader:
                 target.append(line)
 
     def _local_line(self, found: re.Match[str], folder: Path) -> str:
-        """pip reads a path from where it is run, which is mostly the repository's top."""
+        """Rewrites a line with a local path. pip resolves those from where it is run, mostly the repository's root."""
         name = Path(unquote(found["path"]) if found["url"] else found["path"].strip("'\"")).expanduser()
         bases = (
             [self._code, folder]
@@ -153,11 +157,11 @@ class _Reader:
             raise TrainyardError(f"`{found[0]}` names no file, and no folder with a pyproject.toml or setup.py.")
         is_editable = bool(found["editable"] and self._code and path.is_relative_to(self._code))
         before = "-e " if is_editable else "" if found["editable"] else found["before"] or ""
-        url = f"file://{quote(self._place_of(path, is_editable))}"
+        url = f"file://{quote(self._build_path(path, is_editable))}"
         return f"{before}{url}{found['after'] or ''} {found['marker'] or ''}".strip()
 
-    def _place_of(self, path: Path, in_code: bool) -> str:
-        """What is installed as editable lies in the build where the pod will have it."""
+    def _build_path(self, path: Path, in_code: bool) -> str:
+        """Returns the path in the build for a local path. An editable package gets the path it will have in the pod."""
         if in_code and self._code:
             self.needs.places[CODE] = os.path.relpath(self._code, self._root)
             return str(Path(CODE, path.relative_to(self._code)))
@@ -186,8 +190,8 @@ class _Reader:
         if not file.with_name("pyproject.toml").is_file():
             raise TrainyardError(f"{file} needs its pyproject.toml beside it.")
         is_in_code = bool(self._code and file.is_relative_to(self._code))
-        self.needs.uv_project, self.needs.replaces_uv_sync = self._place_of(file.parent, is_in_code), True
-        # A version such as 2.10.0+cu128 is only on its maker's index.
+        self.needs.uv_project, self.needs.replaces_uv_sync = self._build_path(file.parent, is_in_code), True
+        # A version such as 2.10.0+cu128 is only on its publisher's index.
         indexes = {each["source"].get("registry") for each in packages if "+" in each.get("version", "")}
         self.needs.pip += [f"--extra-index-url {index}" for index in sorted(filter(None, indexes))]
 

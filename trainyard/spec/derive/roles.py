@@ -18,12 +18,12 @@ _OVERRIDDEN = (*(key for key in PodSettings.model_fields if key not in ("env", "
 
 
 def kind_of(spec: RunSpec) -> str:
-    """Whose kind of job the run gets. Only MPI's has a launcher with a way into the other pods."""
+    """Returns the run's kind of job. `launch: once` needs an MPIJob, whose launcher can reach the other pods."""
     return "mpi" if spec.launch == "once" else FRAMEWORKS[spec.framework].job_kind
 
 
 def pod_counts(spec: RunSpec) -> dict[RoleName, int]:
-    """Of the roles that have pods."""
+    """Returns the number of pods of each role that has any."""
     kind = kind_of(spec)
     counts = {role: int(role in spec.roles or role == "launcher") for role in ROLES[kind]}
     master_is_a_node = kind in ("pytorch", "xgboost")
@@ -35,12 +35,12 @@ def pod_counts(spec: RunSpec) -> dict[RoleName, int]:
 
 
 def is_server_role(kind: str, role: RoleName) -> bool:
-    """Launchers and parameter servers take none of the run's GPUs. Paddle calls its servers masters."""
+    """Returns whether the role is a launcher or a parameter server (Paddle's `master`), which inherit no GPUs."""
     return role in ("launcher", "ps") or (kind, role) == ("paddle", "master")
 
 
 def for_role(spec: RunSpec, role: RoleName) -> RunSpec:
-    """The run's settings under the role's own. The two `pod` overlays apply in turn, so stay apart."""
+    """Returns the run's settings with the role's overrides. The `pod` overlays apply in turn, so are not merged."""
     changes: dict[str, object] = {"gpus": 0, "npus": 0, "rdma": None} if is_server_role(kind_of(spec), role) else {}
     if role == "launcher":
         changes |= {"cpu": None, "memory": None}
@@ -52,11 +52,13 @@ def for_role(spec: RunSpec, role: RoleName) -> RunSpec:
 
 
 def training_pods(spec: RunSpec) -> dict[RoleName, int]:
+    """Returns the number of pods of each role that trains, so without servers, launchers and evaluators."""
     counts, kind = pod_counts(spec), kind_of(spec)
     return {role: count for role, count in counts.items() if role != "evaluator" and not is_server_role(kind, role)}
 
 
 def ranks_in_pod(spec: RunSpec, role: RoleName) -> int:
+    """Returns how many ranks each pod of the role gets: its processes with `per-gpu`, and otherwise one."""
     own = for_role(spec, role)
     if launch_of(for_role(spec, "launcher") if kind_of(spec) == "mpi" else own) != "per-gpu":
         return 1
@@ -64,12 +66,12 @@ def ranks_in_pod(spec: RunSpec, role: RoleName) -> int:
 
 
 def has_several_ranks_in_a_pod(spec: RunSpec) -> bool:
-    """Then every pod needs a launcher, also one that has a single rank. An elastic run always needs one."""
+    """Returns whether a pod has several ranks, or the run is elastic. Every pod then needs a launcher."""
     return bool(spec.elastic) or rank_count(spec) > sum(training_pods(spec).values())
 
 
 def states_its_ranks(spec: RunSpec) -> bool:
-    """A run on CPUs with no `processes` leaves it to a launcher's flags how many ranks a pod has."""
+    """Returns whether `gpus`, `npus` or `processes` fix the ranks in a pod. If not, a launcher's flags may."""
     return bool(spec.processes) or any((own := for_role(spec, role)).gpus or own.npus for role in training_pods(spec))
 
 

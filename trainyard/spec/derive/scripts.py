@@ -26,7 +26,7 @@ def shipped_text(spec: RunSpec, code: Path | None, *steps: str) -> str | None:
 
 
 def called_scripts(spec: RunSpec, code: Path | None) -> list[tuple[str, CommandText]]:
-    """Returns each script's folder, as its caller has it, and its text."""
+    """Returns the working folder and the text of each script that the command calls, directly or through others."""
 
     def below(command: CommandText, folder: str, depth: int) -> Iterator[tuple[str, CommandText]]:
         for step in command.of_kind(Kind.SCRIPT, Kind.UNKNOWN) if depth < _DEEPEST else ():

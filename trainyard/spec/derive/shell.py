@@ -1,4 +1,4 @@
-"""Shell text as the commands that it runs, and edits to that text. Places count bytes."""
+"""Parses shell text into the commands that it runs, and edits that text. Positions are byte offsets."""
 
 import functools
 import posixpath
@@ -15,20 +15,20 @@ _LOOPS = ("c_style_for_statement", "for_statement", "while_statement")
 _SEQUENCES = ("list", "pipeline", "program", "redirected_statement")
 
 Edit = tuple[int, int, str]
-"""The text that replaces what lies between two places."""
+"""A start offset, an end offset, and the text that replaces what lies between them."""
 
 
 @dataclass(frozen=True)
 class Word:
     text: str
     value: str | None
-    """None if only the shell can tell it."""
+    """The word without its quotes, or None if it needs the shell to expand it."""
     start: int
 
 
 @dataclass(frozen=True)
 class Call:
-    """One simple command."""
+    """Describes one simple command and its position in the shell text."""
 
     words: tuple[Word, ...]
     start: int
@@ -50,10 +50,12 @@ class Call:
 
     @property
     def program(self) -> str:
+        """Returns the program's name without its folder, or an empty string if only the shell can tell it."""
         return posixpath.basename(self.words[0].value or "")
 
 
 def encoded(text: str) -> bytes:
+    """Returns the text as the bytes that offsets refer to."""
     return text.encode(errors="surrogatepass")
 
 
@@ -63,6 +65,7 @@ def _text(node: Node) -> str:
 
 @functools.lru_cache(256)
 def tree_of(text: str) -> Node:
+    """Parses the text as bash, and returns the root of its syntax tree."""
     return Parser(_BASH).parse(encoded(text)).root_node
 
 
@@ -83,6 +86,7 @@ def nodes_above(node: Node) -> Iterator[Node]:
 
 
 def word_of(node: Node) -> Word:
+    """Returns the word that a syntax node holds."""
     text, is_plain = _text(node), all(each.type in _PLAIN for each in nodes_below(node) if each.is_named)
     try:
         value = "".join(shlex.split(text)) if is_plain else None
@@ -92,12 +96,13 @@ def word_of(node: Node) -> Word:
 
 
 def words_of(command: Node) -> tuple[Word, ...]:
+    """Returns the name and the arguments of a command node."""
     return tuple(word_of(each) for field in ("name", "argument") for each in command.children_by_field_name(field))
 
 
 @functools.lru_cache(256)
 def calls_in(text: str) -> tuple[Call, ...]:
-    """Returns every simple command, but for the calls of functions that the text defines."""
+    """Returns every simple command, except the calls of functions that the text defines."""
     nodes, folder, found = list(nodes_below(tree_of(text))), ".", []
     functions = {_text(each.named_children[0]) for each in nodes if each.type == "function_definition"}
     for node in nodes:
@@ -110,7 +115,7 @@ def calls_in(text: str) -> tuple[Call, ...]:
 
 def _call(node: Node, words: tuple[Word, ...], folder: str) -> Call:
     above = list(nodes_above(node))
-    # The grammar hangs a redirection on the whole list or pipeline that the command ends.
+    # The grammar attaches a redirection to the whole list or pipeline that the command ends.
     redirected = (each for each in above if each.type == "redirected_statement")
     own = next((each for each in redirected if each.children[0].end_byte == node.end_byte), node)
     return Call(
@@ -136,6 +141,7 @@ def _is_pipe(node: Node | None) -> bool:
 
 
 def assignments_in(nodes: Iterable[Node]) -> Iterator[tuple[str, str | None]]:
+    """Yields the name and value of each variable assignment. The value is None if only the shell can tell it."""
     for node in nodes:
         if node.type == "variable_assignment":
             value = node.child_by_field_name("value")
@@ -143,11 +149,12 @@ def assignments_in(nodes: Iterable[Node]) -> Iterator[tuple[str, str | None]]:
 
 
 def between(text: str, start: int, end: int) -> str:
+    """Returns the text between two byte offsets."""
     return encoded(text)[start:end].decode(errors="surrogatepass")
 
 
 def edited(text: str, edits: Iterable[Edit]) -> str:
-    """Applies the edits. One that lies within what another replaces is dropped."""
+    """Returns the text with the edits applied. An edit that starts within another edit's range is dropped."""
     parts, place = [], 0
     for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
         if start >= place:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 _DOLLARS = re.compile(r"(\$+)(\{([A-Za-z_]\w*)\}|([A-Za-z_]\w*))", re.ASCII)
 SHELL_ONLY = re.compile(r"(?<!\$)\$\{[A-Z_][A-Z0-9_]*[-:#%/][^}]*\}")
-"""Such as `${NAME:-default}`."""
+"""Matches expansions that only a shell can do, such as `${NAME:-default}`."""
 PER_RANK = re.compile(
     r"\b((LOCAL_|GROUP_|ROLE_)?(RANK|WORLD_SIZE)|MASTER_(ADDR|PORT)|(TRAINYARD_SHARD|TORCHELASTIC_|PADDLE_|OMPI_|MS_)\w*)\b"
 )
@@ -23,6 +23,7 @@ class Part(NamedTuple):
 
 
 def parts_of(text: str, declared: Collection[str]) -> Iterator[Part]:
+    """Splits the text into literal parts and the names of the variables that it refers to."""
     place = 0
     for found in _DOLLARS.finditer(text):
         name, (pairs, odd) = found[3] or found[4], divmod(len(found[1]), 2)
@@ -34,11 +35,12 @@ def parts_of(text: str, declared: Collection[str]) -> Iterator[Part]:
 
 
 def names_in(text: str, declared: Collection[str]) -> list[str]:
+    """Returns the names of the variables that the text refers to."""
     return [part.text for part in parts_of(text, declared) if part.is_name] if "$" in text else []
 
 
 def escape_variables(text: str) -> str:
-    """Returns a spelling of the text in which nothing names a variable."""
+    """Returns the text with its dollar signs doubled wherever they could start a variable."""
     return _DOLLARS.sub(lambda found: found[1] + found[0], text)
 
 

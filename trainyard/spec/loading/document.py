@@ -28,14 +28,14 @@ class Document:
     problems: list[Problem] = field(default_factory=list)
 
     def problem(self, path: KeyPath, message: str, line: int | None = None) -> Problem:
-        """A key that is missing, or came through an alias, gets the line of the nearest key above it."""
+        """Returns a problem at a key. A key that is missing, or came through an alias, gets its parent's line."""
         above = (self.lines[path[:end]] for end in range(len(path), 0, -1) if path[:end] in self.lines)
         shown = path[1:] if path[:1] == ("config",) and len(path) > 1 else path
         return Problem(self.name, line or next(above, 1), key_text(shown), message)
 
 
 def read_document(file: Path, builder: "type[Builder] | None" = None) -> Document:
-    """Raises for a file that cannot be read on; lesser problems are collected in the result."""
+    """Reads a YAML file. Raises `StackError` if reading cannot go on, and collects lesser problems in the result."""
     relative = os.path.relpath(file)
     document = Document(str(file) if relative.startswith("../..") else relative)
     text = _read_text(file, document)
@@ -76,7 +76,7 @@ def _line(event: yaml.Event) -> int:
 
 
 class Builder:
-    """Works from parser events, so that limits hold before anything large is built."""
+    """Builds a document's data from parser events, so that limits apply before anything large is built."""
 
     def __init__(self, document: Document, events: Iterator[yaml.Event]) -> None:
         self.document = document
@@ -86,6 +86,7 @@ class Builder:
         self.deepest = 0
 
     def build(self) -> None:
+        """Reads the first YAML document into `document.data`, and reports any further one as a problem."""
         starts = (event for event in self.events if isinstance(event, yaml.DocumentStartEvent))
         if next(starts, None):
             self.document.data = self.value(next(self.events), ())
@@ -94,12 +95,15 @@ class Builder:
                 self.note((), start, "a second YAML document, which Pulumi ignores. Remove the `---` line.")
 
     def note(self, path: KeyPath, event: yaml.Event, message: str) -> None:
+        """Records a problem that does not stop the reading."""
         self.document.problems.append(self.document.problem(path, message, _line(event)))
 
     def refusal(self, path: KeyPath, event: yaml.Event, message: str) -> StackError:
+        """Returns the error to raise for a problem that stops the reading."""
         return StackError([self.document.problem(path[:4], message, _line(event))])
 
     def count(self, path: KeyPath, event: yaml.Event, values: int, depth: int) -> None:
+        """Adds to the count of values and to the depth, and raises if either exceeds its limit."""
         self.values += values
         self.deepest = max(self.deepest, len(path) + depth)
         if self.values > MOST_VALUES:
@@ -108,6 +112,7 @@ class Builder:
             raise self.refusal(path, event, f"nested over {MOST_DEPTH} levels deep. Flatten it.")
 
     def value(self, event: Any, path: KeyPath) -> Any:
+        """Returns the value that starts with this event, with aliases resolved."""
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 message = f"*{event.anchor} has no anchor before it. If it is text, put it in quotes."
@@ -131,6 +136,7 @@ class Builder:
         return value
 
     def scalar(self, event: yaml.ScalarEvent, path: KeyPath) -> Any:
+        """Returns a scalar's value. An unquoted one is read as Pulumi reads it."""
         if event.style or event.tag:
             return event.value
         try:
@@ -140,6 +146,7 @@ class Builder:
             return event.value
 
     def sequence(self, path: KeyPath) -> list[Any]:
+        """Reads a sequence to its end, and records the line of each item."""
         items: list[Any] = []
         while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
             self.document.lines[*path, len(items)] = _line(event)
@@ -147,6 +154,7 @@ class Builder:
         return items
 
     def mapping(self, path: KeyPath) -> dict[str, Any]:
+        """Reads a mapping to its end, with its `<<` merges, and records the line of each key."""
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
@@ -166,6 +174,7 @@ class Builder:
         return merged | own
 
     def merge_sources(self, event: yaml.Event, path: KeyPath) -> dict[str, Any]:
+        """Reads the value of a `<<` key, and returns its mappings merged. The first one takes precedence."""
         given = self.value(next(self.events), (*path, "<<"))
         sources = given if isinstance(given, list) else [given]
         if not all(isinstance(source, dict) for source in sources):

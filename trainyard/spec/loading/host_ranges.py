@@ -15,7 +15,7 @@ _RANGE = re.compile(r"([^\[\]]*)\[(\d{1,9}):(\d{1,9})\]([^\[\]]*)", re.ASCII)
 
 
 def members_of(text: str) -> list[str]:
-    """Both ends belong to a range, and leading zeros are kept."""
+    """Returns the names that a range such as `gpu[01:40]` stands for. Both ends count, and leading zeros are kept."""
     if "[" not in text:
         return [text]
     if (match := _RANGE.fullmatch(text)) is None:
@@ -27,7 +27,7 @@ def members_of(text: str) -> list[str]:
 
 
 def with_ranges_spelt_out(names: object) -> object:
-    """For a list of hosts."""
+    """Returns a list of hosts with each range replaced by its members. Any other value is returned as it is."""
     if not isinstance(names, list):
         return names
     return [member for name in names for member in (members_of(name) if isinstance(name, str) else [name])]
@@ -37,10 +37,10 @@ def with_ranges_spelt_out(names: object) -> object:
 class ExpandedHosts:
     hosts: dict[str, Any] = field(default_factory=dict)
     sources: dict[tuple[str, ...], str] = field(default_factory=dict)
-    """For a host, and for a host and one of its keys: the entry that it was written in."""
+    """Maps `(host,)` and `(host, key)` to the entry of the stack file that they were written in."""
     findings: list[Finding] = field(default_factory=list)
 
-    def _lay_over(self, name: str, entry: str, settings: Any) -> None:
+    def _overlay(self, name: str, entry: str, settings: Any) -> None:
         self.sources[name,] = entry
         earlier = self.hosts.get(name, {})
         if not (isinstance(settings, dict) and isinstance(earlier, dict)):
@@ -51,40 +51,40 @@ class ExpandedHosts:
 
 
 def expand(entries: dict[str, Any]) -> ExpandedHosts:
-    """The narrower entry wins: a single host over a range, and that over `all`."""
+    """Returns the settings of each single host. A host's own entry overrides a range, and a range overrides `all`."""
     result, covered = ExpandedHosts(), dict[str, list[str]]()
     for entry in entries:
         try:
             covered |= {} if entry == EVERY_HOST else {entry: members_of(entry)}
         except ValueError as error:
             result.findings.append((("hosts", entry), str(error)))
-    result.findings += _crossings(covered)
+    result.findings += _overlap_findings(covered)
     shared = entries.get(EVERY_HOST, {})
     if not isinstance(shared, dict) or "address" in shared:
         result.findings.append((("hosts", EVERY_HOST), "holds the settings of every host, and so no address."))
         shared = {}
     for name in itertools.chain(*covered.values()):
-        result._lay_over(name, EVERY_HOST, shared)
+        result._overlay(name, EVERY_HOST, shared)
     for entry, names in sorted(covered.items(), key=lambda item: (-len(item[1]), "[" not in item[0])):
         try:
-            each = _for_each(entries[entry], len(names) if "[" in entry else None)
+            each = _settings_per_host(entries[entry], len(names) if "[" in entry else None)
         except ValueError as error:
             result.findings.append((("hosts", entry, "address"), str(error)))
             each = [entries[entry]] * len(names)
         for step, (name, settings) in enumerate(zip(names, each, strict=True)):
-            result._lay_over(name, entry, _with_later_fabric(settings, step))
+            result._overlay(name, entry, _with_rdma_offset(settings, step))
     return result
 
 
-def _crossings(covered: dict[str, list[str]]) -> Iterator[Finding]:
-    """Pulumi sorts keys, so their order cannot say which of two such ranges wins."""
+def _overlap_findings(covered: dict[str, list[str]]) -> Iterator[Finding]:
+    """Yields the ranges that partly overlap. Pulumi sorts keys, so their order cannot say which range wins."""
     ranges = {entry: set(names) for entry, names in covered.items() if "[" in entry}
     for (first, one), (second, other) in itertools.combinations(ranges.items(), 2):
         if one & other and not (one < other or other < one):
             yield ("hosts", second), f"shares {min(one & other)} with {first}. Make one lie within the other."
 
 
-def _for_each(settings: Any, count: int | None) -> list[Any]:
+def _settings_per_host(settings: Any, count: int | None) -> list[Any]:
     address = settings.get("address") if isinstance(settings, dict) else None
     if count is None or not isinstance(address, str):
         return [settings] * (count or 1)
@@ -100,8 +100,8 @@ def _for_each(settings: Any, count: int | None) -> list[Any]:
     return [settings | {"address": each} for each in addresses]
 
 
-def _with_later_fabric(settings: Any, step: int) -> Any:
-    """Addresses under `rdma` count up as the host's own does."""
+def _with_rdma_offset(settings: Any, step: int) -> Any:
+    """Adds `step` to each address under `rdma`, so that they count up in a range as the host's own address does."""
     try:
         first = {name: IPv4Interface(text) for name, text in settings["rdma"]["addresses"].items() if "/" in text}
         later = {name: f"{each.ip + step}/{each.network.prefixlen}" for name, each in first.items()}

@@ -22,17 +22,19 @@ from trainyard.spec.run import RunSpec
 class ResolvedRun:
     name: str
     spec: RunSpec
-    """With the job module's settings filled in."""
+    """The run's settings, with those of its job module filled in."""
     authored: dict[str, Any]
     """What the user wrote. It leaves out shipped modules, so that an upgrade changes no declaration."""
     code_folder: Path | None
     refusal: str = ""
-    """Why no new attempt of it may be submitted."""
+    """Why no new attempt of the run may be submitted, or an empty string."""
 
     def code_files(self) -> Selection | None:
+        """Returns which files of the run's `code` are shipped, or None if it has no code."""
         return select_files(self.code_folder, tuple(self.spec.ship)) if self.code_folder else None
 
     def needs(self, project: Project) -> Requirements | None:
+        """Returns the run's parsed `requirements`, or None if it has none."""
         if not (given := self.spec.requirements):
             return None
         has_gpus = bool(self.spec.gpus) or any(role.gpus for role in self.spec.roles.values())
@@ -40,7 +42,7 @@ class ResolvedRun:
         return requirements_of(wanted, project, self.code_folder, tuple(self.spec.ship), has_gpus)
 
     def excluded_files(self) -> str:
-        """Says which files of the user's own `code` do not travel, or nothing."""
+        """Returns a note on the files of the user's own `code` that are not shipped, or an empty string."""
         left_out = selection.left_out() if "code" in self.authored and (selection := self.code_files()) else ""
         return (
             left_out and f"Left out of the code in {self.spec.code}, {left_out}. Name a file under `ship` to send it."
@@ -48,6 +50,7 @@ class ResolvedRun:
 
 
 def resolve(name: str, written: RunSpec, project: Project) -> list[ResolvedRun]:
+    """Applies the entry's job module, if it has one. Returns one run, or one for each of the module's steps."""
     authored = written.written()
     if written.job is None:
         if misplaced := [key for key in ("params", "steps") if authored.get(key)]:
@@ -70,7 +73,7 @@ def resolve(name: str, written: RunSpec, project: Project) -> list[ResolvedRun]:
 def _step(
     name: str, step: str, steps: dict[str, RunSpec], entry: dict[str, Any], folder: Path, project: Project
 ) -> ResolvedRun:
-    """A step's declaration holds only what concerns it, so that a change to another leaves it alone."""
+    """Returns one step as a run. It holds only what concerns that step, so a change to another step leaves it alone."""
     common = {key: value for key, value in entry.items() if key not in ("steps", "params")}
     authored = _with_full_names(_overridden(common, entry.get("steps", {}).get(step, {})), name, steps)
     if _is_shipped(folder):  # there a parameter that is named like a step is for that step alone
@@ -101,7 +104,7 @@ def _merged(
     order: dict[str, Any] | None = None,
 ) -> ResolvedRun:
     merged = _overridden(declared, authored) | (order or {})
-    # Paths are relative to whoever wrote them.
+    # A path is relative to the job module if the module gave it, and to the project if the user did.
     if isinstance(merged.get("requirements"), str) and "requirements" not in authored:
         located = {"requirements": str(folder / merged["requirements"])}
     else:

@@ -1,4 +1,4 @@
-"""`matrix:`: one entry of the stack file as a run for each combination of values."""
+"""Expands an entry with `matrix:` into one run for each combination of values."""
 
 import hashlib
 import itertools
@@ -26,7 +26,7 @@ _PLACEHOLDER = re.compile(r"\$\{matrix\.([^}]*)\}")
 
 @dataclass(frozen=True)
 class Variant:
-    """One run's entry, in two spellings."""
+    """Holds one run's entry in two forms: the one that runs, and the one that is hashed."""
 
     to_run: Any
     to_hash: Any
@@ -35,7 +35,7 @@ class Variant:
 
 
 def expand_matrix(name: str, written: dict[str, Any]) -> dict[str, Variant]:
-    """The entries that it stands for. None depends on the others, so a value can be added to a sweep under way."""
+    """Returns an entry for each combination, by name. They are independent, so a running sweep can be extended."""
     matrix: dict[str, list[Any]] = written["matrix"]
     for key, values in matrix.items():
         if not values:
@@ -77,7 +77,7 @@ def _name(name: str, chosen: Mapping[str, Any]) -> str:
 
 
 def _entry(common: dict[str, Any], chosen: Mapping[str, Any], refusals: list[Finding] | None) -> dict[str, Any]:
-    """With a list for refusals, values are quoted wherever a shell or a `$NAME` could read them."""
+    """Fills in the chosen values. If `refusals` is a list, it quotes them where a shell or `$NAME` could read them."""
     entry: dict[str, Any] = _Filler(chosen, refusals).filled(common, ())
     if isinstance(entry.get("env", {}), dict):
         texts = {
@@ -94,6 +94,7 @@ class _Filler:
     refusals: list[Finding] | None
 
     def filled(self, value: Any, path: KeyPath, siblings: list[Any] | None = None) -> Any:
+        """Returns the value with each `${matrix.KEY}` in it replaced."""
         if isinstance(value, dict):
             return {key: self.filled(item, (*path, key)) for key, item in value.items()}
         if isinstance(value, list):

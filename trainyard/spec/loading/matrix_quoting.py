@@ -13,11 +13,14 @@ _READ_AGAIN = ("eval", "ssh", "su", "trap")
 
 
 class UnquotableError(ValueError):
-    """The value would be read as code, however it is quoted."""
+    """Signals that a value would be read as code, however it is quoted."""
 
 
 def filled_as_text(text: str, placeholder: re.Pattern[str], value_of: Callable[[str], str]) -> str:
-    """An unquoted value is split into words at its spaces, as a variable's would be."""
+    """Replaces each placeholder in shell text with its value, quoted to suit its position.
+
+    A placeholder outside quotes is split into words at its spaces, as a variable would be.
+    """
     keys = placeholder.findall(text)
     if all(_HARMLESS.fullmatch(value_of(key)) for key in keys):
         return placeholder.sub(lambda found: value_of(found[1]), text)

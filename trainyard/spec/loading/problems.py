@@ -18,7 +18,7 @@ Finding = tuple[KeyPath, str]
 """A message about one key, before its file and line are looked up."""
 
 NOT_A_SECRET = "cannot be a secret: only values under `env`, and passwords, can. Set it without --secret."
-# Steps in pydantic's locations that are no keys: the tags of a union's branches, and its mark on a key.
+# Parts of pydantic's error locations that are not keys: the tags of a union's branches, and `[key]`.
 _BRANCH = re.compile(r"<\w+>|\[key\]")
 _EXPECTED = {
     "int_type": "a whole number, without quotes",
@@ -54,11 +54,12 @@ class FindingsError(Exception):
 
 
 def key_text(path: KeyPath) -> str:
+    """Returns a key path as text, such as `runs.bert.after[0]`."""
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """The nearest of the known words, or all of them."""
+    """Returns a sentence that suggests the nearest of the known words, or lists all of them."""
     choices = sorted(known)
     if nearest := difflib.get_close_matches(word.lower(), choices, n=1):
         return f"Did you mean `{nearest[0]}`?"
@@ -66,6 +67,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def findings_of(error: ValidationError, model: type[BaseModel]) -> Iterator[Finding]:
+    """Yields the key path and a plain message for each of pydantic's errors."""
     for detail in error.errors(include_url=False):
         path = tuple(step for step in detail["loc"] if not _BRANCH.fullmatch(str(step)))
         yield path, _message(detail, model, detail["loc"])
@@ -92,7 +94,7 @@ def _message(detail: ErrorDetails, model: type[BaseModel], path: KeyPath) -> str
 
 
 def _keys_at(annotation: Any, path: KeyPath) -> list[str]:
-    """The keys of the section that lies at one of pydantic's locations below a model."""
+    """Returns the keys of the section that lies at one of pydantic's error locations below a model."""
     origin, parts = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is typing.Annotated:
         return _keys_at(parts[0], path)

@@ -1,4 +1,4 @@
-"""The entries under `trainyard:runs` -> runs, in the order in which they can start."""
+"""Turns the entries under `trainyard:runs` into runs, in the order in which they can start."""
 
 import graphlib
 from collections.abc import Iterator
@@ -27,18 +27,18 @@ MOST_RUNS = 10_000
 
 
 class RunEntries:
-    """One entry stands for several runs if it has a `matrix`, or a job module with steps."""
+    """Resolves and checks the entries. One with a `matrix`, or a job module with steps, gives several runs."""
 
     def __init__(self, entries: dict[str, Any], project: Project, platform: PlatformSpec | None) -> None:
         self.findings: list[Finding] = []
         self.advice: list[Finding] = []
         self.refusals: dict[str, list[Finding]] = {}
-        """By run: what keeps it from being submitted."""
+        """By run name: the findings that keep the run from being submitted."""
         self.runs: dict[str, ResolvedRun] = {}
         self._project, self._platform = project, platform
         self._entry_of: dict[str, str] = {}
         self._port_holders: dict[int, str] = {}
-        self._meant_by: dict[str, list[str]] = {name: [] for name in entries}
+        self._runs_by_name: dict[str, list[str]] = {name: [] for name in entries}
         for name, written in entries.items():
             self.findings += [(("runs", name, *path), message) for path, message in self._add(name, written)]
             if len(self.runs) > MOST_RUNS:
@@ -74,12 +74,12 @@ class RunEntries:
     def _add_run(self, entry: str, variant: str, run: ResolvedRun) -> Iterator[Finding]:
         if not name_problem(entry) and (problem := name_problem(run.name)):
             yield (), f"with its step, {problem}"
-        other = self._entry_of.get(run.name) or (run.name != entry and run.name in self._meant_by and run.name)
+        other = self._entry_of.get(run.name) or (run.name != entry and run.name in self._runs_by_name and run.name)
         if other:
             yield (), f"gives the run {run.name}, and so does {other}. Rename one of the two."
         self.runs[run.name], self._entry_of[run.name] = run, entry
         for group in {entry, variant}:
-            self._meant_by.setdefault(group, []).append(run.name)
+            self._runs_by_name.setdefault(group, []).append(run.name)
         self.advice += [(("runs", entry, *path), message) for path, message in run_advice(run.spec)]
         yield from run_findings(run, self._project)
         if (own := coordinator_settings(run.spec)) and (
@@ -87,23 +87,23 @@ class RunEntries:
         ) != run.name:
             yield ("federation", "coordinate", "address"), f"{holder} has the port {own.port} too. Choose another."
         if self._platform:
-            yield from _findings_at(self._platform, run)
+            yield from _platform_findings(self._platform, run)
 
     def _link(self) -> None:
         for name, run in self.runs.items():
             found = list(self._link_findings(run.spec))
             self.findings += [(("runs", self._entry_of[name], *path), message) for path, message in found]
-            after = [each for earlier in run.spec.after for each in self._meant_by.get(earlier, [earlier])]
+            after = [each for earlier in run.spec.after for each in self._runs_by_name.get(earlier, [earlier])]
             if after != run.spec.after:
                 self.runs[name] = replace(run, spec=run.spec.model_copy(update={"after": after}))
 
     def _link_findings(self, spec: RunSpec) -> Iterator[Finding]:
         for index, earlier in enumerate(spec.after):
-            if earlier not in self.runs and earlier not in self._meant_by:
+            if earlier not in self.runs and earlier not in self._runs_by_name:
                 yield ("after", index), self._missing(earlier)
         for variable, earlier in spec.inputs.items():
             if earlier not in self.runs:
-                if self._meant_by.get(earlier) != []:  # an entry with problems of its own gives no runs
+                if self._runs_by_name.get(earlier) != []:  # an entry with problems of its own gives no runs
                     yield ("inputs", variable), self._missing(earlier)
             elif (volume := self.runs[earlier].spec.output) is None:
                 yield ("inputs", variable), f"{earlier} has no `output`. Give it one."
@@ -116,7 +116,7 @@ class RunEntries:
             yield ("resume_from",), f"the output of {source.name} is not on {spec.output}. Use one volume for both."
 
     def _missing(self, name: str) -> str:
-        return f"there is no run {name!r}. {suggestion(name, (self.runs.keys() | self._meant_by.keys()) - {name})}"
+        return f"there is no run {name!r}. {suggestion(name, (self.runs.keys() | self._runs_by_name.keys()) - {name})}"
 
     def _sort(self) -> None:
         graph = {name: self._preceding(name) for name in sorted(self.runs)}
@@ -141,7 +141,7 @@ def _capitalized(value: object, path: KeyPath) -> Iterator[Finding]:
             yield from _capitalized(item, (*path, key))
 
 
-def _findings_at(platform: PlatformSpec, run: ResolvedRun) -> Iterator[Finding]:
+def _platform_findings(platform: PlatformSpec, run: ResolvedRun) -> Iterator[Finding]:
     if platform.hosts:
         yield from fit_findings(run.spec, platform)
     if platform.cluster.operator == "trainer":
@@ -155,7 +155,7 @@ def _findings_at(platform: PlatformSpec, run: ResolvedRun) -> Iterator[Finding]:
 
 
 def single_run(name: str, written: dict[str, Any], project: Project) -> ResolvedRun:
-    """One that stands in no stack file. It is checked as far as can be done without the other runs."""
+    """Resolves a run that is in no stack file, and checks it as far as is possible without the other runs."""
     findings: list[Finding] = [((), problem)] if (problem := name_problem(name)) else []
     try:
         run, *more = resolve(name, _validated(written), project)

@@ -19,11 +19,11 @@ _LARGEST_EXACT = 2**53
 
 
 class UnstableTextError(ValueError):
-    """The text would not survive Pulumi."""
+    """Signals that Pulumi would misread or rewrite the text."""
 
 
 class Capitalized(str):
-    """`True` or `False` where a program gets it as text. Pulumi would rewrite it in small letters."""
+    """Holds `True` or `False` where a program gets it as text. Pulumi would rewrite it in lower case."""
 
     __slots__ = ()
 
@@ -38,6 +38,7 @@ def as_rewritten(value: Any) -> Any:
 
 
 def read_plain(text: str, spelling_matters: bool) -> Scalar:
+    """Returns an unquoted scalar's value. Raises `UnstableTextError` if it would not survive Pulumi's rewrite."""
     if text in ("", "~", "null", "Null", "NULL"):
         return None
     if text in ("true", "True", "TRUE", "false", "False", "FALSE"):

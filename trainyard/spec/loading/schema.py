@@ -10,11 +10,12 @@ _PLACEHOLDER = {"type": "string", "pattern": r"^\$\{matrix\.[^}]+\}$"}
 
 
 def schema_text() -> str:
+    """Returns the JSON Schema of a stack file, as text."""
     model = StackFile.model_json_schema()
     definitions = model["$defs"]
     for name in ("RunSpec", "Role", "Elastic", "Nccl", "Rdma"):
         definitions[name]["properties"] = {
-            key: _or_swept(each) for key, each in definitions[name]["properties"].items()
+            key: _or_placeholder(each) for key, each in definitions[name]["properties"].items()
         }
     for key in ("addons", "firewall", "monitoring"):
         definitions["Cluster"]["properties"][key]["anyOf"].append({"type": "boolean"})
@@ -37,13 +38,13 @@ def schema_text() -> str:
     return json.dumps(_without_titles(schema) | {"title": schema["title"]}, indent=1) + "\n"
 
 
-def _or_swept(field: dict[str, Any]) -> dict[str, Any]:
+def _or_placeholder(field: dict[str, Any]) -> dict[str, Any]:
     notes = {key: field.pop(key) for key in ("description", "default") if key in field}
     return notes | {"anyOf": [*field.get("anyOf", [field]), _PLACEHOLDER]}
 
 
 def _or_empty(section: dict[str, Any]) -> dict[str, Any]:
-    """A section, or an entry of one, may be a bare key."""
+    """Also allows null, since a section or one of its entries may be a key with no value."""
     if "additionalProperties" in section:
         section["additionalProperties"] = {"anyOf": [section["additionalProperties"], {"type": "null"}]}
     return {"anyOf": [section, {"type": "null"}]}

@@ -32,12 +32,14 @@ class Sections:
         self._expand_hosts()
 
     def problem(self, path: KeyPath, message: str) -> Problem:
+        """Returns a problem with the file and the line in which the key was written."""
         for length in (3, 2, 1):
             if origin := self._origins.get(path[:length]):
                 return origin[0].problem(origin[1] + path[length:], message)
         return self.main.problem(("config", f"{PREFIX}{path[0]}", *path[1:]), message)
 
     def is_included(self, path: KeyPath) -> bool:
+        """Returns whether the entry at this path comes from an included file."""
         return self._origins[path[:2]][0] is not self.main
 
     def _expand_hosts(self) -> None:
@@ -126,6 +128,6 @@ class Sections:
 
 
 def _compact(value: Any) -> str:
-    """JSON as Go writes it, which spells out the characters that are special in HTML."""
+    """Returns JSON as Go writes it, with the characters that are special in HTML escaped."""
     text = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
     return text.translate({ord(character): f"\\u{ord(character):04x}" for character in "<>&"})

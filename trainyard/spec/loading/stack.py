@@ -1,4 +1,4 @@
-"""Stack file -> checked model. Every problem is reported at once."""
+"""Loads a stack file into a checked model. Every problem is reported at once."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -42,32 +42,38 @@ class Stack:
     """Each run comes after those that it waits for."""
     registries: dict[str, Login] = field(default_factory=dict)
     secret_paths: dict[str, KeyPath] = field(default_factory=dict)
-    """Where each cipher text stands, below `config:`."""
+    """Maps each secret's cipher text to its key path below `config:`."""
     advice: list[Problem] = field(default_factory=list)
     full_names: dict[str, str] = field(default_factory=dict)
-    """In a member's stack: the keys of `runs`, by the names in the file."""
+    """In a member's stack: maps each run's name in the file to its key in `runs`."""
     refusals: list[Problem] = field(default_factory=list)
-    """Each keeps a run from being submitted, and leaves one alone that the cluster has already."""
+    """Problems that keep a run from being submitted. A run that the cluster already has is left alone."""
 
     def excluded_files(self) -> list[str]:
+        """Returns the runs' notes on code files that are not shipped, without duplicates."""
         return list(dict.fromkeys(filter(None, (run.excluded_files() for run in self.runs.values()))))
 
     @cached_property
     def written_names(self) -> dict[str, str]:
+        """Maps each run's full name back to its name in the file. It is empty outside a member's stack."""
         return {full: written for written, full in self.full_names.items()}
 
 
 def load_named(project: Project, name: str) -> Stack:
+    """Loads and checks the project's stack with this name."""
     return load_stack(project.stack_file(name))
 
 
 def load_without_invitations(project: Project, name: str) -> Stack:
-    """Passes over the secrets that `invite` and `accept` set."""
+    """Loads a stack, and allows the secrets that `invite` and `accept` set to be missing."""
     return load_stack(project.stack_file(name), excused=(NO_KEY, NO_INVITATION))
 
 
 def load_stack(file: Path, only_platform: bool = False, excused: Collection[str] = ()) -> Stack:
-    """With `only_platform`, problems of runs are passed over: a file in mid-edit must not keep anybody from `stop`."""
+    """Loads and checks a stack file. Raises a `StackError` that lists all its problems.
+
+    With `only_platform`, the problems of runs are ignored: a half-edited file must not keep anybody from `stop`.
+    """
     project = Project.of_file(file)
     sections = Sections(file, project)
     findings: list[Finding] = []
@@ -119,5 +125,5 @@ def load_stack(file: Path, only_platform: bool = False, excused: Collection[str]
 
 
 def _teams(parsed: StackFile) -> dict[str, Any]:
-    """Only keys that are set stand in Pulumi's state, and a new one would show as a change."""
+    """Returns `teams` only if there are any. Set keys are stored in Pulumi's state, and a new one shows as a change."""
     return {"teams": parsed.teams} if parsed.teams else {}

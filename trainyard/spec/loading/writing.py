@@ -12,7 +12,7 @@ _LAYOUT: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 2
 
 
 class OneLine(dict[str, Any]):
-    """A mapping that is written in braces."""
+    """Marks a mapping to be written on one line, in braces."""
 
 
 @functools.lru_cache(maxsize=4096)
@@ -28,6 +28,7 @@ def _style_of(text: str) -> str | None:
 
 class _Dumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: object) -> bool:
+        """Writes a repeated value out each time, with no YAML anchors."""
         return True
 
 

@@ -90,6 +90,7 @@ class Ascend(Section):
     """The installers ask for this, and trainyard answers for you."""
 
     def files(self) -> dict[str, str]:
+        """Returns the paths of the files that are given, by their keys."""
         return self.model_dump(exclude={"accept_licence"}, exclude_none=True)
 
 
@@ -209,6 +210,7 @@ class Cluster(Section):
 
     @property
     def sources(self) -> Sources:
+        """Returns the mirrors, the proxy and the builder together."""
         return Sources(**self.mirrors.model_dump(), proxy=self.proxy, builder=self.builder)
 
 
@@ -221,33 +223,39 @@ class PlatformSpec(Section):
     teams: dict[Name, Team] = Field(default_factory=dict)
 
     def volumes_of(self, kind: type[_Kind]) -> dict[str, _Kind]:
+        """Returns the volumes of one class, sorted by name."""
         return {name: volume for name, volume in sorted(self.volumes.items()) if isinstance(volume, kind)}
 
     def deployed_volumes(self) -> dict[str, Served]:
+        """Returns the volumes whose servers trainyard sets up, sorted by name."""
         served = ((name, each) for name, each in sorted(self.volumes.items()) if isinstance(each, Served))
         return {name: volume for name, volume in served if volume.is_deployed}
 
     def hosts_with(self, role: str) -> list[str]:
+        """Returns the sorted names of the hosts that have the role."""
         return sorted(name for name, host in self.hosts.items() if role in host.roles)
 
     def in_service(self, role: str | None = None) -> list[str]:
+        """Returns the sorted names of the hosts that are not in maintenance, and have the role if one is given."""
         names = self.hosts_with(role) if role else sorted(self.hosts)
         return [name for name in names if not self.hosts[name].maintenance]
 
     def reaching(self, old: Self, names: Iterable[str]) -> Self:
-        """With these hosts in service, also if they have left the file or are in maintenance."""
+        """Returns a copy that also has the hosts of `old`, and in which the named hosts are not in maintenance."""
         known = old.hosts | self.hosts
-        awake = {name: known[name].model_copy(update={"maintenance": False}) for name in names}
-        return self.model_copy(update={"hosts": known | awake})
+        active = {name: known[name].model_copy(update={"maintenance": False}) for name in names}
+        return self.model_copy(update={"hosts": known | active})
 
     def addresses_of(self, names: list[str]) -> list[str]:
+        """Returns the addresses of the named hosts, in the same order."""
         return [str(self.hosts[name].address) for name in names]
 
     @property
     def api_address(self) -> str:
-        """Also the registry's, for pushing."""
+        """Returns the address of the API server, which is also where images are pushed to the registry."""
         return self.cluster.endpoint or str(self.hosts[self.hosts_with("control")[0]].address)
 
     @property
     def api_port(self) -> int:
+        """Returns the load balancer's port if the cluster has an `endpoint`, or else the API server's."""
         return BALANCER_PORT if self.cluster.endpoint else API_PORT

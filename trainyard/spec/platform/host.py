@@ -40,6 +40,7 @@ class Nvidia(Section):
 
     @property
     def has_mixed_mig(self) -> bool:
+        """Returns whether the MIG instances have different profiles."""
         return len(set(self.mig)) > 1
 
 
@@ -90,6 +91,7 @@ class Host(Section):
 
     @property
     def parsed_taints(self) -> list[dict[str, str]]:
+        """Returns the taints as Kubernetes writes them, with `key`, `effect` and any `value`."""
         parts = (re.split("[=:]", text) for text in self.taints)
         return [
             {"key": key, "effect": effect} | ({"value": value[0]} if value else {}) for key, *value, effect in parts
@@ -97,6 +99,6 @@ class Host(Section):
 
     @property
     def offered_gpus(self) -> int:
-        """How much of the resource that a run's `gpus` asks for. Mixed MIG instances have resources of their own."""
+        """Returns how many `nvidia.com/gpu` the host offers. Mixed MIG instances have resources of their own."""
         parts = 0 if self.nvidia.has_mixed_mig else len(self.nvidia.mig) or 1
         return self.gpus * parts * self.nvidia.time_slices

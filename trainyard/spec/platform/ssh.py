@@ -1,4 +1,4 @@
-"""How hosts are logged in to."""
+"""The settings for logging in to hosts with SSH."""
 
 from typing import Literal
 

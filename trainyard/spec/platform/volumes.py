@@ -66,15 +66,16 @@ class ServedVolume(AnyVolume):
 
     @property
     def lead(self) -> str:
-        """The server that clients ask first."""
+        """Returns the server that clients ask first: the NFS server, the MooseFS master or the NameNode."""
         raise NotImplementedError
 
     @property
     def is_deployed(self) -> bool:
+        """Returns whether trainyard sets up the servers, as opposed to using existing ones."""
         return "." not in self.lead  # no declared host has a dot in its name
 
     def ports_by_host(self) -> dict[str, list[int]]:
-        """Of its servers, if it is deployed."""
+        """Returns the ports of the volume's servers on each host, or nothing if the volume is not deployed."""
         raise NotImplementedError
 
 
@@ -128,10 +129,12 @@ class MooseFsVolume(ServedVolume):
 
     @property
     def data_hosts(self) -> list[str]:
+        """Returns the hosts that run chunk servers, or none for an existing installation."""
         return sorted(set(self.chunkservers or [self.master])) if self.is_deployed else []
 
     @property
     def copies(self) -> int:
+        """Returns the number of copies of each file: `goal`, or its default."""
         return self.goal or min(2, len(self.data_hosts))
 
     def ports_by_host(self) -> dict[str, list[int]]:
@@ -168,10 +171,12 @@ class HdfsVolume(ServedVolume):
 
     @property
     def data_hosts(self) -> list[str]:
+        """Returns the hosts that run DataNodes, or none for an existing installation."""
         return sorted(set(self.datanodes or [self.namenode])) if self.is_deployed else []
 
     @property
     def copies(self) -> int:
+        """Returns the number of copies of each file: `replication`, or its default."""
         return self.replication or min(3, len(self.data_hosts))
 
     @property
@@ -231,23 +236,25 @@ Replicated = MooseFsVolume | HdfsVolume
 
 
 def folder_of(name: str, volume: Served) -> str:
-    """On its servers' disks if it is deployed, and else inside the existing file system."""
+    """Returns the volume's folder: on its servers' disks if it is deployed, or else in the existing file system."""
     return volume.path or (f"{STORAGE_ROOT}/{name}" if volume.is_deployed else "/")
 
 
 def hadoop_folder(volume: str) -> str:
-    """Holds the client's configuration, on hosts and in pods."""
+    """Returns the folder that holds the Hadoop client's configuration, on hosts and in pods."""
     return f"/etc/trainyard/hadoop/{volume}"
 
 
 def variable_for(purpose: str, volume: str) -> str:
+    """Returns the name of a volume's environment variable, as `TRAINYARD_PURPOSE_VOLUME`."""
     return f"TRAINYARD_{purpose}_{volume.upper().replace('-', '_')}"
 
 
 def mount_point(volume: str) -> str:
+    """Returns where hosts mount the volume."""
     return f"/mnt/trainyard/{volume}"
 
 
 def files_folder(volume: str) -> str:
-    """What pods see of a volume. It exists only while that is mounted, so a missing mount stops the pod."""
+    """Returns the host folder that pods see. It exists only while mounted, so a missing mount stops the pod."""
     return f"{mount_point(volume)}/files"

@@ -1,4 +1,4 @@
-"""Whether the declared hosts and volumes can carry a run. Paths are below the run's own key."""
+"""Checks that a run fits the declared hosts and volumes. Paths are below the run's own key."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from trainyard.spec.run import RunSpec
 
 
 def fit_findings(spec: RunSpec, platform: PlatformSpec) -> Iterator[Finding]:
+    """Yields a finding for each volume, queue, host or device that the run needs and the platform lacks."""
     named: list[tuple[KeyPath, str]] = [(("volumes", name), name) for name in spec.volumes]
     named += [(("shard", "volume"), spec.shard.volume)] if spec.shard else []
     hosts = set(platform.hosts_with("worker"))
@@ -28,12 +29,12 @@ def fit_findings(spec: RunSpec, platform: PlatformSpec) -> Iterator[Finding]:
     if spec.priority != "normal" and not platform.teams:
         yield ("priority",), "needs queues, which come with `trainyard:teams`. Declare a team, or remove it."
     yield from yarn_fit_findings(spec, platform)
-    yield from _room(spec, "gpus", [platform.hosts[name].offered_gpus for name in hosts])
+    yield from _device_findings(spec, "gpus", [platform.hosts[name].offered_gpus for name in hosts])
     if any(for_role(spec, role).npus for role in pod_counts(spec)):
-        yield from _room(spec, "npus", [platform.hosts[name].npus for name in hosts])
+        yield from _device_findings(spec, "npus", [platform.hosts[name].npus for name in hosts])
 
 
-def _room(spec: RunSpec, key: str, offered: list[int]) -> Iterator[Finding]:
+def _device_findings(spec: RunSpec, key: str, offered: list[int]) -> Iterator[Finding]:
     counts, noun = pod_counts(spec), f"{key[:-1].upper()}s"
     if spec.elastic:
         counts["worker"] = spec.elastic.min_nodes

@@ -1,6 +1,6 @@
-"""Commands and variables that would not train as they seem to. Paths are below the run's own key.
+"""Finds commands and variables that would not train as they seem to. Paths are below the run's own key.
 
-They keep a run from being submitted. A run that the cluster already has is left alone, since an edit to satisfy
+These findings keep a run from being submitted. A run that the cluster already has is left alone, since an edit to fix
 them would train it again.
 """
 
@@ -35,13 +35,14 @@ _CHOICES = (
 
 
 def command_refusals(whole: RunSpec, code: Path | None) -> Iterator[Finding]:
+    """Yields the problems in the run's commands, `env` and `setup` that keep it from being submitted."""
     for role in pod_counts(whole) if whole.defaults else ():
         spec, own = for_role(whole, role), whole.roles.get(role)
         place: KeyPath = ("roles", role) if own and own.command else ()
         yield from _variables(spec)
         if spec.framework in ON_YARN or not spec.command:
             continue
-        messages = list(_spelling(spec))
+        messages = list(_shell_mistakes(spec))
         if role in training_pods(whole) and launch_of(spec) != "none":
             messages += [*_ambiguity(whole, spec, code), *_sizes(whole, spec, code), *_hidden_gpus(spec)]
         yield from (((*place, "command"), message) for message in messages)
@@ -67,7 +68,7 @@ def _variables(spec: RunSpec) -> Iterator[Finding]:
             yield ("env", name), f"${ranked} differs for each rank. Put `{name}=...` in front of the training command."
 
 
-def _spelling(spec: RunSpec) -> Iterator[str]:
+def _shell_mistakes(spec: RunSpec) -> Iterator[str]:
     command = command_text(spec)
     if isinstance(spec.command, list) and not command.shell:
         for found in filter(None, map(SHELL_ONLY.search, spec.command)):
@@ -93,7 +94,7 @@ def _stray_options(command: CommandText) -> Iterator[str]:
 
 
 def _ambiguity(whole: RunSpec, spec: RunSpec, code: Path | None) -> Iterator[str]:
-    """With one rank in each pod, every choice comes to the same."""
+    """Yields a message if it is unclear which command trains. With one rank in each pod, that does not matter."""
     is_mpi, command = FRAMEWORKS[spec.framework].starter == "mpirun", command_text(spec)
     has_choice = has_several_ranks_in_a_pod(whole) or (is_mpi and rank_count(whole) > 1)
     if spec.launch or not FRAMEWORKS[spec.framework].has_rank_per_gpu or not has_choice:
@@ -133,7 +134,7 @@ def _sizes(whole: RunSpec, spec: RunSpec, code: Path | None) -> Iterator[str]:
 
 
 def _hidden_gpus(spec: RunSpec) -> Iterator[str]:
-    """A pod's GPUs are numbered from 0, whichever of the host's they are."""
+    """Yields a message if CUDA_VISIBLE_DEVICES hides a GPU. A pod's GPUs are always numbered from 0."""
     name, command = "CUDA_VISIBLE_DEVICES", command_text(spec)
     if spec.launch or spec.processes or not uses_torchrun(spec):
         return

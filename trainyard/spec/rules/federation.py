@@ -15,14 +15,17 @@ _OF_ROUNDS = {"key", "sites", "rounds", "local_steps", "least_sites", "strategy"
 
 
 def coordinator_settings(spec: RunSpec) -> Coordinate | None:
+    """Returns the run's `federation.coordinate`, or None."""
     return spec.federation.coordinate if spec.federation else None
 
 
 def join_settings_of(spec: RunSpec) -> Join | None:
+    """Returns the run's `federation.join`, or None."""
     return spec.federation.join if spec.federation else None
 
 
 def federation_findings(spec: RunSpec) -> Iterator[Finding]:
+    """Yields the problems in the run's `federation` section."""
     coordinate, join = coordinator_settings(spec), join_settings_of(spec)
     if spec.federation and (coordinate is None) == (join is None):
         yield ("federation",), "takes either `coordinate` or `join`. With no settings, write `join: {}`."
@@ -68,6 +71,7 @@ def _rounds(spec: RunSpec, settings: Coordinate) -> Iterator[Finding]:
 
 
 def mapping_findings(join: Join) -> Iterator[Finding]:
+    """Yields the problems in a site's `mapping`. Paths are below `federation.join`."""
     for pattern, rule in join.mapping.items():
         name, axes = (rule.name, rule.axes) if isinstance(rule, Rearranged) else (rule, None)
         if name and name.count("*") != pattern.count("*"):

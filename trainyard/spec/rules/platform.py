@@ -23,6 +23,7 @@ _OWN_LABELS = (
 
 
 def platform_findings(platform: PlatformSpec, project: Project) -> Iterator[Finding]:
+    """Yields the problems in the cluster's settings, its hosts, its volumes and its teams."""
     yield from volume_findings(platform)
     yield from yarn_findings(platform)
     yield from team_findings(platform)

@@ -21,6 +21,7 @@ _LONGEST_LABEL = 63
 
 
 def run_findings(run: ResolvedRun, project: Project) -> Iterator[Finding]:
+    """Yields the problems that a run has by itself, whatever the platform and the other runs are."""
     spec = run.spec
     yield from _files(run, project)
     yield from _roles(spec)
@@ -54,7 +55,7 @@ def run_findings(run: ResolvedRun, project: Project) -> Iterator[Finding]:
 
 
 def run_advice(spec: RunSpec) -> Iterator[Finding]:
-    """What works, but is seldom meant."""
+    """Yields warnings about settings that work, but are seldom intended."""
     may_want_ranks = spec.defaults and FRAMEWORKS[spec.framework].has_rank_per_gpu and processes_of(spec) > 1
     if spec.shard and may_want_ranks and launch_of(spec) != "per-gpu":
         message = (
@@ -112,7 +113,7 @@ def _pods(spec: RunSpec) -> Iterator[Finding]:
     kind, is_as_written = kind_of(spec), launch_of(spec) == "none"
     for role in pod_counts(spec):
         own = for_role(spec, role)
-        # What has the defaults off may give its image in an overlay, with any name.
+        # A run with `defaults: false` may give its image in an overlay, with any name.
         if own.image is None and (spec.defaults or spec.requirements or not (own.pod or role in spec.roles)):
             yield ("image",), "is required. Name a folder in images/, or give an image reference."
         if own.gpus and own.npus:

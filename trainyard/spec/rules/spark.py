@@ -23,6 +23,7 @@ _SET_IN_THE_POD = ("spark.yarn.tags", "spark.angel.job.name", "spark.yarn.submit
 
 
 def settings_of(spec: RunSpec) -> dict[str, str]:
+    """Returns the Spark configuration for the run: its sizes, then its `conf`, then trainyard's fixed settings."""
     executors, servers = spec.executors or Containers(), spec.servers or Containers()
     found = {
         "spark.executor.instances": executors.count,
@@ -42,6 +43,7 @@ def settings_of(spec: RunSpec) -> dict[str, str]:
 
 
 def spark_findings(spec: RunSpec) -> Iterator[Finding]:
+    """Yields the problems of a run on YARN, or the Spark keys that another run must not have."""
     if spec.framework in ON_YARN:
         yield from _on_yarn(spec)
         return
@@ -68,6 +70,7 @@ def _on_yarn(spec: RunSpec) -> Iterator[Finding]:
 
 
 def yarn_fit_findings(spec: RunSpec, platform: PlatformSpec) -> Iterator[Finding]:
+    """Yields a finding if the run's output volume has no YARN, or the declared YARN memory is too small."""
     if spec.framework not in ON_YARN or (volume := platform.volumes.get(spec.output or "")) is None:
         return
     if not (isinstance(volume, HdfsVolume) and (lead := resourcemanager_of(platform, volume))):
@@ -78,6 +81,6 @@ def yarn_fit_findings(spec: RunSpec, platform: PlatformSpec) -> Iterator[Finding
         return
     sizes = [platform.hosts[name].yarn.memory for name in platform.hosts_with("yarn")] if lead in platform.hosts else []
     declared = [mebibytes_of(size) for size in sizes if size]
-    # What is left to the hosts is known only in the pod.
+    # If a host does not declare its YARN memory, only the pod can make this check.
     if sizes and len(declared) == len(sizes) and (problem := shortage(settings_of(spec), declared)):
         yield ("executors",), problem

@@ -1,4 +1,4 @@
-"""Whether the declared hosts and volumes can carry the teams."""
+"""Checks that the teams fit the declared hosts and volumes."""
 
 from collections.abc import Iterator
 
@@ -12,12 +12,13 @@ _TAKEN = ("default", "kubeflow", "kubeflow-system", "kueue-system", "jobset-syst
 
 
 def devices_of(platform: PlatformSpec) -> dict[str, int]:
-    """By the key that asks for them. A host in maintenance counts, so that no quota changes with it."""
+    """Returns the workers' total `gpus` and `npus`. Hosts in maintenance count, so that quotas stay the same."""
     workers = [platform.hosts[name] for name in platform.hosts_with("worker")]
     return {"gpus": sum(host.offered_gpus for host in workers), "npus": sum(host.npus for host in workers)}
 
 
 def team_findings(platform: PlatformSpec) -> Iterator[Finding]:
+    """Yields the problems in the teams' quotas, names and volumes."""
     if platform.teams and not platform.hosts:
         yield ("teams",), "are for a stack with hosts. Declare them in the one that builds the cluster."
         return

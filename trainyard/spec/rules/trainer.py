@@ -11,6 +11,7 @@ _ADVICE = "or remove `operator: trainer` from `trainyard:cluster`."
 
 
 def trainer_findings(spec: RunSpec) -> Iterator[Finding]:
+    """Yields a finding for each of the run's settings that Trainer v2 does not support."""
     if (kind := kind_of(spec)) == "batch":  # a plain Job needs no operator
         return
     if kind == "mpi" and FRAMEWORKS[spec.framework].job_kind != "mpi":

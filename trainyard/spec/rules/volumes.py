@@ -22,6 +22,7 @@ _COMMIT_LENGTH = 40
 
 
 def volume_findings(platform: PlatformSpec) -> Iterator[Finding]:
+    """Yields the problems of each volume, and the ports and folders that two volumes both use."""
     for name, volume in platform.volumes.items():
         yield from ((("volumes", name, *path), message) for path, message in _volume(volume, platform))
     yield from _clashes(platform)
