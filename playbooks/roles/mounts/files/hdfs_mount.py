@@ -24,6 +24,7 @@ _SPOOL = Path("/var/lib/trainyard/volumes/.spool")
 _BLOCK = 4096
 _MOST_SKIPPED = 2**20
 _TRIES = 20
+_CHANGE_FOLDERS = {"create", "mkdir", "rename", "rmdir", "unlink", "utimens"}
 
 
 class Reader:
@@ -78,13 +79,30 @@ class HdfsFiles(fusepy.Operations):
     getxattr = listxattr = access = None
 
     def __init__(self, hdfs: WebHdfs, top: str) -> None:
-        self.hdfs, self.top, self.lock = hdfs, top.rstrip("/"), threading.Lock()
+        self.hdfs, self.top = hdfs, top.rstrip("/")
+        self.drafts_lock = threading.Lock()  # fusepy would take a `lock` for the operation of that name
+        self.folders: dict[str, dict[str, Any]] = {}
+        self.folders_expire = 0.0
         self.drafts: dict[str, Draft] = {}
         self.handles: dict[int, Reader | Draft] = {}
         self.numbers = itertools.count(1)
 
+    def __call__(self, operation: str, *values: Any) -> Any:
+        try:
+            return super().__call__(operation, *values)
+        finally:
+            if operation in _CHANGE_FOLDERS:
+                self.folders = {}
+
     def status(self, path: str) -> "dict[str, Any]":
-        return dict(self.hdfs.ask("GET", self.top + path, "GETFILESTATUS")["FileStatus"])
+        """Keeps that of a folder for up to a second, since the kernel asks for each one on the way to a file."""
+        if time.monotonic() > self.folders_expire:
+            self.folders, self.folders_expire = {}, time.monotonic() + 1
+        folders = self.folders  # an answer that a change has overtaken is dropped with these
+        found = folders.get(path) or dict(self.hdfs.ask("GET", self.top + path, "GETFILESTATUS")["FileStatus"])
+        if found["type"] == "DIRECTORY":
+            folders[path] = found
+        return found
 
     def getattr(self, path: str, handle: "int | None" = None) -> "dict[str, int]":
         if draft := self.drafts.get(path):
@@ -121,7 +139,7 @@ class HdfsFiles(fusepy.Operations):
 
     def open(self, path: str, flags: int) -> int:
         number, is_new = next(self.numbers), False
-        with self.lock:
+        with self.drafts_lock:
             if path not in self.drafts and flags & os.O_ACCMODE != os.O_RDONLY:
                 self.drafts[path], is_new = Draft(self.top + path), True
                 self.drafts[path].lock.acquire()  # until it has the file's bytes
@@ -183,14 +201,14 @@ class HdfsFiles(fusepy.Operations):
         if isinstance(opened := self.handles[handle], Reader):
             del self.handles[handle]
             return opened.close()
-        with self.lock:
+        with self.drafts_lock:
             opened.users -= 1
             is_last = not opened.users
         try:
             if is_last and not opened.is_saved:  # what a mapping wrote comes after `close`
                 opened.save(self.hdfs)
         finally:
-            with self.lock:
+            with self.drafts_lock:
                 del self.handles[handle]
                 if not opened.users:
                     self.drafts = {key: each for key, each in self.drafts.items() if each is not opened}
@@ -201,7 +219,7 @@ class HdfsFiles(fusepy.Operations):
         for draft in moved.values():
             draft.save(self.hdfs)
         self.hdfs.ask("PUT", self.top + old, "RENAME", destination=self.top + new, renameoptions="OVERWRITE")
-        with self.lock:
+        with self.drafts_lock:
             for path, draft in moved.items():
                 if self.drafts.pop(path, None):
                     self.drafts[renamed := new + path.removeprefix(old)] = draft
@@ -240,4 +258,5 @@ if __name__ == "__main__":
     except RefusalError as error:
         sys.exit(f"{host}:{port}: {error.strerror}")
     switches = dict.fromkeys(("foreground", "allow_other", "big_writes", "atomic_o_trunc", "sync_read"), True)
-    fusepy.FUSE(files, place, fsname=f"hdfs:{host}", **switches)
+    # With a cached name, `open` keeps a size from before another host wrote, and reads or appends by it.
+    fusepy.FUSE(files, place, fsname=f"hdfs:{host}", entry_timeout=0, **switches)

@@ -4,6 +4,7 @@ import ctypes
 import ctypes.util
 import errno
 import os
+import stat
 import sys
 import time
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ import fusepy
 _ENCODING = "latin-1"  # any bytes pass through it
 _STAT = "dev ino mode nlink uid gid rdev size blksize blocks atime mtime ctime atime_ns mtime_ns ctime_ns used"
 _STATVFS = "bsize frsize blocks bfree bavail files ffree favail fsid flag namemax"
+_CHANGE_FOLDERS = {"chmod", "chown", "create", "link", "mkdir", "rename", "rmdir", "symlink", "unlink", "utimens"}
 
 
 class NfsFiles(fusepy.Operations):
@@ -29,11 +31,20 @@ class NfsFiles(fusepy.Operations):
         self.library.nfs_get_error.restype = c_char_p
         self.library.nfs_readdir.restype = POINTER(c_void_p * 2)  # the next entry, and the name
         self.context, self.caller = c_void_p(self.library.nfs_init_context()), (0, 0)
+        self.folders: dict[str, dict[str, int]] = {}
+        self.folders_expire = 0.0
         self.library.nfs_set_dircache(self.context, 0)
         self.library.nfs_umask(self.context, 0)  # the kernel has applied the caller's
         if self.library.nfs_mount(self.context, server.encode(), export.encode()):
             sys.exit(f"{server}:{export}: {self.library.nfs_get_error(self.context).decode()}")
         self.library.nfs_set_timeout(self.context, 0)  # like a hard mount, it waits for a server that is away
+
+    def __call__(self, operation: str, *values: Any) -> Any:
+        try:
+            return super().__call__(operation, *values)
+        finally:
+            if operation in _CHANGE_FOLDERS:
+                self.folders = {}
 
     def _call(self, name: str, *values: Any) -> int:
         if (caller := fusepy.fuse_get_context()[:2]) != self.caller:
@@ -52,8 +63,17 @@ class NfsFiles(fusepy.Operations):
         self._call(name, subject, values := (c_uint64 * len(fields.split()))())
         return dict(zip(fields.split(), values, strict=True))
 
+    def _status(self, path: str) -> "dict[str, int]":
+        """Keeps that of a folder for up to a second, since the kernel asks for each one on the way to a file."""
+        if time.monotonic() > self.folders_expire:
+            self.folders, self.folders_expire = {}, time.monotonic() + 1
+        found = self.folders.get(path) or self._numbers("lstat64", path, _STAT)
+        if stat.S_ISDIR(found["mode"]):
+            self.folders[path] = found
+        return found
+
     def getattr(self, path: str, handle: "int | None" = None) -> "dict[str, int]":
-        found = self._numbers("lstat64", path, _STAT)
+        found = self._status(path)
         times = {f"st_{key}": found[key] * 10**9 + found[f"{key}_ns"] for key in ("atime", "mtime", "ctime")}
         plain = {f"st_{key}": found[key] for key in ("ino", "mode", "nlink", "uid", "gid", "size")}
         return plain | times | {"st_blocks": found["used"] // 512}
@@ -134,6 +154,7 @@ if __name__ == "__main__":
         fsname=f"{host}:{folder}",
         ro="ro" in options.split(","),
         negative_timeout=0,
+        entry_timeout=0,  # else `open` keeps a size from before another host wrote, and reads or appends by it
         **dict.fromkeys(
             ("foreground", "nothreads", "allow_other", "default_permissions", "big_writes", "use_ino"), True
         ),

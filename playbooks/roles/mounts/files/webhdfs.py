@@ -5,6 +5,7 @@ import http.client
 import json
 import os
 import queue
+import string
 import time
 import urllib.parse
 from collections.abc import Callable
@@ -120,7 +121,9 @@ class WebHdfs:
                 connection.connect()
                 connection.sock.settimeout(_ANSWER_SECONDS if method == "PUT" else 30)
                 headers = {"Content-Length": str(size), "Connection": "close"}
-                connection.request(method, f"{place.path}?{place.query}", body(), headers)
+                # The NameNode escapes only what is ASCII.
+                target = urllib.parse.quote(f"{place.path}?{place.query}", safe=string.punctuation)
+                connection.request(method, target, body(), headers)
                 _raise_for(answer := connection.getresponse())
             except RefusalError:
                 raise
