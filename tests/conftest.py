@@ -1,6 +1,7 @@
 """Under CI, a test that is skipped has failed."""
 
 import os
+import subprocess
 from collections.abc import Generator
 
 import pytest
@@ -11,10 +12,15 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(config, items):
-    """The public job files lie beside the checkout, and a fresh clone has none."""
-    if not (config.rootpath.parent / "shared/manifests").is_dir():
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("needs_shared")])
-        items[:] = [item for item in items if not item.get_closest_marker("needs_shared")]
+    """Leaves out the tests that need what a clone may lack: the public job files beside it, or its history."""
+    history = subprocess.run(["git", "cat-file", "-e", "276991b"], cwd=config.rootpath, capture_output=True, timeout=30)
+    lacks = {
+        "needs_shared": not (config.rootpath.parent / "shared/manifests").is_dir(),
+        "needs_history": history.returncode,
+    }
+    left_out = [item for item in items if any(lacks.get(mark.name) for mark in item.iter_markers())]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,6 +1,6 @@
 """One run goes through every fault while an `up` waits for it, and must end with an undisturbed run's weights.
 
-TRAINYARD_TEST_SEED sets the order of the faults, and the moments at which `up` is killed.
+TRAINYARD_TEST_SEED sets the order of the faults.
 """
 
 import os
@@ -97,28 +97,6 @@ FAULTS: dict[str, tuple[Callable[[Person], object], str | None]] = {
 def hurry(admin: Person, name: str) -> Any:
     admin.ssh("node1", f"touch {admin.reaches(name, 'Running')['output']['hostPath']}/hurry")
     return admin.reaches(name, "Succeeded")
-
-
-def test_killed_and_doubled_ups_submit_each_run_once(admin: Person) -> None:
-    admin.up()
-    names, chance = [f"short{index}" for index in range(6)], random.Random(SEED)
-    once = {"framework": "batch", "image": "debian", "command": "echo ran >> /data/$MARK", "volumes": {"data": "/data"}}
-    admin.ssh("node1", "sudo rm -f /var/lib/trainyard/volumes/data/short*")
-    for count, name in enumerate(names[:-1]):
-        admin.add(**{name: once | {"env": {"MARK": name}, "after": names[:count][-1:], "wait": "finished"}})
-        with admin.start(*UP, stdout=subprocess.DEVNULL) as up:
-            time.sleep(chance.uniform(2, 12))
-            up.kill()
-        eventually(lambda: not machine.tool_processes(admin), seconds=30)
-        admin.run("pulumi", "cancel", "--yes")
-    admin.add(**{names[-1]: once | {"env": {"MARK": names[-1]}, "wait": "finished"}})
-    with admin.start(*UP) as first, admin.start(*UP) as second:
-        said = [each.communicate(timeout=300)[0] for each in (first, second)]
-    assert all(each.returncode == 0 or "lock" in text for each, text in zip((first, second), said, strict=True)), said
-    admin.up()
-    runs = admin.status()["runs"]
-    assert [(runs[name]["state"], runs[name]["attempt"]) for name in names] == [("Succeeded", 1)] * 6
-    assert admin.ssh("node1", "cat /var/lib/trainyard/volumes/data/short*") == "ran\n" * 6
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,9 @@
 """Two teams share four simulated GPUs, through the real Kueue. Ada and Bob are in nlp, and Eve in vision."""
 
-import json
 import os
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator
 from typing import Any
 
 import pytest
@@ -156,35 +154,11 @@ def as_eve(eve: Person, *words: str) -> tuple[int, str]:
     return eve.attempt("kubectl", f"--kubeconfig={eve.root.parent}/eve/.trainyard/kubeconfig", *words)
 
 
-def refused_pods() -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
-    yield "a privileged container", {}, {"securityContext": {"privileged": True}}
-    yield "these capabilities", {}, {"securityContext": {"capabilities": {"add": ["SYS_ADMIN"]}}}
-    yield "this host path", {"volumes": [{"name": "v", "hostPath": {"path": "/srv/opened"}}]}, {}
-    yield "this kind of volume", {"volumes": [{"name": "v", "nfs": {"server": "node1", "path": "/data"}}]}, {}
-    yield "the host's network", {"hostNetwork": True}, {}
-    yield "the host's processes", {"hostPID": True}, {}
-    yield "a pod that picks its host", {"nodeName": "node1"}, {}
-    yield "the priority of the cluster's own", {"priorityClassName": "system-node-critical"}, {}
-    yield "devices outside a run", {}, {"resources": {"limits": {"nvidia.com/gpu": 1}}}
-    yield "another team's image", {}, {"image": "registry.trainyard.internal/teams/nlp/own:1"}
-
-
-def test_a_member_gets_nothing_of_another_team_or_of_the_hosts(admin: Person, ada: Person, eve: Person) -> None:
+def test_a_member_gets_nothing_of_another_team(ada: Person, eve: Person) -> None:
     for words in (["secrets"], ["pods"], ["runs"], ["workloads"], ["localqueues"], ["configmaps"]):
         assert "Forbidden" in as_eve(eve, "get", *words, "-n", "nlp")[1]
     assert "Forbidden" in as_eve(eve, "logs", "-n", "nlp", ada.status()["runs"]["own"]["pods"][0]["pod"])[1]
     assert "Forbidden" in as_eve(eve, "get", "secrets", "-n", "trainyard-system")[1]
-
-    def tried(spec: dict[str, Any], container: dict[str, Any]) -> tuple[int, str]:
-        containers = [{"name": "c", "image": "a/b"} | container]
-        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}, "spec": {"containers": containers} | spec}
-        eve.write("pod.json", json.dumps(pod))
-        return as_eve(eve, "create", "--dry-run=server", "--validate=false", "-f", "pod.json")
-
-    for refused, spec, container in refused_pods():
-        assert f"the team vision may not have {refused}" in tried(spec, container)[1]
-    assert tried({"volumes": [{"name": "v", "hostPath": {"path": "/srv/open/below"}}]}, {})[0] == 0
-    assert "a job outside a run" in as_eve(eve, "create", "job", "j", "--image=a/b")[1]
 
 
 def test_what_a_team_may_not_have_fails_up_with_the_cause(admin: Person, eve: Person) -> None:

@@ -44,11 +44,13 @@ def test_the_table_of_versions_agrees_with_the_lock_files(name: str) -> None:
     assert re.search(rf"{re.escape(PINS[name] + VERSIONS[name])}\b", lock.read_text())
 
 
+@pytest.mark.needs_history
 def test_the_shipped_jobs_are_known_as_such() -> None:
     """A shipped job that no framework lists counts as the user's own, and an upgrade would train it again."""
     assert sorted(Path(file).parent.name for file in committed("jobs/*/job.py")) == sorted(SHIPPED_JOBS)
 
 
+@pytest.mark.needs_history
 def test_no_committed_stack_file_is_tied_to_one_passphrase() -> None:
     files = committed("stacks/Pulumi.*.yaml")
     assert files

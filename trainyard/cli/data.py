@@ -79,5 +79,5 @@ def remove(
     if not yes:
         typer.confirm(f"Delete {place} for good?", abort=True)
     with agent(chosen_target(stack), place, host, verb="rm") as link:
-        link.hear()
+        link.receive_message()
     print(f"Deleted {place}.")

@@ -41,7 +41,7 @@ class Controller:
         self.context, self.kube = context, context.kube
         self._queue = WorkQueue()
         watchers = [
-            threading.Thread(target=self.follow, args=[kind], daemon=True) for kind in (RUN, POD, KUEUE_WORKLOAD, *JOBS)
+            threading.Thread(target=self.watch, args=[kind], daemon=True) for kind in (RUN, POD, KUEUE_WORKLOAD, *JOBS)
         ]
         self._threads = [*watchers, *(threading.Thread(target=self._work, daemon=True) for _ in range(_WORKERS))]
 
@@ -54,7 +54,7 @@ class Controller:
         """Returns whether every thread runs, and no worker hangs. The kubelet restarts the controller if not."""
         return all(each.is_alive() for each in self._threads) and self._queue.longest_work_seconds() < _HUNG_SECONDS
 
-    def follow(self, kind: Kind) -> None:
+    def watch(self, kind: Kind) -> None:
         """Watches one kind for ever, and queues the run that each changed object belongs to."""
         while True:
             try:

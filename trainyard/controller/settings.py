@@ -4,7 +4,7 @@ import json
 import os
 import re
 
-from trainyard.common.api.run import MARK_VARIABLE
+from trainyard.common.api.run import YARN_TAG_VARIABLE
 from trainyard.common.api.settings import SETTINGS_VARIABLE, ClusterSettings
 from trainyard.common.diagnose.nodes import Nodes
 from trainyard.controller.tasks.yarn import application_tag
@@ -20,5 +20,5 @@ def cluster_settings(nodes: Nodes) -> ClusterSettings:
     cluster: ClusterSettings = json.loads(re.sub(r"<([-\w]+)>", address, os.environ.get(SETTINGS_VARIABLE, "{}")))
     for volume in cluster.get("volumes", {}).values():
         if "yarn" in volume:
-            volume["variables"][MARK_VARIABLE] = application_tag()
+            volume["variables"][YARN_TAG_VARIABLE] = application_tag()
     return cluster

@@ -19,7 +19,7 @@ def difference(own: Layout, model: Layout, whose: str) -> str | None:
     return f"its model is not that of {whose}: {listed}. Mend it, or its `mapping`." if found else None
 
 
-def commonest(layouts: dict[str, Layout]) -> list[str]:
+def largest_agreeing_group(layouts: dict[str, Layout]) -> list[str]:
     """Returns the largest group of sites whose layouts agree. On a tie, the group of the earliest site wins."""
     groups = ([name for name, own in layouts.items() if not difference(own, model, "")] for model in layouts.values())
     return max(groups, key=len)

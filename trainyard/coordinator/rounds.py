@@ -13,8 +13,8 @@ from typing import Any
 from trainyard.coordinator.aggregation import aggregate, is_finite
 from trainyard.coordinator.archive import Archive, replacing
 from trainyard.coordinator.authentication import RefusalError, SiteAuthenticator
-from trainyard.coordinator.layouts import commonest, difference
-from trainyard.coordinator.sites import Report, SiteFacts
+from trainyard.coordinator.layouts import difference, largest_agreeing_group
+from trainyard.coordinator.sites import Report, SiteState
 from trainyard.pod.federation.tensor_file import Layout
 
 TICK_SECONDS = 0.02
@@ -37,18 +37,18 @@ class Federation:
     def __init__(self, plan: Plan, authenticator: SiteAuthenticator, archive: Archive) -> None:
         self.plan, self.authenticator, self.archive = plan, authenticator, archive
         self.layout = archive.layout()
-        self.known = defaultdict[str, SiteFacts](SiteFacts)
+        self.known = defaultdict[str, SiteState](SiteState)
         self._open_round: int | None = None
         self._starter = self._waiting = ""
         self._shown: object = None
         last = archive.rounds[-1] if archive.rounds else {"sites": {}}
         for name, kept in last["sites"].items():
-            self.known[name] = SiteFacts(**kept)
+            self.known[name] = SiteState(**kept)
             if kept["last_round"] == archive.finished:  # count it as present, so that it has time to reconnect
                 self.known[name].heard = time.monotonic()
 
     @property
-    def sites(self) -> dict[str, SiteFacts]:
+    def sites(self) -> dict[str, SiteState]:
         """Returns the state of each site that is invited now."""
         return {name: self.known[name] for name in self.authenticator.names}
 
@@ -66,7 +66,7 @@ class Federation:
 
     # Requests from sites
 
-    def greet(self, name: str, layout: Layout) -> None:
+    def register(self, name: str, layout: Layout) -> None:
         """Records the layout that a site announces. Raises `RefusalError` if the site is refused."""
         site = self.known[name]
         if layout != site.layout:
@@ -100,7 +100,7 @@ class Federation:
             return f"Round {number} has this site's weights."
         file.unlink()
         if not self.wants(name, number):
-            return self.pass_over(name, number)
+            return self.skip_update(name, number)
         site.is_left_out, site.spoilt_updates = True, site.spoilt_updates + 1
         self._note(name, f"its weights of round {number} held NaN or infinity, and were left out.")
         if number == 0 or site.spoilt_updates >= _MOST_SPOILT_UPDATES:
@@ -108,7 +108,7 @@ class Federation:
             site.spoilt_updates = 0
         return f"This site's weights hold NaN or infinity, so round {number} leaves them out."
 
-    def pass_over(self, name: str, number: int) -> str:
+    def skip_update(self, name: str, number: int) -> str:
         """Returns the message for weights that the round no longer wants, and notes if they came too late."""
         if self.known[name].update or self.known[name].last_round == number:  # a retry after a lost response
             return f"Round {number} has this site's weights."
@@ -127,7 +127,7 @@ class Federation:
 
         await self._wait_until(lambda: are_enough() and len(present()) == len(self.sites), are_enough)
         layouts = present()
-        first, *_ = agreeing = commonest(layouts)
+        first, *_ = agreeing = largest_agreeing_group(layouts)
         for name in layouts.keys() - agreeing:
             self._refuse(name, str(difference(layouts[name], layouts[first], first)))
         if len(agreeing) < self.plan.least_sites:

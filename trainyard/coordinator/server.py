@@ -80,10 +80,10 @@ class CoordinatorApp:
             raise RefusalError(f"the list of its parameters takes over {_MOST_HELLO_BYTES:,} bytes.")
         layout = {key: Tensor(*each) for key, each in sorted(_HELLO.validate_json(await request.body()).items())}
         federation, deadline = self.federation, time.monotonic() + _POLL_SECONDS
-        federation.greet(name, layout)
+        federation.register(name, layout)
         while time.monotonic() < deadline and not (federation.known[name].refusal or federation.task_of(name)):
             await asyncio.sleep(TICK_SECONDS)
-        federation.greet(name, layout)  # the model may have been settled meanwhile
+        federation.register(name, layout)  # the model may have been settled meanwhile
         return JSONResponse(federation.task_of(name) or {"do": "wait"})
 
     async def _model(self, name: str, request: Request) -> Response:

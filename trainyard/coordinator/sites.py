@@ -21,7 +21,7 @@ class Report(BaseModel):
 
 
 @dataclass
-class SiteFacts:
+class SiteState:
     heard: float = -math.inf
     """The `time.monotonic()` of the site's last request."""
     layout: Layout | None = None

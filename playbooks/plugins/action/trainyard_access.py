@@ -5,7 +5,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from trainyard.client.connection.credentials import Access
+from trainyard.client.connection.credentials import Credentials
 from trainyard.client.hosts.ssh.tunnel import Tunnel
 
 
@@ -15,7 +15,7 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         given = self._task.args
-        access = Access(Path(given["folder"]), given["stack"])
+        access = Credentials(Path(given["folder"]), given["stack"])
         jump = Tunnel(**task_vars["jump"]) if task_vars["jump"] else None
         changed = access.save(given["admin_conf"], given["namespace"], given["registry"], jump, self._task.check_mode)
         return {"changed": changed}

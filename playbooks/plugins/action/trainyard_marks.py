@@ -6,7 +6,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from trainyard.client.connection.cluster import Connection
-from trainyard.client.connection.credentials import Access
+from trainyard.client.connection.credentials import Credentials
 from trainyard.client.hosts.node_metadata import Prepared, apply_node_metadata
 from trainyard.common.api.run import SIMULATED_GPUS_LABEL
 from trainyard.common.errors import TrainyardError
@@ -22,7 +22,7 @@ class ActionModule(ActionBase):
     _requires_connection = False
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
-        access = Access(Path(task_vars["access_folder"]), task_vars["stack_name"])
+        access = Credentials(Path(task_vars["access_folder"]), task_vars["stack_name"])
         if not access.exists():
             return {"skipped": True, "msg": "This machine has no credentials for the cluster. Add the tag `access`."}
         prepared = {name: _prepared(task_vars["hostvars"][name]) for name in self._task.args["prepared"]}

@@ -9,7 +9,7 @@ from trainyard.common.kube.kinds import RUN
 WAYS = {
     "object": lambda kube: kube.get(RUN, "bert", "trainyard"),
     "stream": lambda kube: list(kube.watch(RUN)),
-    "service": lambda kube: kube.ask_service("trainyard", "store", "GET", "/logs"),
+    "service": lambda kube: kube.proxy_request("trainyard", "store", "GET", "/logs"),
 }
 
 

@@ -11,7 +11,7 @@ from tests.unit.conftest import HOSTS, Load
 from tests.unit.texts import TEXTS
 from trainyard.client.observe.render import objects_of, rendered
 from trainyard.client.runs.frameworks.job import job_of
-from trainyard.client.runs.render.commands import literal
+from trainyard.client.runs.render.commands import escape_dollars
 from trainyard.client.runs.render.context import RenderContext
 from trainyard.client.runs.render.overlay import overlaid
 from trainyard.common.api.job_kinds import JOB_KINDS, pod_sets, restarts_pods
@@ -92,7 +92,9 @@ def test_overlay_merges_by_name_and_removes_with_null() -> None:
 
 @given(st.text(alphabet="$()A ", max_size=12))
 def test_text_survives_the_kubelets_expansion(text: str) -> None:
-    assert re.sub(r"\$\$|\$\([^)]*\)", lambda found: "$" if found[0] == "$$" else "expanded", literal(text)) == text
+    assert (
+        re.sub(r"\$\$|\$\([^)]*\)", lambda found: "$" if found[0] == "$$" else "expanded", escape_dollars(text)) == text
+    )
 
 
 @given(st.from_regex(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?", fullmatch=True))

@@ -2,19 +2,19 @@
 
 from typing import Any
 
-from trainyard.client.hosts.node_metadata import Declared, change_for
+from trainyard.client.hosts.node_metadata import Declared, node_patch
 
 PLAIN: Declared = {"labels": {}, "taints": [], "maintenance": False}
 THEIRS = {"key": "theirs", "effect": "NoSchedule"}
 
 
 def marked(node: dict[str, Any], declared: Declared, is_held: bool = False) -> dict[str, Any]:
-    change = change_for(node, declared, None, is_held)
+    change = node_patch(node, declared, None, is_held)
     if change is None:
         return node
     labels = {key: value for key, value in (node["metadata"]["labels"] | change["metadata"]["labels"]).items() if value}
     after = {"metadata": change["metadata"] | {"labels": labels}, "spec": change["spec"]}
-    assert change_for(after, declared, None, is_held) is None
+    assert node_patch(after, declared, None, is_held) is None
     return after
 
 

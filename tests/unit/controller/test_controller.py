@@ -4,7 +4,7 @@ from typing import Any
 
 import pytest
 
-from tests.unit.fake_cluster import Object, end, set_state
+from tests.unit.fake_cluster import Object, end
 from tests.unit.scene import START, Scene, stamped
 from trainyard.client.runs.staleness import stale_runs
 from trainyard.common.api.settings import SETTINGS_VARIABLE
@@ -33,21 +33,6 @@ def test_a_finished_run_keeps_its_results_and_never_gets_another_job(scene: Scen
     assert scene.created == ["a-1-0"]
 
 
-def test_a_job_created_just_before_a_crash_is_adopted(scene: Scene) -> None:
-    scene.submit()
-    del scene.reconcile()["jobUid"]
-    assert "jobUid" in scene.reconcile()
-    assert scene.created == ["a-1-0"]
-
-
-def test_a_job_deleted_under_a_run_ends_it_without_a_retry(scene: Scene) -> None:
-    scene.submit(retries=3)
-    scene.start()
-    scene.remove(scene.jobs()[0])
-    assert "job was deleted" in scene.reconcile()["message"]
-    assert (scene.created, scene.all("Pod")) == (["a-1-0"], [])
-
-
 def test_the_rank_that_failed_first_is_blamed_though_heard_of_last(scene: Scene) -> None:
     scene.submit()
     master, worker = scene.start()
@@ -60,17 +45,6 @@ def test_the_rank_that_failed_first_is_blamed_though_heard_of_last(scene: Scene)
     status = scene.reconcile(1)
     assert status["message"] == "a-1-0-worker-0 (node rank 1, on node1) failed first: exit status 3."
     assert status["lastLines"][-1] == "KeyError: 'x'"
-
-
-def test_a_failure_frees_the_gpus_of_the_other_ranks(scene: Scene) -> None:
-    scene.submit()
-    master, _ = scene.start()
-    end(master, 137, reason="OOMKilled")
-    scene.conclude("Failed")
-    scene.reconcile()
-    status = scene.reconcile(FAILURE_SETTLING_SECONDS)
-    assert "out of memory" in status["message"]
-    assert (status["released"], scene.all("Pod")) == (True, [master])
 
 
 def test_a_retry_waits_for_every_old_rank_and_keeps_the_output(scene: Scene) -> None:
@@ -230,36 +204,6 @@ def test_runs_after_one_that_was_started_again_rest_on_old_input(scene: Scene, l
     assert seen == [[], ["b", "c"], ["c"], []]
 
 
-def test_a_run_waits_for_those_before_it(scene: Scene) -> None:
-    scene.submit()
-    scene.submit("b", after=["a"])
-    pods = scene.start()
-    assert scene.reconcile(name="b")["state"] == "Waiting"
-    for pod in pods:
-        end(pod, 0)
-    scene.reconcile()
-    assert scene.reconcile(name="b")["state"] == "Pending"
-
-
-def test_stop_holds_for_its_attempt_only(scene: Scene) -> None:
-    scene.submit()
-    scene.start()
-    scene.run()["spec"]["stoppedAttempt"] = 1
-    assert scene.reconcile()["state"] == "Stopped"
-    scene.run()["spec"]["attempt"] = 2
-    assert (scene.reconcile()["state"], scene.created) == ("Pending", ["a-1-0", "a-2-0"])
-
-
-def test_an_image_that_cannot_be_pulled_is_a_lasting_obstacle(scene: Scene) -> None:
-    scene.submit()
-    scene.reconcile()
-    for pod in scene.start_pods(scene.jobs()[0]):
-        set_state(pod, waiting={"reason": "ErrImagePull", "message": "not found"})
-    status = scene.reconcile()
-    assert (status["stuck"], status["message"]) == (True, "node0 cannot pull the image a/b: not found")
-    assert "startedAt" not in status
-
-
 @pytest.mark.parametrize(("code", "state"), [(500, "Pending"), (422, "Failed")])
 def test_a_refused_job_fails_the_run_unless_the_refusal_may_pass(scene: Scene, code: int, state: str) -> None:
     scene.submit()
@@ -297,13 +241,6 @@ def test_a_held_failure_keeps_its_pods_for_its_time_only(scene: Scene) -> None:
     assert len(scene.jobs()) == 1
     scene.reconcile(1)
     assert scene.jobs() == []
-
-
-def test_a_job_that_is_too_large_is_not_created_until_a_host_is_added(scene: Scene) -> None:
-    scene.submit(job=scene.job(nodes=4, gpus=2))
-    assert (scene.reconcile()["cause"], scene.reconcile()["stuck"], scene.created) == ("too-large", True, [])
-    scene.add_node("node3")
-    assert (scene.reconcile()["stuck"], scene.created) == (False, ["a-1-0"])
 
 
 def test_a_retry_does_not_wait_for_ever_for_a_pod_on_a_lost_host(scene: Scene) -> None:

@@ -19,7 +19,7 @@ from trainyard.pod.volumes.transfer import Link, TransferError, receive, send
 def agent(top: Path, **request: Any) -> Iterator[Link]:
     words = [sys.executable, "-S", *python_command("data_agent", str(top))[1:]]
     with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        (link := Link(process.stdout, process.stdin)).say(**{"path": "."} | request)
+        (link := Link(process.stdout, process.stdin)).send_message(**{"path": "."} | request)
         yield link
 
 

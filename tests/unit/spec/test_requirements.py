@@ -39,7 +39,7 @@ def needs(load, root, requirements, files):
 )
 def test_a_line_that_names_no_file_goes_to_pip_as_it_is(load, root, line):
     found = needs(load, root, "r.txt", {"r.txt": line})
-    assert (found.text, found.beyond_text) == (f"{line}\n", "")
+    assert (found.text, found.extras_json) == (f"{line}\n", "")
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def object_not_ready_reason(kube: Kube, value: Object) -> str | None:
         if any(container["restartCount"] for container in pod.containers):
             return f"{pod.name} keeps failing. See `kubectl logs -p -n {value['metadata']['namespace']} {pod.name}`"
     reason = pending_reason(pods, {}, [])
-    return reason.message if reason and reason.lasting else f"waiting for {title_of(value)}"
+    return reason.message if reason and reason.is_permanent else f"waiting for {title_of(value)}"
 
 
 def devices_not_ready_reason(kube: Kube, declared: Mapping[str, int], resource: str) -> str | None:

@@ -20,7 +20,7 @@ from trainyard.client.build.catalog import (
     reference,
 )
 from trainyard.client.runs.render.files import field_variable
-from trainyard.common.api.run import HELPER_REFERENCE, MEETS_ANNOTATION, wait_for_dns_command
+from trainyard.common.api.run import HELPER_REFERENCE, RENDEZVOUS_ANNOTATION, wait_for_dns_command
 from trainyard.common.kube import kinds
 from trainyard.common.kube.kinds import Kind, Object
 from trainyard.spec.platform.cluster import PlatformSpec
@@ -36,7 +36,7 @@ _WAIT_FOR_MASTER = {
     "name": "init-pytorch",
     "image": HELPER_REFERENCE,
     "command": ["sh", "-c", '[ -n "$MEETS" ] || exec "$@"', "wait", *wait_for_dns_command("{{.MasterAddr}}")],
-    "env": [field_variable("MEETS", f"metadata.annotations['{MEETS_ANNOTATION}']")],
+    "env": [field_variable("MEETS", f"metadata.annotations['{RENDEZVOUS_ANNOTATION}']")],
 }
 
 

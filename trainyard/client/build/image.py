@@ -10,7 +10,7 @@ from pathlib import Path
 
 from trainyard.client.build.oci_layout import OciLayout
 from trainyard.client.build.pip_settings import pip_mounts
-from trainyard.client.build.proxy import SYSTEM_BUNDLE, bundle_for
+from trainyard.client.build.proxy import SYSTEM_BUNDLE, ca_bundle
 from trainyard.client.build.recipe import BUILD_SECONDS, Recipe, require_root
 from trainyard.client.system.commands import CommandError, run
 from trainyard.spec.platform.cluster import Sources
@@ -87,7 +87,7 @@ class Image(Recipe):
 
     def build(self, out: Path, mirrors: Sources) -> None:
         # buildah passes the proxy's variables to the build by itself.
-        bundle = mirrors.proxy and bundle_for(mirrors.proxy)
+        bundle = mirrors.proxy and ca_bundle(mirrors.proxy)
         uses_pip = "pip" in (self.context / "Containerfile").read_text("utf-8", "replace")
         with pip_mounts(mirrors) if uses_pip else nullcontext(list[str]()) as mounts:
             self.build_with(out, [*mounts, *([f"--volume={bundle}:{SYSTEM_BUNDLE}:ro"] if bundle else [])])

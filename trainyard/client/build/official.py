@@ -20,7 +20,7 @@ _CONNECT_SECONDS, _SILENT_SECONDS, _PULL_SECONDS = 3, 20, 900
 
 
 @dataclass(frozen=True)
-class Official(ABC):
+class UpstreamBuild(ABC):
     """Says where an upstream project publishes its own build of a version."""
 
     repository: str
@@ -39,7 +39,7 @@ class Official(ABC):
 
 
 @dataclass(frozen=True)
-class Release(Official):
+class Release(UpstreamBuild):
     """Takes programs from a release's archive, which must match the checksums that are published beside it."""
 
     archive: str
@@ -61,7 +61,7 @@ class Release(Official):
 
 
 @dataclass(frozen=True)
-class InImage(Official):
+class UpstreamImage(UpstreamBuild):
     """Copies one program out of an official image."""
 
     tag: str

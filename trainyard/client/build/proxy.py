@@ -20,7 +20,7 @@ def proxy_variables(proxy: Proxy, direct: list[str]) -> dict[str, str]:
     return lower | {name.upper(): value for name, value in lower.items()}
 
 
-def authority_of(proxy: Proxy, project: Project) -> str:
+def proxy_ca(proxy: Proxy, project: Project) -> str:
     """Returns the proxy's CA certificates as PEM, or "". Raises if the file is unusable or holds a private key."""
     if not proxy.ca:
         return ""
@@ -39,14 +39,14 @@ def authority_of(proxy: Proxy, project: Project) -> str:
 def use_proxy(proxy: Proxy) -> None:
     """Sets this process's environment so that downloads use the proxy and trust its certificate authority."""
     os.environ.update(proxy_variables(proxy, []))
-    if bundle := bundle_for(proxy):
+    if bundle := ca_bundle(proxy):
         os.environ.update(dict.fromkeys(BUNDLE_VARIABLES, str(bundle)))
 
 
-def bundle_for(proxy: Proxy) -> Path | None:
+def ca_bundle(proxy: Proxy) -> Path | None:
     """Returns a file with this machine's trusted CA certificates and the proxy's, or None if the proxy has no `ca`."""
     project = Project.current()
-    if not (authority := authority_of(proxy, project)):
+    if not (authority := proxy_ca(proxy, project)):
         return None
     system = Path(ssl.get_default_verify_paths().openssl_cafile)
     known = next((file.read_text() for file in (Path(SYSTEM_BUNDLE), system) if file.is_file()), "")

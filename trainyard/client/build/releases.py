@@ -1,6 +1,6 @@
 """The version of each upstream program, and where its official build is published."""
 
-from trainyard.client.build.official import InImage, Official, Release
+from trainyard.client.build.official import Release, UpstreamBuild, UpstreamImage
 
 # A unit test checks that these match the lock files.
 VERSIONS = {
@@ -24,17 +24,17 @@ _OPERATOR_TAG = {"1.9.4": "v1-93c5489"}[VERSIONS["training-operator"]]
 _CONTAINERD, _COREDNS = "containerd-static-{}-linux-amd64.tar.gz", "coredns_{}_linux_amd64.tgz"
 _ETCD = Release("etcd-io/etcd", VERSIONS["etcd"], "etcd-v{}-linux-amd64.tar.gz", "SHA256SUMS")
 
-OFFICIAL: dict[str, Official] = {
+OFFICIAL: dict[str, UpstreamBuild] = {
     "containerd": Release("containerd/containerd", VERSIONS["containerd"], _CONTAINERD, f"{_CONTAINERD}.sha256sum"),
     "coredns": Release("coredns/coredns", VERSIONS["coredns"], _COREDNS, f"{_COREDNS}.sha256"),
-    "device-plugin": InImage(
+    "device-plugin": UpstreamImage(
         "nvidia/k8s-device-plugin", VERSIONS["device-plugin"], "v{}", "/usr/bin/nvidia-device-plugin"
     ),
     "etcd": _ETCD,
     "etcd-tools": _ETCD,
-    "flannel": InImage("flannel-io/flannel", VERSIONS["flannel"], "v{}", "/opt/bin/flanneld"),
+    "flannel": UpstreamImage("flannel-io/flannel", VERSIONS["flannel"], "v{}", "/opt/bin/flanneld"),
     "pulumi": Release("pulumi/pulumi", VERSIONS["pulumi"], "pulumi-v{}-linux-x64.tar.gz", "pulumi-{}-checksums.txt"),
-    "training-operator": InImage(
+    "training-operator": UpstreamImage(
         "kubeflow/training-v1/training-operator", VERSIONS["training-operator"], _OPERATOR_TAG, "/manager"
     ),
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from trainyard.client.build.image import current_logins, logged_in
-from trainyard.client.build.proxy import authority_of
+from trainyard.client.build.proxy import proxy_ca
 from trainyard.client.build.recipe import Recipe, ensure_built, with_needs
 from trainyard.client.system.files import files_in
 from trainyard.common.errors import TrainyardError
@@ -24,7 +24,7 @@ def pack(recipe: Recipe, sources: Sources, texts: Mapping[str, str], stream: IO[
     """Writes a tar file with the recipe, its sources, `texts` and the running trainyard's own code to `stream`."""
     _ = recipe.key  # the cached key is pickled too, so the other machine cannot compute a different one
     _Packer(pickled := io.BytesIO()).dump(recipe)
-    authority = authority_of(sources.proxy, Project.current()) if sources.proxy else ""
+    authority = proxy_ca(sources.proxy, Project.current()) if sources.proxy else ""
     if sources.proxy and authority:
         sources = sources.model_copy(update={"proxy": sources.proxy.model_copy(update={"ca": AUTHORITY})})
     written = {

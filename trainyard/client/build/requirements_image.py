@@ -30,7 +30,7 @@ class _WithRequirements(Image):
     @functools.cached_property
     def key(self) -> str:
         """Returns a key that uses the digest in `wanted`, which leaves out an editable package's Python files."""
-        own = [self.wanted.text, self.wanted.beyond_text, self.arguments, digest_of_files([self.context])]
+        own = [self.wanted.text, self.wanted.extras_json, self.arguments, digest_of_files([self.context])]
         return digest_of([own, self.base and self.base.key])[:16]
 
     def build(self, out: Path, mirrors: Sources) -> None:

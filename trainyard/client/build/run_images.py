@@ -39,7 +39,7 @@ FETCHER = ImageSource("fetch")
 def image_sources(run: ResolvedRun, project: Project) -> list[ImageSource]:
     """Returns the images to build for a run. `requirements` go into its own image, not into one that a role names."""
     spec, needs = run.spec, run.needs(project)
-    own = ImageSource(spec.image or "", needs.text or "\n", needs.beyond_text) if needs else None
+    own = ImageSource(spec.image or "", needs.text or "\n", needs.extras_json) if needs else None
     sources = (own if own and name == spec.image else ImageSource(name) for name in spec.images)
     return [source for source in sources if source.requirements or is_built(source.name)]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
-from trainyard.client.connection.credentials import Access
+from trainyard.client.connection.credentials import Credentials
 from trainyard.client.hosts.ssh.tunnel import Tunnel
 from trainyard.client.lab.record import Lab, labs_folder
 from trainyard.client.system.waiting import wait_until
@@ -41,9 +41,9 @@ class Connection:
         return cls(stack, "lab" if platform.cluster.lab else "hosts")
 
     @property
-    def access(self) -> Access:
+    def access(self) -> Credentials:
         """Returns this machine's credentials for a cluster that trainyard built."""
-        return Access.of(Project.current(), self.stack, self.source == "lab")
+        return Credentials.of(Project.current(), self.stack, self.source == "lab")
 
     def not_ready_reason(self) -> str | None:
         """Returns why no request can be made now, or None. It makes no request itself."""
@@ -80,7 +80,7 @@ class Connection:
 
     def _uses_proxy(self) -> bool:
         """Returns False for clusters that trainyard built: a proxy for package downloads would not know their hosts."""
-        return self.source == "kubeconfig" and not self._file.with_name(Access.REGISTRY_FILE).is_file()
+        return self.source == "kubeconfig" and not self._file.with_name(Credentials.REGISTRY_FILE).is_file()
 
     def wait_for_server(self) -> None:
         """Waits until the API server is ready."""
@@ -90,7 +90,7 @@ class Connection:
         """Returns the cluster's registry, or None unless its credentials are beside the kubeconfig."""
         from trainyard.client.build.registry import Registry
 
-        file = self._reachable_kubeconfig().with_name(Access.REGISTRY_FILE)
+        file = self._reachable_kubeconfig().with_name(Credentials.REGISTRY_FILE)
         return Registry(**json.loads(file.read_text())) if file.is_file() else None
 
     @functools.cached_property

@@ -21,7 +21,7 @@ _REFETCH_BEFORE_EXPIRY = timedelta(days=60)
 
 
 @dataclass(frozen=True)
-class Access:
+class Credentials:
     """Manages the folder with one cluster's kubeconfig, registry login and tunnel settings."""
 
     REGISTRY_FILE: ClassVar = "registry.json"

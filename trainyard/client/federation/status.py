@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from trainyard.common.api.run import RUN_LABEL, Status, stem
+from trainyard.common.api.run import RUN_LABEL, Status, name_prefix
 from trainyard.common.kube.kinds import SERVICE, Object
 
 
@@ -72,4 +72,6 @@ def _size(count: int) -> str:
 def coordinator_service(run_name: str, namespace: str, ports: dict[str, int]) -> Object:
     """Returns the coordinator's NodePort Service. Every node answers on that port, so the pod may move."""
     spec = {"type": "NodePort", "selector": {RUN_LABEL: run_name}, "ports": [ports]}
-    return SERVICE.new(f"{stem(run_name)}-federation", namespace, metadata={"labels": {RUN_LABEL: run_name}}, spec=spec)
+    return SERVICE.new(
+        f"{name_prefix(run_name)}-federation", namespace, metadata={"labels": {RUN_LABEL: run_name}}, spec=spec
+    )

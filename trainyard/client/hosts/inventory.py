@@ -8,11 +8,11 @@ from typing import Any
 
 from trainyard.client.addons.ascend_plugin import files_of
 from trainyard.client.build import catalog
-from trainyard.client.connection.credentials import Access
+from trainyard.client.connection.credentials import Credentials
 from trainyard.client.hosts import variables
 from trainyard.client.hosts.bundled import package_archives
+from trainyard.client.hosts.ssh.reachability import Reachability
 from trainyard.client.hosts.ssh.route import Route
-from trainyard.client.hosts.ssh.survey import Reachability
 from trainyard.client.lab.record import Lab
 from trainyard.client.lab.settings import with_lab_settings
 from trainyard.common.errors import TrainyardError
@@ -20,7 +20,7 @@ from trainyard.spec.loading.stack import load_named
 from trainyard.spec.platform.cluster import API_PORT, PlatformSpec
 from trainyard.spec.project import Project
 
-SETTINGS_VARIABLE = "TRAINYARD_SITE"
+PLATFORM_VARIABLE = "TRAINYARD_SITE"
 """Names a file that stands in for the stack file, so that `destroy` acts on the hosts that were built."""
 
 
@@ -46,7 +46,7 @@ def inventory_for_ansible(project_file: str, stack: str | None, control_host: st
     if stack is None and len(names := project.stack_names()) != 1:
         raise TrainyardError(f"Say which stack, with `-e stack=NAME`. There are: {', '.join(names) or 'none'}.")
     name = project.choose_stack(stack and str(stack))
-    given = os.environ.get(SETTINGS_VARIABLE)
+    given = os.environ.get(PLATFORM_VARIABLE)
     platform = (
         PlatformSpec.model_validate_json(Path(given).read_text()) if given else load_named(project, name).platform
     )
@@ -76,7 +76,7 @@ def inventory_of(route: Route, stack: str, control_host: str) -> Inventory:
         "may_reboot": platform.cluster.reboot,
         "allow_list": variables.allow_list(platform),
         "node_marks": variables.declared_node_metadata(platform),
-        "access_folder": str(Access.of(route.project, stack, platform.cluster.lab).folder),
+        "access_folder": str(Credentials.of(route.project, stack, platform.cluster.lab).folder),
         "jump": route.jump and asdict(route.jump),
         "sources": platform.cluster.sources.model_dump(),
         "archives": {name: {"file": str(each.file), "key": each.key} for name, each in archives.items()}

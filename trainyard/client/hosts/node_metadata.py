@@ -8,7 +8,7 @@ from trainyard.client.hosts.variables import CONTROL_TAINT
 from trainyard.client.system.waiting import wait_until
 from trainyard.common.api.run import DOMAIN
 from trainyard.common.kube.cache import ClusterCache
-from trainyard.common.kube.client import Kube, retry_transient
+from trainyard.common.kube.client import Kube, transient_as_reason
 from trainyard.common.kube.kinds import Object
 
 ANNOTATION = f"{DOMAIN}/marks"
@@ -36,7 +36,7 @@ def record_of(node: Object) -> dict[str, Any]:
     return record
 
 
-def change_for(node: Object, declared: Declared, prepared: Prepared | None, is_held: bool) -> Object | None:
+def node_patch(node: Object, declared: Declared, prepared: Prepared | None, is_held: bool) -> Object | None:
     """Returns the merge patch that the node needs, or None. `is_held` cordons it while it waits for a change."""
     before, spec, labels = record_of(node), node.get("spec", {}), node["metadata"].get("labels", {})
     prepared = prepared or before.get("prepared")
@@ -85,12 +85,12 @@ def apply_node_metadata(
     def not_ready_reason() -> str | None:
         nodes = ClusterCache(kube).nodes()
         for name in sorted(declared.keys() & nodes.keys()):
-            if change := change_for(nodes[name], declared[name], (prepared or {}).get(name), name in held):
+            if change := node_patch(nodes[name], declared[name], (prepared or {}).get(name), name in held):
                 changed.add(name)
                 if not dry_run:
                     kube.merge(nodes[name], change)
         missing = sorted((prepared or {}).keys() - nodes.keys())
         return f"{', '.join(missing)} did not appear in the cluster" if missing and not dry_run else None
 
-    wait_until(lambda: retry_transient(not_ready_reason), _SECONDS, interval=0.5)
+    wait_until(lambda: transient_as_reason(not_ready_reason), _SECONDS, interval=0.5)
     return sorted(changed)

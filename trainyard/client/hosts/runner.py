@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from trainyard.client.hosts.events import EventReader
-from trainyard.client.hosts.inventory import SETTINGS_VARIABLE
+from trainyard.client.hosts.inventory import PLATFORM_VARIABLE
 from trainyard.client.system import orphans
 from trainyard.client.system.commands import CommandError, run
 from trainyard.client.system.progress import Report
@@ -71,7 +71,7 @@ class Ansible:
                 cmdline=" ".join([*flags, *(["--ask-become-pass"] if self.sudo_password else [])]) or None,
                 passwords={r"^BECOME password.*:\s*$": self.sudo_password} if self.sudo_password else None,
                 envvars={
-                    SETTINGS_VARIABLE: str(scratch / "site.json"),
+                    PLATFORM_VARIABLE: str(scratch / "site.json"),
                     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
                     "ANSIBLE_CONFIG": str(self.project.root / "ansible.cfg"),
                     "ANSIBLE_HOST_KEY_CHECKING": "True",

@@ -10,7 +10,7 @@ from trainyard.client.addons.device_plugin import SHARING_LABEL, sharing_of
 from trainyard.client.addons.parts import CONTROL_LABEL
 from trainyard.client.addons.proxy import no_proxy_entries
 from trainyard.client.build import catalog
-from trainyard.client.build.proxy import authority_of, proxy_variables
+from trainyard.client.build.proxy import proxy_ca, proxy_variables
 from trainyard.client.build.releases import VERSIONS
 from trainyard.client.hosts.storage import storage_hosts, storage_variables
 from trainyard.client.hosts.yarn import yarn_variables
@@ -40,7 +40,7 @@ def shared_variables(platform: PlatformSpec, project: Project) -> dict[str, Any]
     cluster, control = platform.cluster, platform.hosts_with("control")
     proxy = cluster.proxy and {
         "variables": proxy_variables(cluster.proxy, no_proxy_entries(platform, control)),
-        "authority": authority_of(cluster.proxy, project),
+        "authority": proxy_ca(cluster.proxy, project),
         "direct_mirrors": _direct_mirrors(cluster.mirrors, cluster.proxy),
     }
     return {

@@ -36,12 +36,13 @@ class RankPlacement:
 class Layout:
     hosts: dict[str, HostStatus | None]
     runs: dict[str, Object]
-    seats: list[RankPlacement]
+    placements: list[RankPlacement]
 
     def placements_on(self, host: str) -> list[RankPlacement]:
         """Returns the pods on a host, with those of ended runs last."""
         return sorted(
-            (placement for placement in self.seats if placement.host == host), key=lambda placement: placement.is_over
+            (placement for placement in self.placements if placement.host == host),
+            key=lambda placement: placement.is_over,
         )
 
 
@@ -105,6 +106,6 @@ def layout_text(layout: Layout) -> str:
             lines.append(
                 f"  {placement.run} rank {placement.rank} ({placement.role}, {state}): {'; '.join([gpus, *volumes])}"
             )
-    placed = {placement.run for placement in layout.seats}
+    placed = {placement.run for placement in layout.placements}
     unplaced = [f"  {name}: {status_of(run)['state']}" for name, run in layout.runs.items() if name not in placed]
     return "\n".join(lines + (["On no host", *unplaced] if unplaced else []))

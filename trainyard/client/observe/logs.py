@@ -11,7 +11,7 @@ from trainyard.client.runs.store import stored_files, stored_lines
 from trainyard.client.runs.summary import status_text
 from trainyard.client.runs.target import Target
 from trainyard.common.api.run import has_ended, status_of
-from trainyard.common.api.store import origin_of
+from trainyard.common.api.store import parse_log_file
 from trainyard.common.diagnose.logs import is_internal, text_of, time_of
 from trainyard.common.diagnose.pods import Pod
 from trainyard.common.errors import TrainyardError
@@ -57,7 +57,9 @@ def _stored_logs(
     target: Target, run: Object, attempt: int, rank: int | None, must_answer: bool
 ) -> dict[_Origin, list[str]]:
     try:
-        files = {origin_of(file): file for file in stored_files(target.kube, run, attempt) if file.endswith(".log")}
+        files = {
+            parse_log_file(file): file for file in stored_files(target.kube, run, attempt) if file.endswith(".log")
+        }
         wanted = {origin: file for origin, file in files.items() if rank in (None, origin[0])}
         return {origin: stored_lines(target.kube, run, attempt, file) for origin, file in wanted.items()}
     except KubeError as error:

@@ -40,7 +40,7 @@ def queue_text(name: str, queue: Queue) -> str:
     return "\n".join(lines)
 
 
-def place_text(queues: dict[str, Queue], namespace: str, run: str) -> str:
+def queue_position_text(queues: dict[str, Queue], namespace: str, run: str) -> str:
     """Describes a run's position in its queue and who holds the devices. Returns "" if the run is not waiting."""
     own = queues.get(namespace)
     names = [each["run"] for each in own["waiting"]] if own else []

@@ -86,6 +86,6 @@ def _not_ready_reason(target: Target, created: Object) -> str | None:
         cause = last_lines or pod.failed_container["state"]["terminated"].get("message")
         raise TrainyardError(f"TensorBoard did not start. If the run's image lacks it, give `--image`.\n{cause}")
     reason = pending_reason([pod], {}, [])
-    if reason and reason.lasting:
+    if reason and reason.is_permanent:
         raise TrainyardError(reason.message)
     return None if condition(pod.data, "Ready") else reason.message if reason else "TensorBoard does not answer"

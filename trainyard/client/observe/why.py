@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from trainyard.client.federation.status import federation_status
-from trainyard.client.observe.queues import gpu_holders, listed, place_text
+from trainyard.client.observe.queues import gpu_holders, listed, queue_position_text
 from trainyard.client.runs.exec import exec_output, pods_of
 from trainyard.client.runs.staleness import stale_runs
 from trainyard.client.runs.store import stored_lines, usage
 from trainyard.client.runs.target import Target
 from trainyard.client.runs.wait import wait_reason
-from trainyard.common.api.job_kinds import least_pods
+from trainyard.common.api.job_kinds import min_pods
 from trainyard.common.api.run import CONTROLLER_NAME, SYSTEM_NAMESPACE, State, claims_of, has_ended, status_of
 from trainyard.common.api.store import STACKS_FILE
 from trainyard.common.diagnose.causes import FIXES, Cause, Diagnosis
@@ -46,8 +46,8 @@ def explain(target: Target, run: Object) -> Explanation:
     name, status = run["metadata"]["name"], status_of(run)
     state = str(status["state"])
     waiting = wait_reason(target.kube, run)
-    if waiting and waiting.culprit and waiting.culprit is not run:
-        root = explain(target, waiting.culprit)
+    if waiting and waiting.blocking_run and waiting.blocking_run is not run:
+        root = explain(target, waiting.blocking_run)
         return replace(root, run=name, state=state, message=f"{waiting.message[:-1]}: {root.message}")
     diagnosis = _diagnosis(target, run)
     if diagnosis is None and state == State.SUCCEEDED:
@@ -116,12 +116,7 @@ def _controller_down(target: Target, _run: Object) -> Diagnosis | None:
 def _operator_down(target: Target, run: Object) -> Diagnosis | None:
     status, job = status_of(run), run["spec"]["job"]
     waits = status.get("cause") in (Cause.TOO_LARGE, Cause.QUOTA)
-    if (
-        job["kind"] == "Job"
-        or status["state"] != State.PENDING
-        or waits
-        or len(pods_of(target, run)) >= least_pods(job)
-    ):
+    if job["kind"] == "Job" or status["state"] != State.PENDING or waits or len(pods_of(target, run)) >= min_pods(job):
         return None
     cluster_usage = None if "jobUid" in status else usage(target.kube)
     if status.get("onTrainer") if cluster_usage is None else cluster_usage["trainer"]:
@@ -163,7 +158,7 @@ def _gpus_held(target: Target, run: Object) -> Diagnosis | None:
 def _in_queue(target: Target, run: Object) -> Diagnosis | None:
     if (status := status_of(run)).get("cause") != Cause.QUOTA or not (cluster_usage := usage(target.kube)):
         return None
-    place = place_text(cluster_usage["queues"], target.namespace, run["metadata"]["name"])
+    place = queue_position_text(cluster_usage["queues"], target.namespace, run["metadata"]["name"])
     return Diagnosis(Cause.QUOTA, f"{status['message']} {place}".strip())
 
 

@@ -17,7 +17,7 @@ from trainyard.client.provider.handler import (
 from trainyard.client.system.waiting import wait_until
 from trainyard.common.api.run import GPU, has_ended, operator_of
 from trainyard.common.errors import TrainyardError
-from trainyard.common.kube.client import Kube, retry_transient
+from trainyard.common.kube.client import Kube, transient_as_reason
 from trainyard.common.kube.kinds import (
     DEPLOYMENT,
     MUTATING_WEBHOOKS,
@@ -98,7 +98,7 @@ class AddonHandler(Handler):
         reported: set[str] = set()
 
         def check() -> str | None:
-            reason = retry_transient(not_ready_reason)
+            reason = transient_as_reason(not_ready_reason)
             if reason and reason not in reported:
                 reported.add(reason)
                 self.progress(reason)

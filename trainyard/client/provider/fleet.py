@@ -36,16 +36,16 @@ def _platform(inputs: Properties) -> PlatformSpec:
 
 
 def _outputs(prior: PriorState | None, inputs: Properties) -> Properties:
-    return prior.outputs if prior and prior.is_in_lab_of(inputs) else {}
+    return prior.outputs if prior and prior.has_same_lab(inputs) else {}
 
 
 def _hosts_to_update(outputs: Properties, inputs: Properties, platform: PlatformSpec) -> tuple[list[str], list[str]]:
     """Returns the hosts to prepare, and those that need only a new allow list."""
     stale = [name for name in platform.in_service() if outputs.get("prepared", {}).get(name) != inputs["hosts"][name]]
-    unlisted = (
+    stale_allow_list = (
         name for name in hosts_with_allow_list(platform) if outputs.get("listed", {}).get(name) != inputs["allowed"]
     )
-    return stale, [name for name in unlisted if name not in stale]
+    return stale, [name for name in stale_allow_list if name not in stale]
 
 
 def _undeclared_runs(connection: Connection, platform: PlatformSpec) -> set[str]:
@@ -64,9 +64,9 @@ class FleetHandler(Handler):
 
     def diff(self, prior: PriorState, inputs: Properties) -> list[str]:
         old, new, connection = _platform(prior.inputs), _platform(inputs), connection_of(inputs)
-        stale, unlisted = _hosts_to_update(_outputs(prior, inputs), inputs, new)
+        stale, stale_allow_list = _hosts_to_update(_outputs(prior, inputs), inputs, new)
         changed = changed_keys(prior.inputs, inputs)
-        if prior.is_in_lab_of(inputs) and (changed or stale):
+        if prior.has_same_lab(inputs) and (changed or stale):
             if refused := refusals(old, new):
                 raise TrainyardError(
                     f"A built cluster cannot take these changes: {'; '.join(refused)}. Put the stack file back."
@@ -77,11 +77,11 @@ class FleetHandler(Handler):
         for title, hosts in {
             "Hosts to remove": sorted(old.hosts.keys() - new.hosts.keys()),
             "Hosts to prepare": stale,
-            "Hosts that only reload their allow list": unlisted,
+            "Hosts that only reload their allow list": stale_allow_list,
         }.items():
             if hosts:
                 self.note(f"{title}: {', '.join(hosts)}")
-        if stale or unlisted or changed or prior.outputs.get("unmarked") or prior.outputs.get("left"):
+        if stale or stale_allow_list or changed or prior.outputs.get("unmarked") or prior.outputs.get("left"):
             return changed or ["hosts"]
         if not connection.access.exists() or connection.access.expires_soon():
             self.note("This machine lacks fresh credentials for the cluster, and fetches them from a control host.")

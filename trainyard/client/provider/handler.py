@@ -22,7 +22,7 @@ class PriorState:
     inputs: Properties
     outputs: Properties
 
-    def is_in_lab_of(self, inputs: Properties) -> bool:
+    def has_same_lab(self, inputs: Properties) -> bool:
         """Returns False if the lab has been recreated since this state. It is always True for a stack with no lab."""
         return bool(self.inputs["lab"] == inputs["lab"])
 

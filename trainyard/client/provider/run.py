@@ -24,7 +24,7 @@ from trainyard.client.runs.stop import delete_run
 from trainyard.client.runs.submission import Secrets, adjust, submit
 from trainyard.client.system.waiting import wait_until
 from trainyard.common.errors import TrainyardError
-from trainyard.common.kube.client import Kube, KubeError, retry_transient
+from trainyard.common.kube.client import Kube, KubeError, transient_as_reason
 from trainyard.common.kube.kinds import RUN, Object
 
 _SUBMIT_SECONDS = 120
@@ -41,7 +41,7 @@ def _live(inputs: Properties) -> Object | None:
 
 def _plan(prior: PriorState | None, inputs: Properties, live: Object | None) -> Plan:
     # A run that went missing stays missing, unless its lab was taken down or it was added to the file anew.
-    is_same = prior and prior.is_in_lab_of(inputs) and prior.inputs["joined"] == inputs["joined"]
+    is_same = prior and prior.has_same_lab(inputs) and prior.inputs["joined"] == inputs["joined"]
     before = prior.outputs["fingerprint"] if prior and is_same else None
     return plan(_declaration(inputs), live, before, connection_of(inputs).stack)
 
@@ -114,7 +114,7 @@ class RunHandler(Handler):
             return None
 
         # A webhook may still be starting, or a status have been written meanwhile.
-        wait_until(lambda: retry_transient(not_ready_reason), _SUBMIT_SECONDS)
+        wait_until(lambda: transient_as_reason(not_ready_reason), _SUBMIT_SECONDS)
         return outputs
 
     def delete(self, prior: PriorState) -> None:

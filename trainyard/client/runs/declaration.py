@@ -11,7 +11,7 @@ from trainyard.client.federation.render import served_port
 from trainyard.client.runs.fingerprint import fingerprint
 from trainyard.client.runs.frameworks.job import job_of
 from trainyard.client.runs.render.context import RenderContext
-from trainyard.common.api.run import HELPER_REFERENCE, Output, stem
+from trainyard.common.api.run import HELPER_REFERENCE, Output, name_prefix
 from trainyard.pod.api import output_folder
 from trainyard.spec.derive.code import code_digest
 from trainyard.spec.loading.job_modules import ResolvedRun
@@ -66,7 +66,7 @@ class StackContext:
 
 def code_object(run_name: str, digest: str) -> str:
     """Returns the name of the ConfigMap for this version of a run's code."""
-    return f"{stem(run_name)}-code-{digest}"
+    return f"{name_prefix(run_name)}-code-{digest}"
 
 
 def owner_of(stack_name: str) -> str:

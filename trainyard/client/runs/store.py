@@ -19,7 +19,7 @@ from trainyard.common.kube.kinds import Object
 
 def _request(kube: Kube, method: str, path: str, content: bytes | None = None) -> bytes | None:
     try:
-        return kube.ask_service(SYSTEM_NAMESPACE, CONTROLLER_NAME, method, path, content)
+        return kube.proxy_request(SYSTEM_NAMESPACE, CONTROLLER_NAME, method, path, content)
     except KubeError as error:
         if error.code == HTTPStatus.NOT_FOUND:
             return None

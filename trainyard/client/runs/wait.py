@@ -22,8 +22,8 @@ _PROGRESS_SECONDS = 5
 @dataclass(frozen=True)
 class WaitReason:
     message: str
-    culprit: Object | None
-    is_meant: bool = False
+    blocking_run: Object | None
+    is_intended: bool = False
     """The wait is intended, because an earlier run is suspended. It does not fail `pulumi up`."""
 
 
@@ -36,7 +36,7 @@ def wait_reason(kube: Kube, run: Object) -> WaitReason | None:
         if status.get("stuck"):
             return WaitReason(status["message"] if each is run else f"it waits for {name}, which cannot start.", each)
         if each is not run and each["spec"].get("suspend") and not has_ended(each):
-            return WaitReason(f"it waits for {name}, which is suspended.", each, is_meant=True)
+            return WaitReason(f"it waits for {name}, which is suspended.", each, is_intended=True)
         if each is not run and status["state"] in (State.FAILED, State.STOPPED):
             return WaitReason(f"it waits for {name}, which is {status['state']}.", each)
         for earlier in set(each["spec"]["after"]) - seen if status["state"] == State.WAITING else ():

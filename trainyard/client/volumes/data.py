@@ -11,7 +11,7 @@ from typing import Any
 from trainyard.client.pod_programs import python_command
 from trainyard.client.runs.exec import start_kubectl
 from trainyard.client.runs.target import Target
-from trainyard.client.volumes.task_pod import ERRAND_LABEL, TOP, VolumeTaskPod
+from trainyard.client.volumes.task_pod import TASK_LABEL, TOP, VolumeTaskPod
 from trainyard.common.api.run import (
     CONTROLLER_NAME,
     HOSTS_ANNOTATION,
@@ -55,14 +55,14 @@ def agent(target: Target, place: str, host: str | None, likely_host: str = "", *
     declared = target.stack and target.stack.platform.volumes.get(volume)
     owner = (declared.owner if declared else annotations.get(OWNER_ANNOTATION)) if request["verb"] == "put" else None
     task = VolumeTaskPod(target.kube, target.namespace, volume, host, _settings(target), lambda _: None)
-    for earlier in target.kube.find(POD, target.namespace, {ERRAND_LABEL: "true"}):
+    for earlier in target.kube.find(POD, target.namespace, {TASK_LABEL: "true"}):
         if earlier["metadata"]["name"].startswith("data-") and Pod(earlier).has_ended:
             target.kube.delete(earlier)
     pod = target.kube.create(task.pod(f"data-{secrets.token_hex(4)}", PYTHON_REFERENCE, ["sh", "-c", _IDLE], owner))
     try:
         task.wait(pod, lambda current: current.is_running, _START_SECONDS, f"reaching {volume}")
         with _connect(target, pod["metadata"]["name"]) as link:
-            link.say(path=path, **request)
+            link.send_message(path=path, **request)
             yield link
     finally:
         with suppress(KubeError):
@@ -97,7 +97,7 @@ def _connect(target: Target, pod: str) -> Iterator[Link]:
             try:
                 yield link
             except BrokenPipeError:  # the agent may have sent an error, which `hear` raises
-                link.hear()
+                link.receive_message()
                 raise
         except (EOFError, BrokenPipeError):
             errors.seek(0)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from trainyard.client.runs.render.commands import literal
+from trainyard.client.runs.render.commands import escape_dollars
 from trainyard.client.system.progress import Report
 from trainyard.client.system.waiting import wait_until
 from trainyard.common.api.run import DOMAIN, GPU
@@ -14,11 +14,11 @@ from trainyard.common.diagnose.pending import pending_reason
 from trainyard.common.diagnose.pods import Pod
 from trainyard.common.errors import TrainyardError
 from trainyard.common.kube.cache import ClusterCache
-from trainyard.common.kube.client import Kube, KubeError, retry_transient
+from trainyard.common.kube.client import Kube, KubeError, transient_as_reason
 from trainyard.common.kube.kinds import POD, Object
 
 TOP = "/volume"
-ERRAND_LABEL = f"{DOMAIN}/errand"
+TASK_LABEL = f"{DOMAIN}/errand"
 _LINES_SHOWN = 10
 
 
@@ -36,7 +36,7 @@ class VolumeTaskPod:
         container: Object = {
             "name": "errand",
             "image": image,
-            "command": [literal(word) for word in command],
+            "command": [escape_dollars(word) for word in command],
             "env": [{"name": "HOME", "value": "/tmp"}],
             "envFrom": [{"secretRef": {"name": secret}}] if secret else [],
             "volumeMounts": [{"name": "volume", "mountPath": TOP}],
@@ -61,19 +61,19 @@ class VolumeTaskPod:
             "spec": {"template": {"spec": spec}},
         }
         spec = with_cluster_settings(job, self.settings)["spec"]["template"]["spec"]
-        return POD.new(name, self.namespace, metadata={"labels": {ERRAND_LABEL: "true"}}, spec=spec)
+        return POD.new(name, self.namespace, metadata={"labels": {TASK_LABEL: "true"}}, spec=spec)
 
-    def wait(self, pod: Object, is_there: Callable[[Pod], bool], seconds: float, doing: str) -> None:
-        """Waits until `is_there` is true of the pod. If the pod fails or cannot start, deletes it and raises."""
+    def wait(self, pod: Object, is_done: Callable[[Pod], bool], seconds: float, doing: str) -> None:
+        """Waits until `is_done` is true of the pod. If the pod fails or cannot start, deletes it and raises."""
         cache, reported = ClusterCache(self.kube), set[str]()
 
         def not_ready_reason() -> str | None:
             if (live := self.kube.current(pod)) is None:
                 raise TrainyardError(f"The pod {pod['metadata']['name']} was removed while {doing}.")
-            if is_there(current := Pod(live)):
+            if is_done(current := Pod(live)):
                 return None
             reason = pending_reason([current], self._nodes(cache), cache.warnings(self.namespace))
-            if current.has_failed or (reason and reason.lasting):
+            if current.has_failed or (reason and reason.is_permanent):
                 cause = (
                     reason.message
                     if reason
@@ -86,7 +86,7 @@ class VolumeTaskPod:
                 self.report(progress)
             return progress
 
-        wait_until(lambda: retry_transient(not_ready_reason), seconds, interval=0.3)
+        wait_until(lambda: transient_as_reason(not_ready_reason), seconds, interval=0.3)
 
     def _nodes(self, cache: ClusterCache) -> Nodes:
         try:

@@ -36,7 +36,7 @@ class PodSet:
     count: int
     template: dict[str, Any]
     restart: str
-    decides: bool
+    is_required: bool
     """Whether the job's success depends on these pods. Servers and idle workers never end by themselves."""
 
 
@@ -45,7 +45,9 @@ def pod_sets(job: dict[str, Any]) -> list[PodSet]:
     spec, kind = job["spec"], job["kind"]
     if kind == "Job":
         at_once = min(spec.get("parallelism", 1), spec.get("completions", spec.get("parallelism", 1)))
-        return [PodSet("worker", at_once, spec["template"], spec["template"]["spec"]["restartPolicy"], decides=True)]
+        return [
+            PodSet("worker", at_once, spec["template"], spec["template"]["spec"]["restartPolicy"], is_required=True)
+        ]
     key = next(each.replicas_key for each in JOB_KINDS.values() if each.name == kind)
     default_restart = "OnFailure" if kind in ("PyTorchJob", "PaddleJob") else "Never"
     serving = {"MPIJob": ["worker"], "PaddleJob": ["master"], "TFJob": ["ps"]}.get(kind, [])
@@ -57,15 +59,15 @@ def pod_sets(job: dict[str, Any]) -> list[PodSet]:
             count=replicas.get("replicas", 0 if (kind, name) == ("MPIJob", "Worker") else 1),
             template=replicas["template"],
             restart=replicas.get("restartPolicy") or default_restart,
-            decides=name.lower() not in serving or len(spec[key]) == 1,
+            is_required=name.lower() not in serving or len(spec[key]) == 1,
         )
         for name, replicas in spec[key].items()
     ]
     # Paddle's masters are servers, and so come after its workers.
-    return sorted(sets, key=lambda each: (kind == "PaddleJob" and not each.decides, _RANK_ORDER.index(each.role)))
+    return sorted(sets, key=lambda each: (kind == "PaddleJob" and not each.is_required, _RANK_ORDER.index(each.role)))
 
 
-def least_pods(job: dict[str, Any]) -> int:
+def min_pods(job: dict[str, Any]) -> int:
     """Returns the fewest pods with which the job trains: all of them, unless it is elastic."""
     wanted = sum(each.count for each in pod_sets(job))
     elastic = job["spec"].get("elasticPolicy", {}) if job["kind"] == "PyTorchJob" else {}

@@ -32,7 +32,7 @@ ATTEMPT_ANNOTATION = f"{DOMAIN}/attempt"
 """On pods: names the attempt's output folder."""
 FIRST_RANK_ANNOTATION = f"{DOMAIN}/first-rank"
 """On pods: the node rank of the first pod of their role."""
-MEETS_ANNOTATION = f"{DOMAIN}/meets"
+RENDEZVOUS_ANNOTATION = f"{DOMAIN}/meets"
 """On pods that wait for the master by themselves, and so need no init container for that."""
 TRY_ANNOTATION = f"{DOMAIN}/try"
 """On jobs that are named after their run (`keepsName`): tells one try's job from the next."""
@@ -46,7 +46,7 @@ SIMULATED_GPUS_LABEL = f"{DOMAIN}/simulated-gpus"
 FABRIC_LABEL = f"{DOMAIN}/rdma"
 YARN_LABEL = f"{DOMAIN}/yarn"
 """On the nodes that belong to YARN, and on the pods that watch a YARN application."""
-MARK_VARIABLE = "TRAINYARD_YARN_MARK"
+YARN_TAG_VARIABLE = "TRAINYARD_YARN_MARK"
 """Holds a prefix. The prefix and a Job's uid tag that Job's YARN applications, since clusters may share a YARN."""
 NCCL_SETTINGS = "/etc/trainyard/nccl.conf"
 """The NCCL configuration file on hosts with RDMA."""
@@ -222,7 +222,7 @@ def lead_pod(pods: list[Placement]) -> Placement:
     return next((pod for pod in pods if pod["role"] == "launcher"), pods[0])
 
 
-def stem(run_name: str) -> str:
+def name_prefix(run_name: str) -> str:
     """Returns the run's name as a prefix for object names. A long name is cut, and ends in a hash."""
     if len(run_name) <= _LONGEST_STEM:
         return run_name
@@ -231,7 +231,7 @@ def stem(run_name: str) -> str:
 
 def job_name(run_name: str, attempt: int, tries_before: int) -> str:
     """Returns the name of the job of one try."""
-    return f"{stem(run_name)}-{attempt}-{tries_before}"
+    return f"{name_prefix(run_name)}-{attempt}-{tries_before}"
 
 
 def host_port(namespace: str, run_name: str) -> int:

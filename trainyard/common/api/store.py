@@ -52,7 +52,7 @@ def log_file(rank: int, pod_name: str) -> str:
     return f"{rank}.{pod_name}.log"
 
 
-def origin_of(file_name: str) -> tuple[int, str]:
+def parse_log_file(file_name: str) -> tuple[int, str]:
     """Returns the node rank and the pod name from a name that `log_file` made."""
     rank, _, rest = file_name.partition(".")
     return int(rank), rest.removesuffix(".log")

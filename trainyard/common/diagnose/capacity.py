@@ -6,7 +6,7 @@ from typing import Any
 
 from lightkube.utils.quantity import parse_quantity
 
-from trainyard.common.api.job_kinds import least_pods, pod_sets
+from trainyard.common.api.job_kinds import min_pods, pod_sets
 from trainyard.common.api.run import GPU, NPU, RUN_LABEL
 from trainyard.common.diagnose.causes import Cause, Diagnosis
 from trainyard.common.diagnose.gpus import unhealthy_gpus
@@ -30,13 +30,13 @@ def too_large(job: dict[str, Any], nodes: Nodes) -> Diagnosis | None:
             shapes[tuple(sorted(_requests(spec).items())), allowed, _wants_own_node(spec)] += pods.count
     for (asked, allowed, is_alone), count in shapes.items():
         fitting = [min(_pods_that_fit(dict(asked), nodes[name]), 1 if is_alone else count) for name in allowed]
-        if sum(fitting) < (wanted := min(count, least_pods(job))):
+        if sum(fitting) < (wanted := min(count, min_pods(job))):
             each = ", ".join(amount_text(*item) for item in asked) or "no reserved resources"
             message = (
                 f"it is too large for the cluster: it needs {wanted} pod{'s' * (wanted > 1)} with {each}"
                 f"{', on different hosts' if is_alone else ''}. Even when idle, the hosts fit {sum(fitting)}."
             )
-            return Diagnosis(Cause.TOO_LARGE, message, lasting=True)
+            return Diagnosis(Cause.TOO_LARGE, message, is_permanent=True)
     return None
 
 
@@ -48,7 +48,7 @@ def capacity_shortage(job: dict[str, Any], nodes: Nodes, pods: list[dict[str, An
     free = {name: _amounts(node.get("status", {}).get("allocatable", {})) for name, node in nodes.items()}
     for pod in (each["spec"] for each in pods if each["spec"].get("nodeName") in free):
         _reserve(free[pod["nodeName"]], _requests(pod))
-    own_hosts, spare = set[str](), sum(each.count for each in pod_sets(job)) - least_pods(job)
+    own_hosts, spare = set[str](), sum(each.count for each in pod_sets(job)) - min_pods(job)
     for each in sorted(pod_sets(job), key=lambda each: -sum(devices_of(each.template["spec"]).values())):
         spec = each.template["spec"]
         asked, is_alone = _requests(spec), _wants_own_node(spec)

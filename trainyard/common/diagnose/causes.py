@@ -42,7 +42,7 @@ class Cause(StrEnum):
 class Diagnosis:
     cause: Cause
     message: str
-    lasting: bool = False
+    is_permanent: bool = False
     """Whether the problem stays however long the run waits."""
     last_lines: Sequence[str] = ()
 

@@ -21,7 +21,7 @@ Events = Sequence[dict[str, Any]]
 def pending_reason(pods: Iterable[Pod], nodes: Nodes, events: Events) -> Diagnosis | None:
     """Returns the most serious reason why one of the pods has not started, or None if all have started."""
     reasons = [_pod_pending_reason(pod, nodes, events) for pod in pods if not pod.has_started]
-    return max(reasons, key=lambda each: (each.lasting, each.cause != Cause.STARTING), default=None)
+    return max(reasons, key=lambda each: (each.is_permanent, each.cause != Cause.STARTING), default=None)
 
 
 def creation_failure(job: dict[str, Any], events: Events) -> Diagnosis | None:
@@ -34,7 +34,9 @@ def creation_failure(job: dict[str, Any], events: Events) -> Diagnosis | None:
         if "forbidden" in message or "is invalid" in message or "FailedValidation" in event.get("reason", ""):
             # An MPI launcher's ServiceAccount is created a moment before its pod.
             return Diagnosis(
-                Cause.SETTINGS, f"its pods or their Services are refused: {message}", lasting="-launcher" not in message
+                Cause.SETTINGS,
+                f"its pods or their Services are refused: {message}",
+                is_permanent="-launcher" not in message,
             )
     return None
 
@@ -63,10 +65,10 @@ def _pod_pending_reason(pod: Pod, nodes: Nodes, events: Events) -> Diagnosis:
         reason, message = waiting.get("reason"), waiting.get("message", "")
         if reason in _IMAGE_ERRORS:
             return Diagnosis(
-                Cause.IMAGE, f"{pod.node} cannot pull the image {container['image']}: {message}", lasting=True
+                Cause.IMAGE, f"{pod.node} cannot pull the image {container['image']}: {message}", is_permanent=True
             )
         if reason in _CONTAINER_ERRORS:
-            return Diagnosis(Cause.SETTINGS, f"{pod.name} cannot start on {pod.node}: {message}", lasting=True)
+            return Diagnosis(Cause.SETTINGS, f"{pod.name} cannot start on {pod.node}: {message}", is_permanent=True)
     if not pod.node:
         return Diagnosis(Cause.STARTING, f"finding a host for {pod.name}")
     return (
@@ -88,7 +90,9 @@ def _sharding(pod: Pod) -> Diagnosis | None:
 
 def _unschedulable(pod: Pod, message: str, nodes: Nodes) -> Diagnosis:
     if "persistentvolumeclaim" in message and "not found" in message:
-        return Diagnosis(Cause.VOLUME, f"{pod.name} names a volume that the cluster lacks: {message}", lasting=True)
+        return Diagnosis(
+            Cause.VOLUME, f"{pod.name} names a volume that the cluster lacks: {message}", is_permanent=True
+        )
     reason_by_node = {name: unschedulable_reason(node, pod.data["spec"]) for name, node in sorted(nodes.items())}
     # For a pod that needs GPUs, only the hosts that have GPUs matter.
     candidates = [
@@ -96,7 +100,7 @@ def _unschedulable(pod: Pod, message: str, nodes: Nodes) -> Diagnosis:
     ]
     if candidates and all(reason_by_node[name] for name in candidates):
         reasons = "; ".join(f"{name} {reason_by_node[name]}" for name in candidates[:_HOSTS_NAMED])
-        return Diagnosis(Cause.PLACEMENT, f"no host takes {pod.name}: {reasons}.", lasting=True)
+        return Diagnosis(Cause.PLACEMENT, f"no host takes {pod.name}: {reasons}.", is_permanent=True)
     if f"Insufficient {GPU}" in message:
         return Diagnosis(Cause.GPUS, f"queued: no host has {pod.gpus} GPU{'s' * (pod.gpus > 1)} free for {pod.name}.")
     return Diagnosis(Cause.ROOM, f"queued: no host has room for {pod.name} now. {message}")

@@ -49,7 +49,7 @@ def holders_among(pods: Iterable[_Object]) -> list[Holder]:
     return [Holder(namespace=key[0], title=key[1], node=key[2], gpus=gpus) for key, gpus in held.most_common()]
 
 
-def queues_of(local_queues: Iterable[_Object], tickets: Iterable[_Object]) -> dict[str, Queue]:
+def queues_of(local_queues: Iterable[_Object], workloads: Iterable[_Object]) -> dict[str, Queue]:
     """Returns each namespace's quota and its admitted and waiting runs, from Kueue's LocalQueues and Workloads."""
     queues = {
         each["metadata"]["namespace"]: Queue(
@@ -60,7 +60,7 @@ def queues_of(local_queues: Iterable[_Object], tickets: Iterable[_Object]) -> di
     }
     names = {value: name for name, value in PRIORITIES.items()}
     for workload in sorted(
-        tickets, key=lambda each: (-each["spec"].get("priority", 0), each["metadata"]["creationTimestamp"])
+        workloads, key=lambda each: (-each["spec"].get("priority", 0), each["metadata"]["creationTimestamp"])
     ):
         metadata, spec = workload["metadata"], workload["spec"]
         if (queue := queues.get(metadata["namespace"])) and (run := metadata.get("labels", {}).get(RUN_LABEL)):

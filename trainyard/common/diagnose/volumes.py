@@ -25,7 +25,7 @@ _PATH = re.compile(r"""(?:^|[\s'"‘(])(/[^\s'"’:)]+)""")  # noqa: RUF001 (cor
 
 def _diagnosis(volumes: str, state: str, pod: Pod) -> Diagnosis:
     message = f"the volume {volumes} {_STATES[state].format(host=pod.node)}."
-    return Diagnosis(Cause.FULL if state == "full" else Cause.VOLUME, message, lasting=True)
+    return Diagnosis(Cause.FULL if state == "full" else Cause.VOLUME, message, is_permanent=True)
 
 
 def _reported(pod: Pod, nodes: Nodes) -> dict[str, str]:

@@ -149,7 +149,7 @@ class Kube:
         path = POD.path(pod["metadata"]["namespace"], pod["metadata"]["name"])
         return self._lines(f"{path}/log", parameters, None if follow else 15)
 
-    def ask_service(self, namespace: str, name: str, method: str, path: str, content: bytes | None = None) -> bytes:
+    def proxy_request(self, namespace: str, name: str, method: str, path: str, content: bytes | None = None) -> bytes:
         """Sends a request to a Service through the API server, so that the Service need not be reachable from here."""
         return self._request(method, f"{SERVICE.path(namespace, name)}/proxy{path}", content=content).content
 
@@ -199,7 +199,7 @@ class Kube:
             raise KubeError(f"The cluster at {self.http.base_url} does not answer: {cause}") from None
 
 
-def retry_transient(not_ready_reason: Callable[[], str | None]) -> str | None:
+def transient_as_reason(not_ready_reason: Callable[[], str | None]) -> str | None:
     """Calls a readiness check, and returns a transient `KubeError` as its reason, so that the caller tries again."""
     try:
         return not_ready_reason()

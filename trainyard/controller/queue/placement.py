@@ -35,7 +35,7 @@ class PlacementGate:
                 self._holder, self._since = run_uid, time.monotonic()
             return found
 
-    def leave(self, run_uid: str) -> None:
+    def release(self, run_uid: str) -> None:
         """Opens the gate for other runs, if this run holds it."""
         if self._holder == run_uid:
             self._holder = ""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from trainyard.common.api.job_kinds import pod_sets
-from trainyard.common.api.run import RUN_LABEL, stem
+from trainyard.common.api.run import RUN_LABEL, name_prefix
 from trainyard.common.api.team import PRIORITIES, QUEUE, Rules, rules_of
 from trainyard.common.diagnose.capacity import amount_text, devices_of
 from trainyard.common.diagnose.causes import Cause, Diagnosis
@@ -56,13 +56,13 @@ class KueueWorkload:
         """Returns why the team's rules forbid the run, or None. Such a run is not queued, as it would block others."""
         if not self._may_have_priority:
             message = f"its team may use the priorities {', '.join(self.rules['priorities'])}, not {self._priority}."
-            return Diagnosis(Cause.SETTINGS, message, lasting=True)
+            return Diagnosis(Cause.SETTINGS, message, is_permanent=True)
         for resource, count in _devices(job).items():
             if count > (most := self.rules.get("most", {}).get(resource, count)):
                 message = (
                     f"it needs {amount_text(resource, count)}, and its team may use {most}, borrowed ones included."
                 )
-                return Diagnosis(Cause.TOO_LARGE, message, lasting=True)
+                return Diagnosis(Cause.TOO_LARGE, message, is_permanent=True)
         return None
 
     def wait_reason(self, job: Object) -> Diagnosis | None:
@@ -74,7 +74,7 @@ class KueueWorkload:
             if self.is_evicted and condition(live, "QuotaReserved"):
                 self._release_quota(live)
             else:
-                self.keep_priority()
+                self.sync_priority()
         except KubeError as error:
             return Diagnosis(Cause.QUEUE_DOWN, f"it cannot join the queue yet: {error}")
         if condition(live, "Admitted") and not self.is_evicted:
@@ -85,7 +85,7 @@ class KueueWorkload:
         again = "it was preempted, and " if self.is_evicted else ""
         return Diagnosis(Cause.QUOTA, f"queued: {again}it waits for its turn at {needed}.")
 
-    def keep_priority(self) -> None:
+    def sync_priority(self) -> None:
         """Updates the Workload's priority to the run's, if the team may use that priority."""
         if self.live and self._may_have_priority and self.live["spec"].get("priority") != PRIORITIES[self._priority]:
             self.writer.kube.merge(self.live, {"spec": {"priority": PRIORITIES[self._priority]}})
@@ -126,7 +126,7 @@ class KueueWorkload:
 
 
 def _name(writer: StatusWriter) -> str:
-    return f"{stem(writer.run['metadata']['name'])}-{writer.spec['attempt']}"
+    return f"{name_prefix(writer.run['metadata']['name'])}-{writer.spec['attempt']}"
 
 
 def _devices(job: Object) -> dict[str, int]:

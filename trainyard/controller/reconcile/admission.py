@@ -27,7 +27,7 @@ def dependency_wait_reason(writer: StatusWriter) -> Diagnosis | None:
     for variable, name in spec.get("inputs", {}).items():
         output = (earlier.get(name) or {}).get("output")
         if not output or not all(mount_path(each.template, output["volume"]) for each in pod_sets(spec["job"])):
-            return Diagnosis(Cause.VOLUME, f"{name} has no output on a volume that this run mounts.", lasting=True)
+            return Diagnosis(Cause.VOLUME, f"{name} has no output on a volume that this run mounts.", is_permanent=True)
         inputs[variable] = output
     if inputs:
         writer.status["inputs"] = inputs
@@ -48,6 +48,6 @@ def refusal(error: KubeError, writer: StatusWriter) -> Diagnosis:
     if is_final_refusal(error):
         return Diagnosis(Cause.SETTINGS, f"the cluster refused its job: {error}")
     if error.code == HTTPStatus.CONFLICT:
-        return Diagnosis(Cause.SETTINGS, f"a job that is not this run's has its name: {error}", lasting=True)
+        return Diagnosis(Cause.SETTINGS, f"a job that is not this run's has its name: {error}", is_permanent=True)
     cause = Cause.OPERATOR if "failed calling webhook" in str(error) else Cause.SETTINGS
     return Diagnosis(cause, f"its job cannot be created yet: {error}", writer.since("submittedAt") > _PATIENCE_SECONDS)

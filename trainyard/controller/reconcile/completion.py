@@ -22,9 +22,9 @@ def is_finished(writer: StatusWriter, objects: RunObjects) -> bool:
     if objects.wanted["kind"] == "Job" or spec.get("runPolicy", {}).get("cleanPodPolicy", "None") != "None":
         return True
     if "elasticPolicy" in spec:  # a pod that starts later finds no training to join
-        return not any(pod.is_running and pod.running_since <= succeeded_at for pod in objects.deciding_pods)
+        return not any(pod.is_running and pod.running_since <= succeeded_at for pod in objects.required_pods)
     waits_for_evaluator = writer.age(succeeded_at) <= EVALUATOR_SECONDS
-    awaited = {each.role: each.count for each in pod_sets(objects.wanted) if each.decides}
+    awaited = {each.role: each.count for each in pod_sets(objects.wanted) if each.is_required}
     awaited = {role: count for role, count in awaited.items() if role != "evaluator" or waits_for_evaluator}
     done = [each for each in writer.status.get("pods", []) if each.get("succeeded") and each["role"] in awaited]
     return len(done) >= sum(awaited.values())
@@ -37,7 +37,7 @@ def unstarted_pod_diagnosis(writer: StatusWriter, objects: RunObjects) -> Diagno
     known = {each["uid"] for each in writer.status.get("pods", [])} | {pod.uid for pod in objects.pods}
     if len(known) < sum(each.count for each in pod_sets(objects.wanted)):
         return Diagnosis(Cause.NEVER_JOINED, "its master ended before all its pods were made, so some never ran.")
-    for pod in objects.deciding_pods:
+    for pod in objects.required_pods:
         if pod.restarts > _MOST_RESTARTS and not pod.has_succeeded:
             return Diagnosis(Cause.EXIT, f"{title(pod)} kept failing after the master had ended.")
         # The master's DNS name went away with its pod, so this init container would wait for ever.

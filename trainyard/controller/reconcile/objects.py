@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from trainyard.common.api.job_kinds import least_pods, pod_sets, restarts_pods
+from trainyard.common.api.job_kinds import min_pods, pod_sets, restarts_pods
 from trainyard.common.api.run import JOBSET_LABEL, RUN_LABEL, TRY_ANNOTATION, Status, job_object
 from trainyard.common.diagnose.nodes import is_lost
 from trainyard.common.diagnose.pods import Pod
@@ -76,28 +76,28 @@ class RunObjects:
         return self.job_condition("Succeeded", "Complete")
 
     @property
-    def deciding_pods(self) -> list[Pod]:
+    def required_pods(self) -> list[Pod]:
         """Returns the pods on which the job's success depends."""
-        roles = {each.role for each in pod_sets(self.wanted) if each.decides}
+        roles = {each.role for each in pod_sets(self.wanted) if each.is_required}
         return [pod for pod in self.pods if pod.role in roles]
 
     @property
     def all_succeeded(self) -> bool:
         """Returns whether all the pods on which the job's success depends have succeeded."""
-        wanted = self.wanted["spec"].get("completions") or sum(s.count for s in pod_sets(self.wanted) if s.decides)
+        wanted = self.wanted["spec"].get("completions") or sum(s.count for s in pod_sets(self.wanted) if s.is_required)
         # A script that exits with 0 when told to stop has not finished.
-        done = sum(pod.has_succeeded and not pod.is_being_removed for pod in self.deciding_pods)
-        return 0 < wanted <= done and all(pod.has_succeeded or pod.has_ended for pod in self.deciding_pods)
+        done = sum(pod.has_succeeded and not pod.is_being_removed for pod in self.required_pods)
+        return 0 < wanted <= done and all(pod.has_succeeded or pod.has_ended for pod in self.required_pods)
 
     @property
     def has_enough_pods(self) -> bool:
         """Returns whether enough pods have started for the job to train."""
-        return sum(pod.has_started for pod in self.pods) >= max(1, least_pods(self.wanted))
+        return sum(pod.has_started for pod in self.pods) >= max(1, min_pods(self.wanted))
 
     @property
     def is_placed(self) -> bool:
         """Returns whether enough pods have been scheduled for the job to train."""
-        return sum(bool(pod.node) for pod in self.pods) >= least_pods(self.wanted)
+        return sum(bool(pod.node) for pod in self.pods) >= min_pods(self.wanted)
 
     def still_has(self, uid: str) -> bool:
         """Returns whether this try has a pod with that uid which is not being deleted."""

@@ -29,7 +29,7 @@ def update_progress(
     elif objects.job:
         events = cache.warnings(writer.run["metadata"]["namespace"])
         found = pending_reason(objects.pods, cache.nodes(), events), creation_failure(objects.job, events)
-        if reason := max(filter(None, found), key=lambda each: each.lasting, default=None):
+        if reason := max(filter(None, found), key=lambda each: each.is_permanent, default=None):
             writer.set_reason(reason)
 
 

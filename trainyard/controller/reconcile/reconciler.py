@@ -63,7 +63,7 @@ class RunReconciler:
         if (is_settled := is_suspended or self.status.get("released", False)) and self.workload:
             self.workload.delete()
         if objects.is_placed or "jobUid" not in self.status or self.status["state"] in ENDED or self.status["stuck"]:
-            self.context.placement.leave(self.writer.run["metadata"]["uid"])
+            self.context.placement.release(self.writer.run["metadata"]["uid"])
         self._save()
         return is_settled
 
@@ -110,7 +110,7 @@ class RunReconciler:
             self._check_job(objects)
             if self.workload:
                 with suppress(KubeError):  # an outage of Kueue must not affect a running job
-                    self.workload.keep_priority()
+                    self.workload.sync_priority()
 
     def _is_partly_placed(self, objects: RunObjects) -> bool:
         """Returns whether only some pods were scheduled in time, because the scheduler used the room differently."""

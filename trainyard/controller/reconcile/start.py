@@ -50,7 +50,7 @@ def start_job(
         job = without_needless_pulls(with_cluster_settings(job, cluster), nodes)
         live = objects.job or (_create_on_trainer(context.kube, job) if on_trainer else context.kube.create(job))
     except KubeError as error:
-        context.placement.leave(uid)
+        context.placement.release(uid)
         if is_final_refusal(error):
             writer.finish(State.FAILED, None)
         return refusal(error, writer)

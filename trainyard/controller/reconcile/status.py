@@ -30,7 +30,7 @@ class StatusWriter:
         """Sets the status's message, cause and `stuck` from the diagnosis, or clears them if it is None."""
         self.status["message"] = diagnosis.message[:_LONGEST_MESSAGE] if diagnosis else ""
         self.status["cause"] = diagnosis.cause if diagnosis else ""
-        self.status["stuck"] = bool(diagnosis and diagnosis.lasting)
+        self.status["stuck"] = bool(diagnosis and diagnosis.is_permanent)
 
     def set_network(self, on_fabric: bool, fallback: str) -> None:
         """Records whether this try uses RDMA, and why it falls back to TCP if it does."""

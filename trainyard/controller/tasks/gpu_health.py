@@ -29,7 +29,7 @@ def label_nodes_forever(kube: Kube) -> None:
             for node in kube.watch(NODE):
                 label_node(kube, node)
         except Exception as error:
-            _log.warning("marking hosts: %s", error)
+            _log.warning("labelling nodes: %s", error)
         time.sleep(1)
 
 

@@ -103,11 +103,11 @@ class _LeadRank:
 
     def fetch(self, own: dict[str, Any]) -> tuple[int, int, dict[str, Any]]:
         """Polls the coordinator once. Returns the round (or `_WAIT` or `_END`), its steps and the weights."""
-        task = self.link.unless_away(self._poll) or {"do": "wait"}
+        task = self.link.try_request(self._poll) or {"do": "wait"}
         if task["do"] == "offer":
             self.deliver(0, own, 1, {})
         elif task["do"] != "wait":
-            weights = self.link.unless_away(self._download)
+            weights = self.link.try_request(self._download)
             if weights:
                 return (_END, 0, weights) if task["do"] == "end" else (task["round"], task["steps"], weights)
         return _WAIT, 0, own
@@ -117,8 +117,8 @@ class _LeadRank:
         shared = {name: float(value) for name, value in metrics.items() if self._may_share(name)}
         report = {"examples": examples, "metrics": {name: each for name, each in shared.items() if math.isfinite(each)}}
         send = functools.partial(self._upload, number, weights, json.dumps(report))
-        while not self.link.unless_away(send):
-            while not self.link.unless_away(self._poll):
+        while not self.link.try_request(send):
+            while not self.link.try_request(self._poll):
                 pass
             if self._task.get("round") != number:
                 print(f"Round {number} takes nothing more from this site.", flush=True)
@@ -151,7 +151,7 @@ class _LeadRank:
                 values = np.empty(bytes_in(tensor), "uint8")
                 if answer.readinto(memoryview(values)) != len(values):
                     raise OSError("the model was cut short")
-                weights.update([self._mapping.inward(name, values.view(tensor.dtype))])
+                weights.update([self._mapping.to_local(name, values.view(tensor.dtype))])
         return weights
 
     def _upload(self, number: int, weights: dict[str, Any], report: str) -> bool:
@@ -160,7 +160,7 @@ class _LeadRank:
         def pieces() -> Iterator[Any]:
             yield header_of(layout)
             for name, tensor in layout.items():
-                content = memoryview(self._mapping.outward(name, weights, tensor.dtype).view("uint8"))
+                content = memoryview(self._mapping.to_shared(name, weights, tensor.dtype).view("uint8"))
                 yield from (content[start : start + _PIECE_BYTES] for start in range(0, len(content), _PIECE_BYTES))
 
         headers = {"Content-Length": str(file_size(layout)), "Trainyard-Report": report}

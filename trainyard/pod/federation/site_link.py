@@ -48,7 +48,7 @@ class Link:
         self._last_contact = time.monotonic()
         return answer
 
-    def unless_away(self, action: Callable[[], Any]) -> Any:
+    def try_request(self, action: Callable[[], Any]) -> Any:
         """Returns the action's result, or None if the coordinator is unreachable. Exits when `patience` runs out.
 
         It does not retry, since only the coordinator can say what is left to do after an outage.

@@ -58,9 +58,11 @@ class NameMapping:
 
     def blanks(self) -> dict[str, Any]:
         """Returns zeros for each shared parameter, by the site's own names, for a rank that awaits a broadcast."""
-        return dict(self.inward(name, np.zeros(each.shape, each.dtype)) for name, each in self._by_shared_name.items())
+        return dict(
+            self.to_local(name, np.zeros(each.shape, each.dtype)) for name, each in self._by_shared_name.items()
+        )
 
-    def outward(self, name: str, weights: dict[str, Any], dtype: str) -> Any:
+    def to_shared(self, name: str, weights: dict[str, Any], dtype: str) -> Any:
         """Returns the values of one shared tensor as a flat array, in the federation's axis order and type."""
         each = self._by_shared_name[name]
         transposed = np.asarray(weights[each.own_name]).transpose(each.axes)
@@ -68,7 +70,7 @@ class NameMapping:
             raise ValueError(f"{each.own_name} has another shape than when the site joined.")
         return np.ascontiguousarray(transposed, dtype).reshape(-1)
 
-    def inward(self, name: str, values: Any) -> tuple[str, Any]:
+    def to_local(self, name: str, values: Any) -> tuple[str, Any]:
         """Converts a shared tensor's values to the site's shape and type. Returns the site's name and the array."""
         each = self._by_shared_name[name]
         restored = values.reshape(each.turned_shape).transpose(np.argsort(each.axes))

@@ -19,7 +19,7 @@ def free_ports(count: int) -> list[int]:
         return [each.getsockname()[1] for each in sockets]
 
 
-def reach(host: str, port: int) -> socket.socket:
+def connect_with_retries(host: str, port: int) -> socket.socket:
     """Connects to a port, retrying with no time limit.
 
     A pod may wait hours for its GPUs, and the controller ends a run that has failed.
@@ -73,7 +73,7 @@ class Rendezvous:
         return pods
 
     def _join(self, host: str, port: int) -> list[dict[str, Any]]:
-        self._connection = reach(host, port)  # open until this pod ends
+        self._connection = connect_with_retries(host, port)  # open until this pod ends
         self._connection.settimeout(None)
         self._connection.sendall(json.dumps(self.own).encode() + b"\n")
         return list(json.loads(self._connection.makefile().readline()))

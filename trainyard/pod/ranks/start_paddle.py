@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from trainyard.pod.ranks.processes import cores, run_ranks, start
-from trainyard.pod.ranks.rendezvous import Rendezvous, free_ports, reach
+from trainyard.pod.ranks.rendezvous import Rendezvous, connect_with_retries, free_ports
 
 # Gloo's store gets its own process. If the first server ran it, that server and the trainers would wait for each other.
 _STORE = (
@@ -80,9 +80,9 @@ def with_servers(plan: dict[str, Any], rendezvous: Rendezvous) -> None:
         start([sys.executable, "-c", _STORE, str(rendezvous.own["store"])], {})
     if not plan["serves"]:
         # Paddle's trainers do not wait for the store and the servers by themselves.
-        reach(servers[0]["address"], servers[0]["store"]).close()
+        connect_with_retries(servers[0]["address"], servers[0]["store"]).close()
         for server in servers:
-            reach(server["address"], server["ports"][0]).close()
+            connect_with_retries(server["address"], server["ports"][0]).close()
         for local, variables in enumerate(own):
             variables.update(PADDLE_TRAINER_ID=rendezvous.first_rank + local, PADDLE_LOCAL_RANK=local)
             variables.update(PADDLE_WITH_GLOO=1, PADDLE_GLOO_RENDEZVOUS=3)

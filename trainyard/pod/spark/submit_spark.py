@@ -87,7 +87,7 @@ class Submission:
             if "angel" not in self.said and "spark.angel.master.memory" in self.plan["conf"]:
                 for each in self.applications(f"applicationTypes=ANGEL&startedTimeBegin={application['startedTime']}"):
                     self._print_if_changed("angel", each["id"], f"trainyard-result angel_application={each['id']}")
-            self.log.show_news(application)
+            self.log.print_new_lines(application)
             time.sleep(min(1 + (time.monotonic() - began) / 300, 10))
 
     def finish(self, application: dict[str, Any]) -> None:
@@ -105,7 +105,7 @@ class Submission:
             print("\n".join([f"{application['id']} ended as {application['finalStatus']}.", *reasons[:5]]))
             sys.exit(1)
 
-    def linger(self) -> None:
+    def handle_sigterm(self) -> None:
         """Handles SIGTERM: waits briefly for this Job's applications to end, then exits.
 
         If the run is being ended, the pod thus outlasts them, and they do not write to the next try's output.
@@ -133,5 +133,5 @@ def _file_system() -> str:
 
 if __name__ == "__main__":
     submission = Submission(json.loads(sys.argv[1]))
-    signal.signal(signal.SIGTERM, lambda *_: submission.linger())
+    signal.signal(signal.SIGTERM, lambda *_: submission.handle_sigterm())
     submission.finish(submission.follow(submission.submit()))

@@ -56,7 +56,7 @@ class DriverLog:
         self.yarn, self.webhdfs, self.user = yarn, webhdfs, user
         self.shown = {"stderr": 0, "stdout": 0}
 
-    def show_news(self, application: dict[str, Any]) -> None:
+    def print_new_lines(self, application: dict[str, Any]) -> None:
         """Prints the lines that the running driver has written since the last call."""
         for name, start in self.shown.items():
             with suppress(KeyError, *OUTAGES):  # it has no container yet, or no longer

@@ -20,7 +20,7 @@ def write(descriptor: int, data: bytes) -> None:
             data = data[os.write(descriptor, data) :]
 
 
-def say(line: str, descriptor: int = 1) -> None:
+def write_line(line: str, descriptor: int = 1) -> None:
     """Writes one line, by default to standard output."""
     write(descriptor, f"{line}\n".encode(errors="replace"))
 

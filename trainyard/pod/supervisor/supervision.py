@@ -16,7 +16,7 @@ from trainyard.pod.supervisor.environment import SettingsError, best_shell, set_
 from trainyard.pod.supervisor.event_files import EventFiles
 from trainyard.pod.supervisor.group import GroupWatch, await_other_pods, enter_group
 from trainyard.pod.supervisor.processes import Terminator, adopt_orphans
-from trainyard.pod.supervisor.relay import Relay, say
+from trainyard.pod.supervisor.relay import Relay, write_line
 from trainyard.pod.supervisor.working_folder import FolderSync
 
 _TERMINATED = 128 + signal.SIGTERM
@@ -38,12 +38,12 @@ def supervise(plan: Plan, words: list[str], is_text: bool) -> int:
     except SettingsError as error:
         status, ending = 127, Ending(cause="settings", message=str(error))
     if ending:
-        say(f"trainyard: {ending['message']}", 2)
+        write_line(f"trainyard: {ending['message']}", 2)
         with suppress(OSError):
             (own / "ending").write_text(json.dumps(ending))
     if status not in (0, _TERMINATED) and "hold" in plan:
         signal.signal(signal.SIGTERM, lambda *_: os._exit(_TERMINATED))
-        say(f"trainyard-held {status}")  # the controller reads this line in place of the container's end
+        write_line(f"trainyard-held {status}")  # the controller reads this line in place of the container's end
         time.sleep(plan["hold"])
     return status
 
@@ -101,12 +101,12 @@ class _Supervision:
             except OSError as error:
                 self._dropped = f"its files could not be kept: {error}"
             if self._dropped and not (before or self._is_over.is_set()):
-                say(f"trainyard: {self._dropped} If that is still so at the end, the run fails.", 2)
+                write_line(f"trainyard: {self._dropped} If that is still so at the end, the run fails.", 2)
 
         def report_events() -> None:
             with suppress(OSError):  # the volume may be unreachable
                 for line in files.new_lines():
-                    say(line)
+                    write_line(line)
 
         is_first = self._plan.get("leads", False) and os.environ.get("TRAINYARD_POD", "0") in ("", "0")
         files = EventFiles(sync.folders(with_shared=is_first), sync.left_out)
@@ -157,7 +157,7 @@ class _Supervision:
             elif status is not None:
                 deadline = min(deadline, time.monotonic() + (_DRAIN_SECONDS if relays else 0))
             for line in self._watch.new_lines() if self._watch else ():
-                say(line)
+                write_line(line)
         for relay in relays.values():
             relay.finish()
         return _TERMINATED if self._is_told_to_stop or status is None else status

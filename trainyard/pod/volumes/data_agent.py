@@ -24,8 +24,8 @@ def _list(path: Path, link: Link, request: dict[str, Any]) -> None:
         file = folder / name
         size = file.stat().st_size if file.is_file() else None
         digest = hashed(file, size).hexdigest() if request["checksums"] and size is not None else None
-        link.say(name=name + "/" * file.is_dir(), size=size, sha256=digest)
-    link.say()
+        link.send_message(name=name + "/" * file.is_dir(), size=size, sha256=digest)
+    link.send_message()
 
 
 def _remove(path: Path, top: Path, link: Link) -> None:
@@ -34,7 +34,7 @@ def _remove(path: Path, top: Path, link: Link) -> None:
             shutil.rmtree(each)
         else:
             each.unlink()
-    link.say()
+    link.send_message()
 
 
 def _send_run(top: Path, link: Link, request: dict[str, Any]) -> None:
@@ -52,7 +52,7 @@ def _send_run(top: Path, link: Link, request: dict[str, Any]) -> None:
 
 def serve(top: Path, link: Link) -> None:
     """Reads one request from the link and carries it out on the volume at `top`. Errors are sent back."""
-    request = link.hear()
+    request = link.receive_message()
     path, verb = top / request["path"], request["verb"]
     try:
         if verb == "put":
@@ -68,7 +68,7 @@ def serve(top: Path, link: Link) -> None:
         else:
             _remove(path, top, link)
     except (OSError, TransferError) as error:
-        link.say(error=str(error).replace(f"{top}/", ""))
+        link.send_message(error=str(error).replace(f"{top}/", ""))
 
 
 if __name__ == "__main__":

@@ -30,12 +30,12 @@ class Link:
     expect: Callable[[int], None] = lambda _: None
     """Is called with the total number of bytes, before the transfer starts."""
 
-    def say(self, **message: Any) -> None:
+    def send_message(self, **message: Any) -> None:
         """Sends a message as one line of JSON."""
         self.outward.write(json.dumps(message).encode() + b"\n")
         self.outward.flush()
 
-    def hear(self) -> dict[str, Any]:
+    def receive_message(self) -> dict[str, Any]:
         """Returns the next message. Raises `TransferError` if it holds an error, and EOFError if the stream ends."""
         if not (line := self.inward.readline()).endswith(b"\n"):
             raise EOFError
@@ -91,9 +91,9 @@ def send_entries(entries: dict[str, int | None], files: dict[str, Path], link: L
     """
     sizes = {name: size for name, size in entries.items() if size is not None}
     link.expect(sum(sizes.values()))
-    link.say(entries=entries)
+    link.send_message(entries=entries)
     due, begun, differing = dict(sizes), {}, []
-    while "name" in (existing := link.hear()):
+    while "name" in (existing := link.receive_message()):
         name, length = existing["name"], existing["length"]
         digest = hashed(files[name], length) if existing["sha256"] else None
         is_same = digest and digest.hexdigest() == existing["sha256"]
@@ -107,46 +107,46 @@ def send_entries(entries: dict[str, int | None], files: dict[str, Path], link: L
         more = f" and {len(differing) - 1} more" if differing[1:] else ""
         raise TransferError(f"The other side has {differing[0]}{more}, with other contents. --overwrite replaces that.")
     counts = {"files": len(sizes), "present": len(sizes) - len(due), "bytes": 0}
-    link.say(skipped=sum(sizes.values()) - sum(due.values()))
+    link.send_message(skipped=sum(sizes.values()) - sum(due.values()))
     for name, size in due.items():
         offset, digest = begun.get(name, (0, None))
         _send_file(files[name], name, offset, size, digest or hashlib.sha256(), link)
         counts["bytes"] += size - offset
-    link.say(**counts)
-    return link.hear()
+    link.send_message(**counts)
+    return link.receive_message()
 
 
 def _send_file(file: Path, name: str, offset: int, size: int, digest: "hashlib._Hash", link: Link) -> None:
     with file.open("rb") as stream:
         before = os.fstat(stream.fileno())
-        link.say(name=name, offset=offset, executable=bool(before.st_mode & 0o100))
+        link.send_message(name=name, offset=offset, executable=bool(before.st_mode & 0o100))
         link.advance(stream.seek(offset))
         for chunk in chunks(stream, size - offset):
             digest.update(chunk)
-            link.say(length=len(chunk))
+            link.send_message(length=len(chunk))
             link.outward.write(chunk)
             link.advance(len(chunk))
         after = os.fstat(stream.fileno())
         if not stream.tell() == after.st_size == size or before.st_mtime_ns != after.st_mtime_ns:
             raise TransferError(f"{name} changed while it was read. Try again when it is at rest.")
-    link.say(sha256=digest.hexdigest())
+    link.send_message(sha256=digest.hexdigest())
 
 
 def receive(folder: Path, link: Link) -> dict[str, Any]:
     """Receives files into a folder, resuming any unfinished ones. Returns the sender's counts."""
-    entries = link.hear()["entries"]
+    entries = link.receive_message()["entries"]
     link.expect(sum(size or 0 for size in entries.values()))
     for name, size in entries.items():
         if PurePosixPath(name).is_absolute() or ".." in name.split("/"):
             raise TransferError(f"{name!r} would lie outside the folder.")
         _report_existing(folder / name, name, size, link)
-    link.say()
-    link.advance(link.hear()["skipped"])
+    link.send_message()
+    link.advance(link.receive_message()["skipped"])
     for name in ("", *(name for name, size in entries.items() if size is None)):
         (folder / name).mkdir(parents=True, exist_ok=True)
-    while "name" in (message := link.hear()):
+    while "name" in (message := link.receive_message()):
         _receive_file(folder / message["name"], entries[message["name"]], message, link)
-    link.say(**message)
+    link.send_message(**message)
     return message
 
 
@@ -161,13 +161,15 @@ def _report_existing(file: Path, name: str, size: int | None, link: Link) -> Non
         if path.exists():
             length, whole = path.stat().st_size, path == file
             may_match = length == size or (not whole and length < (size or 0))
-            link.say(name=name, whole=whole, length=length, sha256=may_match and hashed(path, length).hexdigest())
+            link.send_message(
+                name=name, whole=whole, length=length, sha256=may_match and hashed(path, length).hexdigest()
+            )
 
 
 def _receive_file(file: Path, size: int, header: dict[str, Any], link: Link) -> None:
     with (unfinished := _unfinished(file)).open("ab" if header["offset"] else "wb") as stream:
         link.advance(header["offset"])
-        while "length" in (message := link.hear()):
+        while "length" in (message := link.receive_message()):
             for chunk in chunks(link.inward, message["length"]):
                 link.advance(stream.write(chunk))
         stream.flush()

@@ -88,7 +88,7 @@ class RunWaiter:
             return pulumi.log.warn(f"The cluster no longer has {name}. It trains again only with {rerun}.", resource)
         status = status_of(outcome.run)
         why = f"The fix: `trainyard why {name} -s {stack}`"
-        if outcome.wait_reason and outcome.wait_reason.is_meant:
+        if outcome.wait_reason and outcome.wait_reason.is_intended:
             pulumi.log.info(f"{name} does not start yet: {outcome.wait_reason.message}", resource)
         elif outcome.wait_reason and outcome.is_ours:
             self._fail(name, f"{name} cannot start: {outcome.wait_reason.message}\n{why}", resource)

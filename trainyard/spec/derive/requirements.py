@@ -60,7 +60,7 @@ class Requirements:
         return "\n".join([*self.pip, ""])
 
     @property
-    def beyond_text(self) -> str:
+    def extras_json(self) -> str:
         """Returns the fields other than `pip` and `read` as JSON, or an empty string for a plain list of packages."""
         rest = {key: value for key, value in asdict(self).items() if value and key not in ("pip", "read")}
         return json.dumps(rest, sort_keys=True) if rest else ""

@@ -47,7 +47,7 @@ def _script_text(step: Step, spec: RunSpec, code: Path | None, folder: str) -> s
     return shipped_text(spec, code, folder, step.target)
 
 
-def hidden_training(spec: RunSpec, code: Path | None) -> list[Step]:
+def training_in_scripts(spec: RunSpec, code: Path | None) -> list[Step]:
     """Returns the Python programs that a command starts only through shell scripts, with no launcher anywhere."""
     if spec.launch or not spec.defaults or command_text(spec).of_kind(Kind.RANK, Kind.LAUNCHER):
         return []
@@ -57,9 +57,9 @@ def hidden_training(spec: RunSpec, code: Path | None) -> list[Step]:
     return [step for script in scripts if script.of_kind(Kind.RANK) for step in script.training or script.candidates]
 
 
-def hidden_program(spec: RunSpec, code: Path | None) -> str | None:
+def program_in_scripts(spec: RunSpec, code: Path | None) -> str | None:
     """Returns the name by which the pod can know the one Python program that a shell script trains with."""
-    steps = hidden_training(spec, code)
+    steps = training_in_scripts(spec, code)
     is_plain = all(step.kind is Kind.RANK and not step.call.is_in_background for step in steps)
     names = {step.target for step in steps}
     return names.pop() if is_plain and len(names) == 1 and not set("$`") & set(*names) else None

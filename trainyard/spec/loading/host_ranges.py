@@ -26,7 +26,7 @@ def members_of(text: str) -> list[str]:
     return [f"{before}{number:0{len(first)}}{after}" for number in range(int(first), int(last) + 1)]
 
 
-def with_ranges_spelt_out(names: object) -> object:
+def expand_ranges(names: object) -> object:
     """Returns a list of hosts with each range replaced by its members. Any other value is returned as it is."""
     if not isinstance(names, list):
         return names

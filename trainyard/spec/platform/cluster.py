@@ -240,7 +240,7 @@ class PlatformSpec(Section):
         names = self.hosts_with(role) if role else sorted(self.hosts)
         return [name for name in names if not self.hosts[name].maintenance]
 
-    def reaching(self, old: Self, names: Iterable[str]) -> Self:
+    def with_hosts_in_service(self, old: Self, names: Iterable[str]) -> Self:
         """Returns a copy that also has the hosts of `old`, and in which the named hosts are not in maintenance."""
         known = old.hosts | self.hosts
         active = {name: known[name].model_copy(update={"maintenance": False}) for name in names}

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 from pydantic.json_schema import SkipJsonSchema
 
-from trainyard.spec.loading.host_ranges import with_ranges_spelt_out
+from trainyard.spec.loading.host_ranges import expand_ranges
 from trainyard.spec.secret import Secret, Variable
 from trainyard.spec.values import (
     AnyPort,
@@ -31,7 +31,7 @@ from trainyard.spec.values import (
     VariableName,
 )
 
-HostNames = Annotated[list[Name], BeforeValidator(with_ranges_spelt_out)]
+HostNames = Annotated[list[Name], BeforeValidator(expand_ranges)]
 KindName = Literal["nfs", "moosefs", "hdfs", "cephfs", "hostpath", "claim"]
 STORAGE_ROOT = "/var/lib/trainyard/volumes"
 

@@ -21,7 +21,7 @@ from trainyard.spec.derive.roles import (
     states_its_ranks,
     training_pods,
 )
-from trainyard.spec.derive.scripts import called_scripts, hidden_program, hidden_training, shipped_text
+from trainyard.spec.derive.scripts import called_scripts, program_in_scripts, shipped_text, training_in_scripts
 from trainyard.spec.derive.shell import assignments_in, nodes_below, tree_of
 from trainyard.spec.derive.variables import PER_RANK, SHELL_ONLY, names_in, split_env
 from trainyard.spec.frameworks import FRAMEWORKS, ON_YARN
@@ -99,14 +99,14 @@ def _ambiguity(whole: RunSpec, spec: RunSpec, code: Path | None) -> Iterator[str
     has_choice = has_several_ranks_in_a_pod(whole) or (is_mpi and rank_count(whole) > 1)
     if spec.launch or not FRAMEWORKS[spec.framework].has_rank_per_gpu or not has_choice:
         return
-    hidden = hidden_training(spec, code)
+    hidden = training_in_scripts(spec, code)
     if not command.is_understood:
         yield "is not shell text in which trainyard can tell which command trains. Correct it, or set `launch`."
     elif command.is_ambiguous or (is_mpi and not all(step.call.is_in_sequence for step in command.training[:1])):
         yield f"trainyard cannot tell which command trains: {_listed(command.candidates)}. {_CHOICES}"
     elif command.training and any(script.of_kind(Kind.LAUNCHER) for _, script in called_scripts(spec, code)):
         yield f"calls a script that has a launcher, and then {_listed(command.training)}. {_CHOICES}"
-    elif hidden and not (uses_torchrun(spec) and hidden_program(spec, code)):
+    elif hidden and not (uses_torchrun(spec) and program_in_scripts(spec, code)):
         yield (
             f"calls a script with no launcher, and it is not clear which command there trains: {_listed(hidden)}. "
             "Set `launch`: `per-gpu` runs the script once for each rank, and `per-node` once in each pod."

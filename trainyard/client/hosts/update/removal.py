@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from trainyard.client.hosts.inventory import route_to
 from trainyard.client.hosts.node_metadata import apply_node_metadata
 from trainyard.client.hosts.runner import Ansible
-from trainyard.client.hosts.ssh.survey import Reachability
+from trainyard.client.hosts.ssh.reachability import Reachability
 from trainyard.client.hosts.update.occupancy import HostUsage, owner_kinds
 from trainyard.client.hosts.variables import declared_node_metadata
 from trainyard.client.system.progress import Report
 from trainyard.client.system.waiting import wait_until
 from trainyard.common.diagnose.nodes import is_lost
 from trainyard.common.diagnose.pods import Pod
-from trainyard.common.kube.client import Kube, retry_transient
+from trainyard.common.kube.client import Kube, transient_as_reason
 from trainyard.common.kube.kinds import NODE, POD
 from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.project import SHIPPED
@@ -36,10 +36,10 @@ class HostRemoval:
         platform = self.ansible.platform
         leaving = {name: host for name, host in self.old.hosts.items() if name not in platform.hosts}
         self._cordon(list(leaving))
-        with_leaving = replace(self.ansible, platform=platform.reaching(self.old, leaving))
+        with_leaving = replace(self.ansible, platform=platform.with_hosts_in_service(self.old, leaving))
         unreachable = Reachability.of(
             route_to(with_leaving.platform, with_leaving.project, with_leaving.stack), leaving
-        ).silent
+        ).unreachable
         for name in leaving:
             self._drain(name)
         # Remove the unreachable members first, or etcd could lose its quorum.
@@ -79,7 +79,7 @@ class HostRemoval:
             return f"{left[0].name} is still ending on {host}" if left else None
 
         self.ansible.report(f"draining {host}")
-        wait_until(lambda: retry_transient(not_ready_reason), _DRAIN_SECONDS, interval=1)
+        wait_until(lambda: transient_as_reason(not_ready_reason), _DRAIN_SECONDS, interval=1)
 
     def _delete_node(self, host: str) -> None:
         def not_ready_reason() -> str | None:  # retried: the floating address may be moving to another host
@@ -88,4 +88,4 @@ class HostRemoval:
                 self.kube.delete(pod, at_once=True)
             return None
 
-        wait_until(lambda: retry_transient(not_ready_reason), 120, interval=1)
+        wait_until(lambda: transient_as_reason(not_ready_reason), 120, interval=1)

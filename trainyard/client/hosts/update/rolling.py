@@ -11,7 +11,7 @@ from trainyard.client.hosts.variables import DEFAULT_DRAIN_SETTINGS, declared_no
 from trainyard.client.system.orphans import cancelled
 from trainyard.client.system.waiting import wait_until
 from trainyard.common.errors import TrainyardError
-from trainyard.common.kube.client import retry_transient
+from trainyard.common.kube.client import transient_as_reason
 from trainyard.common.kube.kinds import NODE, Object, condition
 from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.values import seconds_of
@@ -93,4 +93,4 @@ class RollingUpdate:
             is_back = condition(node, "Ready") and version.startswith(f"v{self.ansible.platform.cluster.kubernetes}.")
             return None if is_back else f"{host} is not ready after its change"
 
-        wait_until(lambda: retry_transient(not_ready_reason), _READY_SECONDS, interval=0.5)
+        wait_until(lambda: transient_as_reason(not_ready_reason), _READY_SECONDS, interval=0.5)

@@ -8,7 +8,7 @@ from trainyard.client.connection.cluster import Connection
 from trainyard.client.hosts.inventory import route_to
 from trainyard.client.hosts.node_metadata import apply_node_metadata
 from trainyard.client.hosts.runner import Ansible
-from trainyard.client.hosts.ssh.survey import Reachability
+from trainyard.client.hosts.ssh.reachability import Reachability
 from trainyard.client.hosts.update.removal import HostRemoval
 from trainyard.client.hosts.update.rolling import RollingUpdate, drain_settings_on, hosts_needing_drain
 from trainyard.client.hosts.update.volumes import VolumeChanges
@@ -29,7 +29,7 @@ class FleetUpdate:
     old: PlatformSpec | None
     stale: list[str]
     """Hosts on which the roles must run."""
-    unlisted: list[str]
+    stale_allow_list: list[str]
     """Hosts that need only a new allow list."""
     warn: Report
     left: dict[str, str] = field(default_factory=dict)
@@ -46,8 +46,8 @@ class FleetUpdate:
             waiting = [name for name in self.stale if name not in (*self.left, *control)]
             self.left |= dict.fromkeys(waiting, "The control hosts must be changed first.")
             return
-        if unlisted := self._reachable(self.unlisted):
-            self.ansible.run(SHIPPED / "playbooks/allow_list.yml", unlisted)
+        if stale_allow_list := self._reachable(self.stale_allow_list):
+            self.ansible.run(SHIPPED / "playbooks/allow_list.yml", stale_allow_list)
         self._prepare([name for name in self._reachable(self.stale) if name not in need_drain])
         self._rolling_update([name for name in need_drain if name not in control])
         self.connection.wait_for_server()
@@ -60,11 +60,13 @@ class FleetUpdate:
     def _check_reachability(self) -> bool:
         """Picks the control host, and returns whether a cluster exists. Only then are unreachable hosts skipped."""
         route = route_to(self.ansible.platform, self.ansible.project, self.ansible.stack)
-        reachability = Reachability.of(route, [*self.stale, *self.unlisted])
+        reachability = Reachability.of(route, [*self.stale, *self.stale_allow_list])
         self.ansible = replace(self.ansible, variables={"control_host": reachability.active_control_host(route)})
         if reachability.control_planes:
             self.left = {
-                name: why for name, why in reachability.silent.items() if name in (*self.stale, *self.unlisted)
+                name: why
+                for name, why in reachability.unreachable.items()
+                if name in (*self.stale, *self.stale_allow_list)
             }
         return bool(reachability.control_planes)
 
@@ -96,11 +98,11 @@ class FleetUpdate:
         self.connection.wait_for_server()
         changes.require_unused(self.connection.kube())
         if changes.leaving:
-            platform = changes.new.reaching(changes.old, changes.concerned)
+            platform = changes.new.with_hosts_in_service(changes.old, changes.concerned)
             platform = platform.model_copy(update={"volumes": changes.old.volumes})
             unreachable = Reachability.of(
                 route_to(platform, self.ansible.project, self.ansible.stack), changes.concerned
-            ).silent
+            ).unreachable
             changes.evacuate(replace(self.ansible, platform=platform), unreachable)
         changes.release(self.ansible, self.left)
 

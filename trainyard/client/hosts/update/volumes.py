@@ -85,21 +85,23 @@ class VolumeChanges:
                     f"This change takes the volume {name} from {', '.join(sorted(users))}. Let that finish, or stop it."
                 )
 
-    def evacuate(self, ansible: Ansible, silent: Collection[str]) -> None:
+    def evacuate(self, ansible: Ansible, unreachable: Collection[str]) -> None:
         """Moves the data off the leaving hosts. `ansible` must have the hosts and volumes from before the change."""
         for name, hosts in self.leaving.items():
             before, after = self.old.deployed_volumes()[name], self.new.deployed_volumes()[name]
             assert isinstance(after, Replicated)
             if before.lead != after.lead:  # a metalogger takes over, and then replicates the remaining data
                 continue
-            if before.lead in silent:
+            if before.lead in unreachable:
                 raise TrainyardError(f"The data of {name} cannot be moved while {before.lead} is away.")
             ansible.report(f"moving the data of {name} off {', '.join(hosts)}")
-            alive = [host for host in hosts if host not in silent]
+            alive = [host for host in hosts if host not in unreachable]
             evacuation = {"volume": name, "lead": before.lead, "alive": alive, "copies": after.copies, "hosts": hosts}
             ansible.run(SHIPPED / f"playbooks/evacuate_{before.kind}.yml", [before.lead, *alive], evacuation=evacuation)
 
-    def release(self, ansible: Ansible, silent: Collection[str]) -> None:
+    def release(self, ansible: Ansible, unreachable: Collection[str]) -> None:
         """Stops the units in `released` on the hosts in service, except for the unreachable ones in `silent`."""
-        if hosts := [host for host in ansible.platform.in_service() if host in self.released and host not in silent]:
+        if hosts := [
+            host for host in ansible.platform.in_service() if host in self.released and host not in unreachable
+        ]:
             ansible.run(SHIPPED / "playbooks/release_volumes.yml", hosts, released=self.released)

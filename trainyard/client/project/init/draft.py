@@ -32,7 +32,7 @@ class Draft:
             name = f"{first}-{int(name.removeprefix(first).lstrip('-') or 0) + 1}"
         self.hosts[name] = settings
 
-    def settle_control(self) -> None:
+    def limit_control_hosts(self) -> None:
         """Keeps only the first control host if there is no `endpoint`, makes the others workers, and adds a note."""
         control = [name for name, host in self.hosts.items() if "control" in host["roles"]]
         if len(control) > 1 and "endpoint" not in self.cluster:

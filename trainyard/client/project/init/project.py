@@ -21,7 +21,7 @@ def make_project(folder: Path, stack: str, draft: Draft, ssh: dict[str, Any], ma
     for settings in (each.get("ssh", {}) for each in (draft.cluster, *draft.hosts.values())):
         if (key := str(settings.get("key", "~")))[0] != "~":  # a stack file's paths start at the project
             settings["key"] = str(Path(key).absolute())
-    draft.settle_control()
+    draft.limit_control_hosts()
     with tempfile.TemporaryDirectory() as scratch:
         loaded = draft.checked(Path(scratch))
         if may_probe:

@@ -15,7 +15,7 @@ from trainyard.spec.derive.command_text import command_text
 from trainyard.spec.derive.launch import launch_of, processes_of
 from trainyard.spec.derive.programs import Kind
 from trainyard.spec.derive.roles import has_several_ranks_in_a_pod, pod_counts, rank_count, states_its_ranks
-from trainyard.spec.derive.scripts import called_scripts, hidden_program
+from trainyard.spec.derive.scripts import called_scripts, program_in_scripts
 from trainyard.spec.run import RoleName, RunSpec
 from trainyard.spec.values import seconds_of
 
@@ -63,7 +63,7 @@ def _start(whole: RunSpec, spec: RunSpec, context: RenderContext) -> Start:
     if spec.grace:
         variables["TORCH_ELASTIC_SHUTDOWN_TIMEOUT"] = str(seconds_of(spec.grace))
     group = _group(whole, spec, context)
-    if has_several and (hidden := hidden_program(spec, context.code_folder)):
+    if has_several and (hidden := program_in_scripts(spec, context.code_folder)):
         group["script"] = hidden
     plan = Plan(group=group, audits=_may_hide_failure(spec, context))
     return Start(supervised(spec, words), variables, port_name=port_name, meets=group["meets"], plan=plan)

@@ -121,6 +121,6 @@ def _locking_edits(spec: RunSpec, steps: Iterable[Step]) -> Iterator[Edit]:
             yield _in_front(step, [SUPERVISOR, "turn"])
 
 
-def literal(text: str) -> str:
+def escape_dollars(text: str) -> str:
     """Escapes text for a command or a variable, in which Kubernetes expands `$(NAME)` and turns `$$` into `$`."""
     return re.sub(r"\$(?=[$(])", "$$", text) if "$" in text else text

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from trainyard.common.api.run import stem
+from trainyard.common.api.run import name_prefix
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,9 @@ class RenderContext:
 
 def secret_name(run_name: str) -> str:
     """Returns the name of the Secret that holds the run's secret values."""
-    return f"{stem(run_name)}-secrets"
+    return f"{name_prefix(run_name)}-secrets"
 
 
 def logins_name(run_name: str) -> str:
     """Returns the name of the run's image pull Secret."""
-    return f"{stem(run_name)}-registries"
+    return f"{name_prefix(run_name)}-registries"

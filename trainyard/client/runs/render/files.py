@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from trainyard.client.runs.render.commands import literal
+from trainyard.client.runs.render.commands import escape_dollars
 from trainyard.client.runs.render.context import RenderContext
 from trainyard.client.runs.render.overlay import without_empty
 from trainyard.common.api.run import ATTEMPT_ANNOTATION, PREPARING_CONTAINER, PULL_CONTAINER, SUPERVISOR_REFERENCE
@@ -99,7 +99,7 @@ def volumes(spec: RunSpec, context: RenderContext, has_tools: bool) -> Items:
 def output_variables(spec: RunSpec, context: RenderContext) -> Items:
     """Returns the `env` entries TRAINYARD_ATTEMPT and TRAINYARD_OUTPUT, if the run has an output folder."""
     if spec.output:
-        folder = f"{literal(output_top(spec, spec.output))}/{output_folder(context.name)}/$(TRAINYARD_ATTEMPT)"
+        folder = f"{escape_dollars(output_top(spec, spec.output))}/{output_folder(context.name)}/$(TRAINYARD_ATTEMPT)"
     elif spec.defaults:
         folder = f"{KEPT}/{OUTPUT}"
     else:
@@ -135,7 +135,11 @@ def preparation(spec: RunSpec, context: RenderContext) -> Items:
     container = {
         "name": PREPARING_CONTAINER,
         "image": SUPERVISOR_REFERENCE,
-        "command": ["/supervisor/trainyard", "prepare", literal(json.dumps({k: v for k, v in settings.items() if v}))],
+        "command": [
+            "/supervisor/trainyard",
+            "prepare",
+            escape_dollars(json.dumps({k: v for k, v in settings.items() if v})),
+        ],
         "env": [_ATTEMPT] if has_attempt else [],
         "volumeMounts": needed,
     }

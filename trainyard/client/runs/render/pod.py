@@ -6,7 +6,7 @@ from typing import Any
 
 from trainyard.client.federation.render import federation_overlay
 from trainyard.client.runs.render import files
-from trainyard.client.runs.render.commands import literal
+from trainyard.client.runs.render.commands import escape_dollars
 from trainyard.client.runs.render.context import RenderContext, logins_name, secret_name
 from trainyard.client.runs.render.overlay import overlaid, without_empty
 from trainyard.client.runs.render.sharding import ShardingParts
@@ -15,8 +15,8 @@ from trainyard.common.api.run import (
     BATCH_INDEX_LABEL,
     GPU,
     INDEX_LABEL,
-    MEETS_ANNOTATION,
     NPU,
+    RENDEZVOUS_ANNOTATION,
     ROLE_LABEL,
     RUN_LABEL,
     host_port,
@@ -80,7 +80,9 @@ def pod_template(
         pod |= {"hostNetwork": True, "dnsPolicy": "ClusterFirstWithHostNet"}
     template = {"spec": without_empty(_defaults(spec, role) | pod)}
     networks = spec.rdma and ",".join(spec.rdma.networks)
-    if annotations := without_empty({"k8s.v1.cni.cncf.io/networks": networks, MEETS_ANNOTATION: "true" * start.meets}):
+    if annotations := without_empty(
+        {"k8s.v1.cni.cncf.io/networks": networks, RENDEZVOUS_ANNOTATION: "true" * start.meets}
+    ):
         template["metadata"] = {"annotations": annotations}
     for overlay in (federation_overlay(spec, context), spec.pod, spec.roles[role].pod if role in spec.roles else {}):
         template = overlaid(template, overlay) if overlay else template
@@ -133,7 +135,7 @@ def _container(spec: RunSpec, context: RenderContext, role: RoleName, start: Sta
 
 
 def _text(spec: RunSpec, text: str) -> str:
-    return literal(text) if spec.defaults else text
+    return escape_dollars(text) if spec.defaults else text
 
 
 def _variables(spec: RunSpec, context: RenderContext, role: RoleName, start: Start) -> files.Items:
@@ -151,7 +153,9 @@ def _variables(spec: RunSpec, context: RenderContext, role: RoleName, start: Sta
         plan, env = plan_and_env(spec, role, start.plan)
         index = BATCH_INDEX_LABEL if kind_of(spec) == "batch" else INDEX_LABEL
         fields = {"TRAINYARD_POD": f"metadata.labels['{index}']", "TRAINYARD_ADDRESS": "status.podIP"} | fields
-        plan_variables = [{"name": PLAN_VARIABLE, "value": literal(json.dumps({k: v for k, v in plan.items() if v}))}]
+        plan_variables = [
+            {"name": PLAN_VARIABLE, "value": escape_dollars(json.dumps({k: v for k, v in plan.items() if v}))}
+        ]
     given = {**hidden, **start.variables, **{name: value for each in typed for name, value in each.items()}, **env}
     return [
         *files.output_variables(spec, context),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from lightkube.utils.quantity import parse_quantity
 
 from trainyard.client.pod_programs import python_command, shell_command
-from trainyard.client.runs.render.commands import literal
+from trainyard.client.runs.render.commands import escape_dollars
 from trainyard.client.runs.render.context import RenderContext
 from trainyard.client.runs.render.files import Items, field_variable
 from trainyard.common.api.run import BATCH_INDEX_LABEL, INDEX_LABEL, PYTHON_REFERENCE, SHARD_CONTAINER
@@ -56,7 +56,7 @@ def sharding(spec: RunSpec, context: RenderContext, role: RoleName) -> ShardingP
     layout = {
         "name": SHARD_CONTAINER,
         "image": PYTHON_REFERENCE,
-        "command": [literal(word) for word in python_command("shard", json.dumps(settings))],
+        "command": [escape_dollars(word) for word in python_command("shard", json.dumps(settings))],
         "env": identity,
         "volumeMounts": mounts,
     }
@@ -66,7 +66,7 @@ def sharding(spec: RunSpec, context: RenderContext, role: RoleName) -> ShardingP
         as_root = {"securityContext": {"runAsUser": 0, "runAsNonRoot": False}}  # the kubelet makes the folder for root
         lease = {"name": "trainyard-lease", "image": context.helper_image, "restartPolicy": "Always"}
         lease_settings = {
-            "command": [literal(word) for word in shell_command("lease")],
+            "command": [escape_dollars(word) for word in shell_command("lease")],
             "env": identity,
             "volumeMounts": [_COPIES],
         }

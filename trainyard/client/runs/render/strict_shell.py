@@ -20,8 +20,8 @@ def strict_start(command: CommandText) -> str:
 
     Text that reads `$?` and calls `exit` handles failures by itself, and does not get `set -e`.
     """
-    decides = "$?" in command.text and any(step.call.program == "exit" for step in command.steps)
-    return _PIPEFAIL + ("" if decides else "set -e; ")
+    is_required = "$?" in command.text and any(step.call.program == "exit" for step in command.steps)
+    return _PIPEFAIL + ("" if is_required else "set -e; ")
 
 
 def strict_edits(command: CommandText) -> Iterator[Edit]:

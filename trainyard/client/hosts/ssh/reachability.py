@@ -18,7 +18,7 @@ _UNREACHABLE = re.compile(
 class Reachability:
     """Says which hosts cannot be reached over SSH, and which have a control plane."""
 
-    silent: dict[str, str]
+    unreachable: dict[str, str]
     """The unreachable hosts, with the reason. A host that refuses the key is not among them: that is an error."""
     control_planes: list[str]
     unknown: dict[str, str]

@@ -1,0 +1,85 @@
+"""What the real API server refuses a team's member. Turns in the queue need Kueue, and are in the scenario `queues`."""
+
+import pytest
+
+from tests.api.conftest import platform_with
+from tests.api.project import SUCCEEDS, Project
+from tests.workspace import UP, eventually
+from trainyard.client.teams.objects import team_objects
+from trainyard.common.api.run import GPU, SYSTEM_NAMESPACE
+from trainyard.common.api.team import members_namespace
+from trainyard.common.kube.client import Kube, KubeError
+from trainyard.common.kube.kinds import CONFIG_MAP, POD, RUN, SECRET, SERVICE_ACCOUNT, Kind
+
+PRIVILEGED = {"securityContext": {"privileged": True}}
+
+
+def refusal(request):
+    try:
+        request()
+    except KubeError as error:
+        return str(error)
+    return ""
+
+
+def pod_refusal(kube, team, spec, container):
+    pod = POD.new("p", team, spec={"containers": [{"name": "c", "image": "a/b"} | container]} | spec)
+    return refusal(lambda: kube.create(pod, dry_run=True))
+
+
+def job_refusal(kube, team):
+    pod = {"containers": [{"name": "c", "image": "a/b"}], "restartPolicy": "Never"}
+    return refusal(lambda: kube.create(Kind("batch/v1", "Job").new("j", team, spec={"template": {"spec": pod}})))
+
+
+@pytest.fixture
+def member(nodes, namespace, tmp_path):
+    """Gives the client of a member of the team that owns the test's namespace."""
+    platform = platform_with(teams={namespace: {"gpus": 2, "host_paths": ["/srv/open"]}})
+    for value in team_objects(namespace, platform):
+        if not value["apiVersion"].startswith("kueue"):
+            nodes.kube.apply(value)
+    token = nodes.kube.issue_token(nodes.kube.apply(SERVICE_ACCOUNT.new("eve", members_namespace(namespace))), 600)
+    kube = Kube.from_file(nodes.plane.write_kubeconfig(tmp_path / "eve", token["token"]), use_proxy=False)
+    eventually(lambda: "may not have" in pod_refusal(kube, namespace, {}, PRIVILEGED), pause=0.1)
+    return kube
+
+
+def test_a_members_pod_gets_nothing_of_the_hosts(member, namespace):
+    refused = [
+        ("a privileged container", {}, PRIVILEGED),
+        ("these capabilities", {}, {"securityContext": {"capabilities": {"add": ["SYS_ADMIN"]}}}),
+        ("this host path", {"volumes": [{"name": "v", "hostPath": {"path": "/srv/opened"}}]}, {}),
+        ("this kind of volume", {"volumes": [{"name": "v", "nfs": {"server": "node1", "path": "/data"}}]}, {}),
+        ("the host's network", {"hostNetwork": True}, {}),
+        ("the host's processes", {"hostPID": True}, {}),
+        ("a pod that picks its host", {"nodeName": "node1"}, {}),
+        ("the priority of the cluster's own", {"priorityClassName": "system-node-critical"}, {}),
+        ("devices outside a run", {}, {"resources": {"limits": {GPU: 1}}}),
+        ("another team's image", {}, {"image": "registry.trainyard.internal/teams/other/own:1"}),
+    ]
+    for what, spec, container in refused:
+        assert f"the team {namespace} may not have {what}" in pod_refusal(member, namespace, spec, container)
+    assert pod_refusal(member, namespace, {"volumes": [{"name": "v", "hostPath": {"path": "/srv/open/a"}}]}, {}) == ""
+
+
+def test_a_member_makes_no_job_that_would_pass_the_queue(member, namespace):
+    assert "a job outside a run" in job_refusal(member, namespace)
+
+
+def test_a_member_reads_nothing_of_other_namespaces(member):
+    for kind in (CONFIG_MAP, POD, RUN, SECRET):
+        for other in ("trainyard", SYSTEM_NAMESPACE, None):
+            assert "forbidden" in refusal(lambda kind=kind, other=other: member.find(kind, other))
+
+
+def test_a_member_trains_with_the_teams_rights_alone_and_a_run_gets_no_more_than_a_pod(
+    nodes, namespace, member, tmp_path
+):
+    eve = Project(tmp_path / "project", nodes, namespace).create()
+    eve.write("kubeconfig", (tmp_path / "eve").read_text())
+    eve.write("code/train.py", "")
+    eve.submit(a=SUCCEEDS | {"gpus": 1, "code": "code", "output": "data"})
+    assert eve.run("trainyard", "logs", "a") == "[0] ending with 0\n"
+    eve.write_runs(b=SUCCEEDS | {"pod": {"spec": {"containers": [{"name": "pytorch"} | PRIVILEGED]}}})
+    assert "may not have a privileged container" in eve.fails(*UP)

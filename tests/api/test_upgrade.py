@@ -1,0 +1,71 @@
+"""The code of commit 276991b submits runs and controls them. Then today's code takes over."""
+
+import io
+import subprocess
+import sys
+import tarfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from tests.api.conftest import CONTROLLER, stopped
+from tests.api.project import FAILS, SUCCEEDS, TRAINS, Project
+from tests.workspace import CHECKOUT, UP
+
+pytestmark = pytest.mark.needs_history
+
+
+@dataclass(frozen=True)
+class ReleasedProject(Project):
+    source: Path
+
+    @property
+    def environment(self):
+        return super().environment | {"PYTHONPATH": str(self.source)}
+
+
+@pytest.fixture
+def released(me, tmp_path):
+    """Gives the test's project as it is with 276991b installed, and runs that commit's controller."""
+    archive = subprocess.check_output(["git", "archive", "276991b"], cwd=CHECKOUT, timeout=60)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(source := tmp_path / "release", filter="data")
+    me.write("old/pulumi-resource-trainyard", f"#!{sys.executable}\nfrom trainyard.provider.main import main\nmain()\n")
+    (me.root / "old/pulumi-resource-trainyard").chmod(0o755)
+    me.write("Pulumi.yaml", (source / "Pulumi.yaml").read_text().replace("path: .venv/bin", "path: old"))
+    with stopped(me.kube, CONTROLLER):
+        me.kubelet.controller_source = source
+    yield ReleasedProject(me.root, me.kubelet, me.namespace, source)
+    if me.kubelet.controller_source != CHECKOUT:
+        upgrade(me)
+
+
+def upgrade(me):
+    me.write("Pulumi.yaml", (CHECKOUT / "Pulumi.yaml").read_text())
+    with stopped(me.kube, CONTROLLER):
+        me.kubelet.controller_source = CHECKOUT
+
+
+def test_an_upgrade_keeps_every_pod_attempt_result_and_log(me, released):
+    me.write("code/train.py", "")
+    training = TRAINS | {"code": "code", "nodes": 2, "gpus": 1, "output": "data"}
+    released.submit(done=SUCCEEDS, training=training, next=SUCCEEDS | {"after": ["training"], "wait": "submitted"})
+    released.write_runs(failed=FAILS)
+    released.fails(*UP)
+    assert "protocol" not in me.kubectl("get", "-n", me.namespace, "run", "training")["spec"]
+    pods, started = me.uids("training"), me.started
+    me.kubelet.prints(me.pods("training")[0], "before the upgrade")
+
+    upgrade(me)
+    me.up()
+    me.run(*UP, "--refresh", "--expect-no-changes")
+
+    assert (me.uids("training"), me.started) == (pods, started)
+    assert me.run("trainyard", "logs", "done") == "[0] ending with 0\n"
+    assert "exit status 7" in me.why("failed", "exit")["message"]
+    me.kubelet.prints(me.pods("training")[0], "trainyard-result loss=1")
+    assert me.finish("training")["results"] == {"loss": 1}
+    assert "before the upgrade" in me.run("trainyard", "logs", "training")
+    me.reaches("next", "Succeeded")
+    assert {run["attempt"] for run in me.runs("mine").values()} == {1}

@@ -1,0 +1,105 @@
+"""Chooses the scenarios of `scripts/test --changed`, prints their names, and says which it has left out.
+
+The choice depends on the commit alone: on the files that its recent history changed, and on the number of commits.
+"""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+
+MINUTES = 15
+"""What is left of CI's time after `scripts/test` on a machine with cold caches."""
+RECENT_HOURS = 6
+
+
+@dataclass(frozen=True)
+class Scenario:
+    minutes: int | None
+    """With its own builds, on two cores. A scenario that has not been timed is never chosen."""
+    paths: str
+    """Words in the paths that it covers and `scripts/test` does not. Its own tests always count."""
+
+
+_RANKS = "pod/ranks frameworks/rendezvous spec/frameworks jobs/frameworks"
+_ALONE = "start_alone frameworks/operator_job spec/frameworks jobs/frameworks"
+SCENARIOS = {
+    "angel": Scenario(None, "spark yarn angel"),
+    "ansible": Scenario(None, "site.yml ansible.cfg playbooks/plugins hosts/inventory"),
+    "builder": Scenario(None, "build/build build/remote_build"),
+    "cgroup2": Scenario(None, "client/lab/host roles/kubelet roles/containerd"),
+    "day2": Scenario(None, "hosts/update client/doctor roles/etcd roles/monitoring roles/control_plane roles/kubelet"),
+    "existing": Scenario(None, "addon_existing provider/claim build/registry addons/selection"),
+    "faults": Scenario(None, "controller/reconcile gpu_health"),
+    "federated": Scenario(None, "federat coordinator lab/link"),
+    "gpu": Scenario(None, "nvidia device_plugin device-plugin simulated"),
+    "guarded": Scenario(None, "hosts/ssh firewall nft_table proxy data_root"),
+    "ha": Scenario(None, "roles/api_address roles/replicas roles/node roles/etcd roles/handover hosts/update"),
+    "hosts": Scenario(None, "project/init hosts/ssh hosts/events roles/preflight update/refusals"),
+    "jax": Scenario(None, f"jax {_ALONE}"),
+    "killed": Scenario(None, "client/provider system/orphans trainyard_settings lab/startup"),
+    "lab": Scenario(None, "client/lab"),
+    "launchers": Scenario(None, "pod/supervisor spec/derive requirements_image with_requirements images/pytorch"),
+    "libai": Scenario(None, "libai oneflow"),
+    "mindspore": Scenario(None, f"mindspore pangu {_RANKS}"),
+    "npu": Scenario(None, "ascend"),
+    "offline": Scenario(None, "bundle roles/mirrors roles/packages"),
+    "oneflow": Scenario(None, f"oneflow {_RANKS}"),
+    "paddle": Scenario(None, f"paddle {_RANKS}"),
+    "queues": Scenario(None, "team kueue controller/queue pod_filter"),
+    "rdma": Scenario(None, "rdma fabric"),
+    "releases": Scenario(None, "build/official build/releases build/golang"),
+    "runs": Scenario(None, "client/runs client/observe common/diagnose controller/store pod/shell pod/supervisor"),
+    "storage": Scenario(None, "volume roles/mounts roles/nfs roles/hdfs roles/moosefs storage shard"),
+    "tensorflow": Scenario(None, f"tensorflow {_ALONE}"),
+    "trainer": Scenario(None, "/trainer addons/managers"),
+    "xgboost": Scenario(None, f"xgboost {_ALONE}"),
+}
+"""All but `rounds` and `spine`, which `scripts/test` always runs."""
+
+
+def _git(checkout, *words):
+    return subprocess.check_output(["git", *words], cwd=checkout, text=True, timeout=60)
+
+
+def recent_changes(checkout):
+    """Returns the files of the commits that were written in the hours before HEAD, and the number of all commits."""
+    commits = [line.split() for line in _git(checkout, "log", "--format=%H %at").splitlines()]
+    recent = [name for name, time in commits if int(commits[0][1]) - int(time) <= RECENT_HOURS * 3600]
+    return set(_git(checkout, "show", "--name-only", "--format=", *recent).splitlines()) - {""}, len(commits)
+
+
+def _changes_for(name, files, scenarios):
+    words = scenarios[name].paths.split()
+    covered = (file for file in files if not file.startswith(("docs/", "tests/")) and any(w in file for w in words))
+    return len([*covered, *(file for file in files if fnmatch(file, f"tests/lab/*{name}[./]*"))])
+
+
+def choose(files, turn, scenarios=SCENARIOS):
+    """Returns the scenarios that fit: first those with the most changed files, and then the next in turn."""
+    timed = [name for name, each in scenarios.items() if each.minutes]
+    in_turn = timed[turn % len(timed) :] + timed[: turn % len(timed)]
+    chosen, left = [], MINUTES
+    for name in sorted(in_turn, key=lambda name: -_changes_for(name, files, scenarios)):
+        if scenarios[name].minutes <= left:
+            chosen.append(name)
+            left -= scenarios[name].minutes
+    return chosen
+
+
+def main():
+    checkout = Path(__file__).resolve().parents[2]
+    # A copy with no history has no changes, and gets the first turn.
+    files, turn = recent_changes(checkout) if (checkout / ".git").exists() else (set(), 0)
+    chosen = choose(files, turn)
+    left_out = [name for name in SCENARIOS if name not in chosen]
+    affected = [name for name in left_out if _changes_for(name, files, SCENARIOS)]
+    print(f"Chosen: {' '.join(chosen)}", file=sys.stderr)
+    print(f"Left out, though the changes can affect them: {' '.join(affected) or 'none'}", file=sys.stderr)
+    print(f"Left out: {' '.join(name for name in left_out if name not in affected) or 'none'}", file=sys.stderr)
+    print(*chosen, sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+import os
+import subprocess
+
+from tests.lab.selection import MINUTES, SCENARIOS, Scenario, choose, recent_changes
+from tests.workspace import CHECKOUT
+
+TABLE = {
+    "first": Scenario(MINUTES - 1, "roles/first"),
+    "second": Scenario(MINUTES - 1, "roles/second shared"),
+    "short": Scenario(1, "roles/short"),
+    "untimed": Scenario(None, "shared"),
+}
+
+
+def test_the_table_has_every_scenario_and_each_word_is_in_some_path():
+    lab = CHECKOUT / "tests/lab"
+    names = {file.stem.removeprefix("test_") for file in lab.glob("test_*.py")}
+    assert names | {file.parent.name for file in lab.glob("*/conftest.py")} == SCENARIOS.keys() | {"rounds", "spine"}
+    paths = " ".join(
+        str(path) for top in ("trainyard", "playbooks", "images", "jobs") for path in CHECKOUT.glob(f"{top}/**/*")
+    )
+    assert {word for each in SCENARIOS.values() for word in each.paths.split() if word not in paths} == {"site.yml"}
+
+
+def test_what_a_change_affects_comes_first_whatever_the_turn():
+    for file in ("playbooks/roles/second/tasks/main.yml", "trainyard/shared.py", "tests/lab/test_second.py"):
+        assert {tuple(choose({file}, turn, TABLE)) for turn in range(3)} == {("second", "short")}
+
+
+def test_with_no_such_change_each_gets_its_turn():
+    assert [choose({"docs/shared.md"}, turn, TABLE)[0] for turn in range(4)] == ["first", "second", "short", "first"]
+
+
+def test_recent_changes_go_by_the_commits_own_times_and_not_by_the_working_tree(tmp_path):
+    def git(*words, **env):
+        subprocess.run(
+            ["git", "-c", "user.name=a", "-c", "user.email=a@a", *words],
+            cwd=tmp_path,
+            env=os.environ | env,
+            check=True,
+            timeout=30,
+        )
+
+    git("init", "--quiet")
+    for name, hour in {"old": "01", "recent": "10", "last": "12"}.items():
+        (tmp_path / name).touch()
+        git("add", name)
+        git("commit", "--quiet", "--message=a", GIT_AUTHOR_DATE=f"2020-01-01T{hour}:00:00Z")
+    (tmp_path / "old").write_text("not committed")
+    assert recent_changes(tmp_path) == ({"recent", "last"}, 3)
