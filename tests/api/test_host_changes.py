@@ -1,7 +1,7 @@
 """The order in which hosts are cordoned, drained and changed. A recorder stands in for Ansible and SSH."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 import pytest
 
@@ -99,7 +99,7 @@ def test_a_removed_host_is_reset_only_when_its_pods_have_saved(me, played):
 def test_deleting_the_fleet_resets_no_host_until_every_run_has_ended(me, played, run):
     me.submit(a=run)
     platform = platform_with().model_dump(mode="json", exclude_unset=True)
-    fleet = PriorState({"connection": vars(CONNECTION), "lab": "", "site": platform}, {})
+    fleet = PriorState({"connection": asdict(CONNECTION), "lab": "", "site": platform}, {})
     with pytest.raises(TrainyardError, match="these have not ended: a"):
         FleetHandler(print, print, print).delete(fleet)
     assert played == []

@@ -77,7 +77,7 @@ def test_the_manual_has_the_models_keys() -> None:
     assert (CHECKOUT / "docs/stack-file.md").read_text() == written, "Run scripts/write_reference.py --write."
 
 
-@pytest.mark.parametrize("page", [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/**/*.md"))], ids=lambda p: p.stem)
+@pytest.mark.parametrize("page", sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/**/*.md")]), ids=lambda p: p.stem)
 def test_every_link_leads_somewhere(page: Path) -> None:
     def exists(link: str) -> bool:
         path, _, anchor = link.partition("#")

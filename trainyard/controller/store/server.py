@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from socketserver import TCPServer
 from urllib.parse import unquote_to_bytes
 
 from trainyard.common.api.run import PROTOCOL
@@ -34,7 +35,7 @@ class StoreServer(ThreadingHTTPServer):
         super().__init__(address, _Handler, bind_and_activate=False)
         self.store, self.is_alive, self.team_images = store, is_alive, TeamImages(store.kube)
         self.files = StoredFiles(store.file("files"))
-        self.socket.bind(address)  # `server_bind` would also look the address up in DNS
+        TCPServer.server_bind(self)  # that of HTTPServer would also look the address up in DNS
         self.server_activate()
 
 
