@@ -6,6 +6,7 @@ import mmap
 import os
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from hashlib import sha256
@@ -83,6 +84,46 @@ def test_a_checkpoint_is_synced_and_then_renamed_over_the_last(folder):
     assert folder.stored("last") == (folder.there / "last").read_bytes() == b"newer"
     # FUSE hides a replaced file until it hears of its closing, which the kernel tells it later.
     eventually(lambda: folder.names() == ["last"], 10)
+
+
+@pytest.mark.parametrize("size", [MIB // 2, MIB, 2 * MIB], ids=["shorter", "equal", "longer"])
+@pytest.mark.parametrize("first", ["open", "fstat", "lstat"])
+def test_a_file_that_another_host_replaces_never_mixes_with_the_new_one(folder, size, first):
+    (folder.here / "last").write_bytes(old := noise(MIB))
+    held = os.open(path := folder.there / "last", os.O_RDONLY)
+    try:
+        assert os.read(held, 100) == old[:100]
+        for seed in (1, 2):  # the second may get the old file's inode number
+            (folder.here / "next").write_bytes(new := noise(size, seed))
+            (folder.here / "next").replace(folder.here / "last")
+        if first == "fstat":
+            time.sleep(1.1)  # the kernel keeps a status for a second
+            with suppress(OSError):
+                assert os.fstat(held).st_size == len(old)
+        elif first == "lstat":
+            path.lstat()
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as mapped:
+            assert digest(file.read()) == digest(mapped[:]) == digest(new)
+            for start in (0, MIB // 2, MIB - 9, MIB):
+                try:
+                    found = os.pread(held, 9000, start)
+                except OSError as error:
+                    found = error.errno
+                assert found in (old[start : start + 9000], errno.ESTALE, errno.EIO)
+            assert digest(path.read_bytes()) == digest(mapped[:]) == digest(new)
+            assert not path.is_symlink()
+    finally:
+        with suppress(OSError):
+            os.close(held)
+
+
+def test_a_file_that_this_host_replaces_stays_readable(folder):
+    (path := folder.here / "last").write_bytes(b"old")
+    with path.open("rb") as held:
+        (folder.here / "next").write_bytes(b"newer")
+        (folder.here / "next").replace(path)
+        assert not path.is_symlink()
+        assert (path.read_bytes(), held.read()) == (b"newer", b"old")
 
 
 def test_another_host_sees_each_version_when_close_returns(folder):

@@ -85,6 +85,7 @@ class HdfsFiles(fusepy.Operations):
         self.folders_expire = 0.0
         self.drafts: dict[str, Draft] = {}
         self.handles: dict[int, Reader | Draft] = {}
+        self.held: dict[int, tuple[str, int]] = {}  # the path and file id of each reader that the kernel still serves
         self.numbers = itertools.count(1)
 
     def __call__(self, operation: str, *values: Any) -> Any:
@@ -104,18 +105,35 @@ class HdfsFiles(fusepy.Operations):
             folders[path] = found
         return found
 
+    def _replaces_open_file(self, path: str, found: "dict[str, Any]") -> bool:
+        return any(name == path and file != found["fileId"] for name, file in self.held.copy().values())
+
     def getattr(self, path: str, handle: "int | None" = None) -> "dict[str, int]":
+        """libfuse has one inode for a name, so a file that replaces an open one would share its size and pages.
+
+        Only a change of type makes the kernel give an inode up, and fail its handles with EIO. So the new file
+        poses as a link until `readlink` shows that this has happened.
+        """
         if draft := self.drafts.get(path):
             own = os.fstat(draft.file.fileno())
             kind, size, changed = stat.S_IFREG, own.st_size, own.st_mtime_ns
         else:
             found = self.status(path)
             kind = stat.S_IFDIR if found["type"] == "DIRECTORY" else stat.S_IFREG
+            if kind == stat.S_IFREG and self._replaces_open_file(path, found):
+                if handle is not None:
+                    raise fusepy.FuseOSError(errno.ESTALE)
+                kind = stat.S_IFLNK
             size, changed = found["length"], found["modificationTime"] * 10**6
         times = dict.fromkeys(("st_atime", "st_mtime", "st_ctime"), changed)
         # Whoever asks, since the kernel lets only an owner do what `cp -p` does.
         owner = dict(zip(("st_uid", "st_gid"), fusepy.fuse_get_context(), strict=False))
         return times | owner | {"st_mode": kind | 0o777, "st_nlink": 1, "st_size": size, "st_blocks": -(-size // 512)}
+
+    def readlink(self, path: str) -> str:
+        with self.drafts_lock:
+            self.held = {number: each for number, each in self.held.items() if each[0] != path}
+        raise fusepy.FuseOSError(errno.ESTALE)  # see `getattr`; the kernel looks the name up again
 
     def statfs(self, path: str) -> "dict[str, int]":
         total, free = (each // _BLOCK for each in self.hdfs.room())
@@ -145,7 +163,7 @@ class HdfsFiles(fusepy.Operations):
                 self.drafts[path].lock.acquire()  # until it has the file's bytes
             if draft := self.drafts.get(path):
                 draft.users += 1
-        self.handles[number] = draft or Reader(self.hdfs, self.status(path))
+        self.handles[number] = draft or self._reader(path, number)
         if draft and is_new:
             try:
                 self._fill(draft, path, flags)
@@ -162,6 +180,14 @@ class HdfsFiles(fusepy.Operations):
                     draft.is_saved = False
         return number
 
+    def _reader(self, path: str, number: int) -> Reader:
+        found = self.status(path)
+        with self.drafts_lock:
+            if self._replaces_open_file(path, found):
+                raise fusepy.FuseOSError(errno.ESTALE)  # replaced since the lookup, which the kernel now repeats
+            self.held[number] = path, found["fileId"]
+        return Reader(self.hdfs, found)
+
     def _fill(self, draft: Draft, path: str, flags: int) -> None:
         if not flags & os.O_TRUNC:
             reader, offset = Reader(self.hdfs, self.status(path)), 0
@@ -170,7 +196,10 @@ class HdfsFiles(fusepy.Operations):
             draft.is_saved = True
 
     def read(self, path: str, size: int, offset: int, handle: int) -> bytes:
-        return self.handles[handle].read(size, offset)
+        try:
+            return self.handles[handle].read(size, offset)
+        except RefusalError as error:
+            raise fusepy.FuseOSError(errno.ESTALE if error.errno == errno.ENOENT else error.errno) from None
 
     def write(self, path: str, data: bytes, offset: int, handle: int) -> int:
         draft = self.handles[handle]
@@ -199,7 +228,9 @@ class HdfsFiles(fusepy.Operations):
 
     def release(self, path: str, handle: int) -> None:
         if isinstance(opened := self.handles[handle], Reader):
-            del self.handles[handle]
+            with self.drafts_lock:
+                del self.handles[handle]
+                self.held.pop(handle, None)
             return opened.close()
         with self.drafts_lock:
             opened.users -= 1
@@ -220,6 +251,9 @@ class HdfsFiles(fusepy.Operations):
             draft.save(self.hdfs)
         self.hdfs.ask("PUT", self.top + old, "RENAME", destination=self.top + new, renameoptions="OVERWRITE")
         with self.drafts_lock:
+            for number, (path, file) in self.held.items():
+                if f"{path}/".startswith(f"{old}/"):
+                    self.held[number] = new + path.removeprefix(old), file
             for path, draft in moved.items():
                 if self.drafts.pop(path, None):
                     self.drafts[renamed := new + path.removeprefix(old)] = draft

@@ -33,6 +33,7 @@ class NfsFiles(fusepy.Operations):
         self.context, self.caller = c_void_p(self.library.nfs_init_context()), (0, 0)
         self.folders: dict[str, dict[str, int]] = {}
         self.folders_expire = 0.0
+        self.paths: dict[int | None, str] = {}  # the path of each open handle that the kernel still serves
         self.library.nfs_set_dircache(self.context, 0)
         self.library.nfs_umask(self.context, 0)  # the kernel has applied the caller's
         if self.library.nfs_mount(self.context, server.encode(), export.encode()):
@@ -72,8 +73,27 @@ class NfsFiles(fusepy.Operations):
             self.folders[path] = found
         return found
 
+    def _held(self, path: str) -> "int | None":
+        """The inode number of what is open under this name. Its handle is asked, since servers use numbers again."""
+        for handle, name in self.paths.items():
+            if name == path:
+                try:
+                    return self._numbers("fstat64", c_void_p(handle), _STAT)["ino"]
+                except OSError:
+                    return -1
+        return None
+
     def getattr(self, path: str, handle: "int | None" = None) -> "dict[str, int]":
+        """libfuse has one inode for a name, so a file that replaces an open one would share its size and pages.
+
+        Only a change of type makes the kernel give an inode up, and fail its handles with EIO. So the new file
+        poses as a link until `readlink` shows that this has happened.
+        """
         found = self._status(path)
+        if stat.S_ISREG(found["mode"]) and self._held(path) not in (None, found["ino"]):
+            if handle is not None:
+                raise fusepy.FuseOSError(errno.ESTALE)
+            found["mode"] = stat.S_IFLNK | 0o777
         times = {f"st_{key}": found[key] * 10**9 + found[f"{key}_ns"] for key in ("atime", "mtime", "ctime")}
         plain = {f"st_{key}": found[key] for key in ("ino", "mode", "nlink", "uid", "gid", "size")}
         return plain | times | {"st_blocks": found["used"] // 512}
@@ -92,10 +112,18 @@ class NfsFiles(fusepy.Operations):
     # Each write is on the server's disk when it returns: libnfs would not send again what a crashed one has lost.
     def open(self, path: str, flags: int) -> "int | None":
         self._call("open", path, flags & os.O_ACCMODE | os.O_SYNC, byref(handle := c_void_p()))
+        try:
+            if (held := self._held(path)) is not None and held != self._numbers("fstat64", handle, _STAT)["ino"]:
+                raise fusepy.FuseOSError(errno.ESTALE)  # replaced since the lookup, which the kernel now repeats
+        except OSError:
+            self._call("close", handle)
+            raise
+        self.paths[handle.value] = path
         return handle.value
 
     def create(self, path: str, mode: int, _: object = None) -> "int | None":
         self._call("create", path, os.O_RDWR | os.O_SYNC, mode & 0o7777, byref(handle := c_void_p()))
+        self.paths[handle.value] = path
         return handle.value
 
     def read(self, path: str, size: int, offset: int, handle: int) -> bytes:
@@ -106,12 +134,16 @@ class NfsFiles(fusepy.Operations):
         return self._call("pwrite", c_void_p(handle), c_uint64(offset), c_uint64(len(data)), data)
 
     def release(self, path: str, handle: int) -> None:
+        self.paths.pop(handle, None)
         self._call("close", c_void_p(handle))
 
     def truncate(self, path: str, length: int, handle: "int | None" = None) -> None:
         self._call("truncate", path, c_uint64(length))
 
     def readlink(self, path: str) -> str:
+        self.paths = {handle: name for handle, name in self.paths.items() if name != path}
+        if not stat.S_ISLNK(self._status(path)["mode"]):
+            raise fusepy.FuseOSError(errno.ESTALE)  # see `getattr`; the kernel looks the name up again
         self._call("readlink", path, buffer := ctypes.create_string_buffer(4097), 4096)
         return buffer.value.decode(_ENCODING)
 
@@ -137,6 +169,9 @@ class NfsFiles(fusepy.Operations):
 
     def rename(self, old: str, new: str) -> None:
         self._call("rename", old, new)
+        for handle, path in self.paths.items():
+            if f"{path}/".startswith(f"{old}/"):
+                self.paths[handle] = new + path.removeprefix(old)
 
     def symlink(self, path: str, target: str) -> None:
         self._call("symlink", target, path)
