@@ -108,7 +108,7 @@ def namespace(nodes):
     name = f"test{next(_numbers)}"
     for value in volume_objects("data", platform_with(cluster={"namespace": name})):
         nodes.kube.apply(value)
-        if value["kind"].startswith("Persistent"):  # a claim that comes before its volume is ready waits for 15 s
+        if value["kind"].startswith("Persistent"):
             eventually(lambda value=value: object_not_ready_reason(nodes.kube, value) is None, pause=0.05)
     eventually(lambda: nodes.kube.get(SERVICE_ACCOUNT, "default", name), pause=0.05)
     return name

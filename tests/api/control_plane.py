@@ -83,6 +83,7 @@ class ControlPlane:
                 catalog.KUBERNETES.folder / "env/bin/kube-controller-manager",
                 *common,
                 *(f"--root-ca-file={self.certificate}", f"--flex-volume-plugin-dir={self.folder}/plugins"),
+                "--pvclaimbinder-sync-period=1s",
                 # A busy machine must not lose a node. The stand-in kubelet marks one as lost when a test says so.
                 *("--node-monitor-grace-period=24h", "--node-monitor-period=500ms", "--node-eviction-rate=100"),
             )

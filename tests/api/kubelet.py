@@ -66,7 +66,9 @@ class Kubelet:
 
     def add_node(self, name, gpus=2, labels=None, taints=()):
         address = self._addresses.setdefault(name, f"10.250.1.{len(self._addresses) + 1}")
-        room = {"cpu": "8", "memory": "16Gi", "pods": "110"} | ({GPU: str(gpus)} if gpus else {})
+        room = {"cpu": "8", "memory": "16Gi", "ephemeral-storage": "100Gi", "pods": "110"} | (
+            {GPU: str(gpus)} if gpus else {}
+        )
         status = {
             "capacity": room,
             "allocatable": room,

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 
 from tests.api.kubelet import Kubelet
@@ -57,7 +58,9 @@ class Project(Workspace):
         return status_of(self.kube.get(RUN, name, self.namespace))
 
     def reaches(self, name, state):
-        status = eventually(lambda: (now := self.status(name))["state"] in (state, *ENDED) and now, 60, pause=0.1)
+        with suppress(AssertionError):
+            eventually(lambda: self.status(name)["state"] in (state, *ENDED), 60, pause=0.1)
+        status = self.status(name)
         assert status["state"] == state, status
         return status
 

@@ -1,9 +1,7 @@
 """The code of commit 276991b submits runs and controls them. Then today's code takes over."""
 
-import io
 import subprocess
 import sys
-import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +12,15 @@ from tests.api.project import FAILS, SUCCEEDS, TRAINS, Project
 from tests.workspace import CHECKOUT, UP
 
 pytestmark = pytest.mark.needs_history
+
+# Here each pod of the controller has the last one's network, where that commit's could not bind its port for a minute.
+_REUSE_PORTS = """
+import socket
+def bind(self, address):
+    self.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    super(socket.socket, self).bind(address)
+socket.socket.bind = bind
+"""
 
 
 @dataclass(frozen=True)
@@ -29,8 +36,9 @@ class ReleasedProject(Project):
 def released(me, tmp_path):
     """Gives the test's project as it is with 276991b installed, and runs that commit's controller."""
     archive = subprocess.check_output(["git", "archive", "276991b"], cwd=CHECKOUT, timeout=60)
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(source := tmp_path / "release", filter="data")
+    (source := tmp_path / "release").mkdir()
+    subprocess.run(["tar", "--extract"], input=archive, cwd=source, check=True, timeout=60)
+    (source / "sitecustomize.py").write_text(_REUSE_PORTS)
     me.write("old/pulumi-resource-trainyard", f"#!{sys.executable}\nfrom trainyard.provider.main import main\nmain()\n")
     (me.root / "old/pulumi-resource-trainyard").chmod(0o755)
     me.write("Pulumi.yaml", (source / "Pulumi.yaml").read_text().replace("path: .venv/bin", "path: old"))

@@ -19,10 +19,15 @@ from trainyard.common.kube.kinds import NODE
     ],
 )
 def test_a_run_that_cannot_start_fails_up_with_the_cause(me, settings, cause, words):
-    me.write_runs(a=TRAINS | settings, behind=TRAINS | {"after": ["a"], "wait": "submitted"})
+    me.write_runs(a=TRAINS | settings)
     assert words in me.fails(*UP)
     assert words in me.why("a", cause)["message"]
-    assert "it waits for a" in me.why("behind", cause)["message"]
+
+
+def test_a_run_behind_one_that_cannot_start_gets_that_ones_cause(me):
+    me.write_runs(a=TRAINS | {"image": "stand-in/missing"}, behind=TRAINS | {"after": ["a"]})
+    me.fails(*UP)
+    assert "it waits for a, which cannot start: " in me.why("behind", "image")["message"]
 
 
 def test_a_misspelt_key_of_a_pod_is_refused_before_anything_is_submitted(me):
