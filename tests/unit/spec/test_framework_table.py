@@ -24,4 +24,6 @@ def test_the_contributors_example_of_a_framework_is_checked_and_rendered(root):
 
     launcher = next(each for each in pod_sets(job) if each.role == "launcher")
     assert (job["kind"], job["spec"]["slotsPerWorker"]) == ("MPIJob", 4)
-    assert "mpirun" in launcher.template["spec"]["containers"][0]["command"]
+    assert re.search(
+        r"mpirun .* python train.py$", " ".join(launcher.template["spec"]["containers"][0]["command"]), re.S
+    )
