@@ -10,7 +10,9 @@
     # Only a pod's sandbox has its labels, and it runs for as long as the pod does.
     - name: Find the pods of runs that still train
       ansible.builtin.shell:
+        executable: /bin/bash
         cmd: |
+          set -eo pipefail
           systemctl is-active --quiet containerd || exit 0
           running=$(ctr --namespace=k8s.io tasks list | awk '$3 == "RUNNING" { print $1 }')
           for pod in $(ctr --namespace=k8s.io containers list --quiet 'labels."trainyard.internal/run"'); do

@@ -54,7 +54,7 @@ def list_files(
     from trainyard.client.volumes.data import agent
 
     with agent(chosen_target(stack), place, host, verb="ls", recursive=recursive, checksums=checksums) as link:
-        entries = list(iter(link.hear, {}))
+        entries = list(iter(link.receive_message, {}))
     if as_json:
         return print(json.dumps(entries, indent=2))
     for each in entries:

@@ -96,7 +96,7 @@ def _connect(target: Target, pod: str) -> Iterator[Link]:
         try:
             try:
                 yield link
-            except BrokenPipeError:  # the agent may have sent an error, which `hear` raises
+            except BrokenPipeError:  # the agent may have sent an error, which `receive_message` raises
                 link.receive_message()
                 raise
         except (EOFError, BrokenPipeError):

@@ -9,7 +9,7 @@
       ansible.builtin.import_role:
         name: nft_table
       vars:
-        nft_table:
+        nft_table_spec:
           name: firewall
           description: firewall
           unit: trainyard-firewall

@@ -4,7 +4,7 @@
   ansible.builtin.import_role:
     name: nft_table
   vars:
-    nft_table:
+    nft_table_spec:
       name: pod-filter
       description: filter of what pods reach
       unit: trainyard-pod-filter

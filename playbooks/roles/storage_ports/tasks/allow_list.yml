@@ -3,7 +3,7 @@
   ansible.builtin.import_role:
     name: nft_table
   vars:
-    nft_table:
+    nft_table_spec:
       name: storage-ports
       description: filter of storage ports
       unit: trainyard-filter
