@@ -31,7 +31,7 @@ SCENARIOS = {
     "cgroup2": Scenario(None, "client/lab/host roles/kubelet roles/containerd"),
     "day2": Scenario(None, "hosts/update client/doctor roles/etcd roles/monitoring roles/control_plane roles/kubelet"),
     "existing": Scenario(None, "addon_existing provider/claim build/registry addons/selection"),
-    "faults": Scenario(None, "controller/reconcile gpu_health"),
+    "faults": Scenario(9, "controller/reconcile gpu_health"),
     "federated": Scenario(None, "federat coordinator lab/link"),
     "gpu": Scenario(None, "nvidia device_plugin device-plugin simulated"),
     "guarded": Scenario(None, "hosts/ssh firewall nft_table proxy data_root"),
@@ -40,7 +40,7 @@ SCENARIOS = {
     "jax": Scenario(None, f"jax {_ALONE}"),
     "killed": Scenario(None, "client/provider system/orphans trainyard_settings lab/startup"),
     "lab": Scenario(None, "client/lab"),
-    "launchers": Scenario(None, "pod/supervisor spec/derive requirements_image with_requirements images/pytorch"),
+    "launchers": Scenario(55, "pod/supervisor spec/derive requirements_image with_requirements images/pytorch"),
     "libai": Scenario(None, "libai oneflow"),
     "mindspore": Scenario(None, f"mindspore pangu {_RANKS}"),
     "npu": Scenario(None, "ascend"),
@@ -50,11 +50,11 @@ SCENARIOS = {
     "queues": Scenario(None, "team kueue controller/queue pod_filter"),
     "rdma": Scenario(None, "rdma fabric"),
     "releases": Scenario(None, "build/official build/releases build/golang"),
-    "runs": Scenario(None, "client/runs client/observe common/diagnose controller/store pod/shell pod/supervisor"),
+    "runs": Scenario(23, "client/runs client/observe common/diagnose controller/store pod/shell pod/supervisor"),
     "storage": Scenario(None, "volume roles/mounts roles/nfs roles/hdfs roles/moosefs storage shard"),
     "tensorflow": Scenario(None, f"tensorflow {_ALONE}"),
     "trainer": Scenario(None, "/trainer addons/managers"),
-    "xgboost": Scenario(None, f"xgboost {_ALONE}"),
+    "xgboost": Scenario(5, f"xgboost {_ALONE}"),
 }
 """All but `rounds` and `spine`, which `scripts/test` always runs."""
 

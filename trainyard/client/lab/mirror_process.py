@@ -15,9 +15,9 @@ _MODULE = "trainyard.client.lab.mirror"
 
 
 def find_mirror(lab: Lab) -> list[psutil.Process]:
-    """Returns the running processes of the lab's mirror."""
-    words = ["-m", _MODULE, str(lab.switch_namespace)]
-    return [process for process in psutil.process_iter(["cmdline"]) if (process.info["cmdline"] or [])[1:4] == words]
+    """Returns the running processes of the lab's mirror. A mirror outlives upgrades, so its module may differ."""
+    words = ["-m", str(lab.switch_namespace)]
+    return [process for process in psutil.process_iter(["cmdline"]) if (process.info["cmdline"] or [])[1:4:2] == words]
 
 
 def start_mirror(lab: Lab, mirrors: Sources) -> None:
