@@ -330,3 +330,18 @@ def test_a_worker_pulls_early_only_if_a_host_lacks_the_image(
     scene.reconcile()
     pod = scene.jobs()[0]["spec"]["pytorchReplicaSpecs"]["Worker"]["template"]["spec"]
     assert ("trainyard-pull" in [each["name"] for each in pod["initContainers"]]) == pulls_early
+
+
+def test_a_job_that_is_deleted_between_two_listings_is_not_tried_again(scene: Scene, monkeypatch: Any) -> None:
+    scene.submit(retries=3)
+    scene.start()
+    find = scene.kube.find
+
+    def deleting_first(kind, *words, **options):
+        if kind.name == "Pod":
+            for value in scene.jobs() + scene.all("Pod"):
+                scene.remove(value)
+        return find(kind, *words, **options)
+
+    monkeypatch.setattr(scene.kube, "find", deleting_first)
+    assert ("job was deleted" in scene.reconcile()["message"], scene.created) == (True, ["a-1-0"])

@@ -168,7 +168,9 @@ class RunReconciler:
             self._fail(objects, pods, overlap)
         elif is_finished(self.writer, objects):
             self._succeed(objects)
-        elif objects.job is None:  # somebody meant to stop it, so it is not tried again
+        elif objects.job is None or (
+            lost and self._has_lost_job()
+        ):  # somebody meant to stop it, so it is not tried again
             self._end(State.FAILED, objects, Diagnosis(Cause.REMOVED, "its job was deleted before it finished."))
         elif lost and (needs_every_pod or operator_is_done) and not follows_failure:
             self._fail(objects, pods, self._lost_pod_diagnosis(lost[0]))
@@ -185,6 +187,10 @@ class RunReconciler:
             found := stall_diagnosis(self.writer, self.attempt_logs, pods, cluster_settings({}))
         ):
             self._fail(objects, pods, found)
+
+    def _has_lost_job(self) -> bool:
+        """Asks again, since the job may have been deleted between the listing of jobs and that of pods."""
+        return RunObjects.of(self.context.kube, self.writer.run, self.status).job is None
 
     def _succeed(self, objects: RunObjects) -> None:
         """Ends a run that trained to its end. If its files were not kept, it fails: a retry would lose them too."""
