@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -100,6 +101,7 @@ def nodes(kubelet):
     eventually(is_clear, pause=0.1)
     for node in kube.find(NODE, fields=f"metadata.name!={CONTROL_NODE}"):
         kube.delete(node)
+    kubelet.cache_expires = time.monotonic() + 2
 
 
 @pytest.fixture
@@ -116,4 +118,6 @@ def namespace(nodes):
 
 @pytest.fixture
 def me(nodes, namespace, tmp_path):
-    return Project(tmp_path / "project", nodes, namespace).create()
+    project = Project(tmp_path / "project", nodes, namespace).create()
+    time.sleep(max(0, nodes.cache_expires - time.monotonic()))
+    return project

@@ -35,6 +35,8 @@ class Kubelet:
         self.plane, self.kube = plane, plane.kube
         self.controller_source = CHECKOUT
         """The checkout from which the next pod of the controller runs."""
+        self.cache_expires = 0
+        """When the controller has forgotten the last test's nodes."""
         self.addon_pods = {}
         self.started = []
         """The namespace and name of each pod of a run that has started."""

@@ -68,7 +68,7 @@ def test_a_deleted_pod_costs_one_try_and_a_deleted_job_ends_the_run(me):
 
 def test_a_lost_host_fails_one_run_and_moves_one_that_has_retries(me):
     me.kube.merge(NODE.new("node1"), {"spec": {"unschedulable": True}})
-    run = TRAINS | {"grace": "1s", "host_timeout": "1s"}
+    run = TRAINS | {"grace": "1s", "host_timeout": "3s"}  # longer than the controller caches nodes
     me.submit(frail=run, hardy=run | {"retries": 1})
     me.kube.merge(NODE.new("node1"), {"spec": {"unschedulable": False}})
     me.kubelet.lose("node2")

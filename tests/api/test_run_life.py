@@ -90,7 +90,9 @@ def test_a_run_deleted_from_the_cluster_is_not_submitted_again(me):
 
 def test_retries_a_chain_and_a_deadline_hold_with_no_up_running(me):
     follower = SUCCEEDS | {"after": ["flaky"], "wait": "submitted"}
-    me.submit(flaky=TRAINS | {"retries": 1}, follower=follower, overdue=TRAINS | {"deadline": "2s"})
+    me.submit(flaky=TRAINS | {"retries": 1}, follower=follower, overdue=TRAINS)
+    me.write_runs(overdue=TRAINS | {"deadline": "1s"})
+    me.attempt(*UP)  # it fails if the run ends before it does
     me.kubelet.exit(me.pods("flaky")[0], 1)
     eventually(lambda: me.status("flaky")["retry"] == 1)
     assert me.status("follower")["state"] == "Waiting"

@@ -64,7 +64,8 @@ def test_a_members_pod_gets_nothing_of_the_hosts(member, namespace):
 
 
 def test_a_member_makes_no_job_that_would_pass_the_queue(member, namespace):
-    assert "a job outside a run" in job_refusal(member, namespace)
+    # The API server takes up each new policy by itself, a moment after it is stored.
+    assert eventually(lambda: "a job outside a run" in job_refusal(member, namespace), seconds=30)
 
 
 def test_a_member_reads_nothing_of_other_namespaces(member):
