@@ -345,3 +345,13 @@ def test_a_job_that_is_deleted_between_two_listings_is_not_tried_again(scene: Sc
 
     monkeypatch.setattr(scene.kube, "find", deleting_first)
     assert ("job was deleted" in scene.reconcile()["message"], scene.created) == (True, ["a-1-0"])
+
+
+def test_a_rank_of_xgboost_is_blamed_though_its_peer_printed_an_error_first(scene: Scene) -> None:
+    scene.submit()
+    pods, traceback = scene.start(), "Traceback (most recent call last):"
+    scene.logs["a-1-0-master-0"] = stamped(traceback, "- [allreduce.cc:135|05:52:49]: Ring Allreduce failed.")
+    scene.logs["a-1-0-worker-0"] = stamped(traceback, "ArithmeticError", second=2)
+    for pod in pods:
+        end(pod, 1)
+    assert scene.reconcile()["lastLines"][-1] == "ArithmeticError"

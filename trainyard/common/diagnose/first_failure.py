@@ -17,6 +17,8 @@ _OWN_CONTAINERS = (PREPARING_CONTAINER, SHARD_CONTAINER)  # their last line says
 _TRACEBACK = "Traceback (most recent call last)"
 _LOST_A_PEER = re.compile(
     r"Connection (closed|reset) by peer|remote process exited|ncclRemoteError|DistNetworkError|Broken pipe"
+    # A rank of XGBoost closes its connections before it prints its own error, so its peers' errors may come first.
+    r"|- \[(allgather|allreduce|broadcast|socket)\.(cc|h):\d+\|"
 )
 _RENDEZVOUS_TIMEOUT = re.compile(r"clients joined|client socket has timed out|RendezvousTimeoutError")
 _GPU_MEMORY = re.compile(r"CUDA out of memory|OutOfMemoryError|RESOURCE_EXHAUSTED")

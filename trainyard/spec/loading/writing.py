@@ -1,12 +1,16 @@
 """Writes YAML whose every value Pulumi and Kubernetes read back as it was given."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import yaml
 
 from trainyard.spec.loading.scalars import UnstableTextError, read_plain
+
+_MAPPING_START, _MAPPING_END = yaml.MappingStartEvent(None, None, True), yaml.MappingEndEvent()
+_SEQUENCE_START, _SEQUENCE_END = yaml.SequenceStartEvent(None, None, True), yaml.SequenceEndEvent()
+_ONE_LINE_START = yaml.MappingStartEvent(None, None, True, flow_style=True)
 
 
 class OneLine(dict[str, Any]):
@@ -19,26 +23,30 @@ def stack_text(config: dict[str, Any]) -> str:
 
 
 def yaml_text(documents: Iterable[dict[str, Any]]) -> str:
-    """Returns the documents as one stream. It hands libyaml events, since `yaml.dump` takes twice as long."""
+    """Returns the documents as one stream. It hands libyaml events, since `yaml.dump` takes several times as long."""
+    events: list[yaml.Event] = [yaml.StreamStartEvent()]
+    for document in documents:
+        events.append(yaml.DocumentStartEvent(explicit=True))
+        _add_events(document, events)
+        events.append(yaml.DocumentEndEvent())
+    events.append(yaml.StreamEndEvent())
+    return str(yaml.emit(events, Dumper=yaml.CSafeDumper, allow_unicode=True, width=2**20))
 
-    def stream() -> Iterator[yaml.Event]:
-        yield yaml.StreamStartEvent()
-        for document in documents:
-            yield from (yaml.DocumentStartEvent(explicit=True), *_events(document), yaml.DocumentEndEvent())
-        yield yaml.StreamEndEvent()
 
-    return str(yaml.emit(stream(), Dumper=yaml.CSafeDumper, allow_unicode=True, width=2**20))
-
-
-def _events(value: Any) -> list[yaml.Event]:
+def _add_events(value: Any, events: list[yaml.Event]) -> None:
     if isinstance(value, dict):
-        inside = [event for key, item in value.items() for event in (_scalar(key), *_events(item))]
-        start = yaml.MappingStartEvent(None, None, True, flow_style=isinstance(value, OneLine))
-        return [start, *inside, yaml.MappingEndEvent()]
-    if isinstance(value, list | tuple):
-        inside = [event for item in value for event in _events(item)]
-        return [yaml.SequenceStartEvent(None, None, True), *inside, yaml.SequenceEndEvent()]
-    return [_scalar(value)]
+        events.append(_ONE_LINE_START if isinstance(value, OneLine) else _MAPPING_START)
+        for key, item in value.items():
+            events.append(_scalar(key))
+            _add_events(item, events)
+        events.append(_MAPPING_END)
+    elif isinstance(value, (list, tuple)):
+        events.append(_SEQUENCE_START)
+        for item in value:
+            _add_events(item, events)
+        events.append(_SEQUENCE_END)
+    else:
+        events.append(_scalar(value))
 
 
 @functools.lru_cache(maxsize=4096, typed=True)
