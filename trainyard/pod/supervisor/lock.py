@@ -36,13 +36,19 @@ def with_lock(lock: Path) -> Iterator[None]:
 
 
 def _acquire(lock: Path) -> None:
+    """Renames a folder into place, which fails while the holder's is there. On HDFS, `mkdir` would not fail."""
+    (own := lock.with_name(f"{lock.name}.{os.urandom(8).hex()}")).mkdir()
+    with suppress(OSError):  # the pods of a run may have different users
+        own.chmod(0o777)
+    (own / "beat").write_text(own.name)
     last, since = "", time.monotonic()
     while True:
-        with suppress(FileExistsError):
-            lock.mkdir()
-            with suppress(OSError):  # the pods of a run may have different users
-                lock.chmod(0o777)
+        try:
+            own.rename(lock)
             return
+        except OSError:
+            if time.monotonic() - since > ABANDONED_SECONDS and not last and not lock.exists():
+                raise
         beat = ""
         with suppress(OSError):
             beat = (lock / "beat").read_text()
