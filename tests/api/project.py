@@ -16,6 +16,10 @@ SUCCEEDS = {"image": "stand-in/succeeds", "command": "python train.py", "wait": 
 FAILS = SUCCEEDS | {"image": "stand-in/fails"}
 
 
+def on(node):
+    return {"pod": {"spec": {"nodeSelector": {"kubernetes.io/hostname": node}}}}
+
+
 @dataclass(frozen=True)
 class Project(Workspace):
     kubelet: Kubelet

@@ -3,16 +3,12 @@
 import pytest
 
 from tests.api.conftest import CONTROLLER, OPERATOR, stopped
-from tests.api.project import SUCCEEDS, TRAINS
+from tests.api.project import SUCCEEDS, TRAINS, on
 from tests.workspace import UP, eventually
 from trainyard.common.api.run import BAD_GPU_LABEL, GPU
 from trainyard.common.kube.kinds import JOBS, NODE, RUN
 
 PAIR = TRAINS | {"nodes": 2, "gpus": 1, "spread": True}
-
-
-def on(node):
-    return {"pod": {"spec": {"nodeSelector": {"kubernetes.io/hostname": node}}}}
 
 
 @pytest.mark.parametrize("addon", [CONTROLLER, OPERATOR], ids=["controller", "operator"])

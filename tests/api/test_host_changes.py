@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 import pytest
 
 from tests.api.conftest import platform_with
-from tests.api.project import TRAINS
+from tests.api.project import TRAINS, on
 from tests.workspace import eventually
 from trainyard.client.connection.cluster import Connection
 from trainyard.client.hosts.runner import Ansible
@@ -20,7 +20,6 @@ from trainyard.common.kube.kinds import NODE, POD
 from trainyard.spec.project import Project
 
 CONNECTION = Connection("mine", "kubeconfig", "kubeconfig")
-ON_NODE1 = {"pod": {"spec": {"nodeSelector": {"kubernetes.io/hostname": "node1"}}}}
 
 
 @dataclass
@@ -58,7 +57,7 @@ def ansible_for(me, without=None, **cluster):
 
 
 def test_an_idle_host_changes_first_and_a_busy_one_is_cordoned_until_its_run_ends(me, played):
-    me.submit(a=TRAINS | ON_NODE1)
+    me.submit(a=TRAINS | on("node1"))
     with ThreadPoolExecutor() as threads:
         left = threads.submit(RollingUpdate(ansible_for(me, wait_for_idle="2m"), CONNECTION).run, ["node1", "node2"])
         eventually(lambda: played and cordoned(me.kube) == ["node1"])
@@ -68,13 +67,13 @@ def test_an_idle_host_changes_first_and_a_busy_one_is_cordoned_until_its_run_end
 
 
 def test_a_host_that_stays_busy_is_left_for_a_later_up_and_opened_again(me, played):
-    me.submit(a=TRAINS | ON_NODE1)
+    me.submit(a=TRAINS | on("node1"))
     left = RollingUpdate(ansible_for(me, wait_for_idle="1s"), CONNECTION).run(["node1"])
     assert (left, played, cordoned(me.kube)) == ({"node1": "It waits until it is idle: it is training a."}, [], [])
 
 
 def test_a_host_that_trains_is_not_removed_without_consent(me, played):
-    me.submit(a=TRAINS | ON_NODE1)
+    me.submit(a=TRAINS | on("node1"))
     training = me.uids("a")
     with pytest.raises(TrainyardError, match="node1 is training a"):
         HostRemoval(ansible_for(me, without="node1"), platform_with(), me.kube, print).run()
@@ -82,7 +81,7 @@ def test_a_host_that_trains_is_not_removed_without_consent(me, played):
 
 
 def test_a_removed_host_is_reset_only_when_its_pods_have_saved(me, played):
-    me.submit(a=TRAINS | ON_NODE1 | {"grace": "2m"})
+    me.submit(a=TRAINS | on("node1") | {"grace": "2m"})
     (pod,) = me.pods("a")
     me.kubelet.slow_to_end.add(pod["metadata"]["uid"])
     removal = HostRemoval(ansible_for(me, without="node1", interrupt=["node1"]), platform_with(), me.kube, print)

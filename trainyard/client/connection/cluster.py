@@ -61,6 +61,10 @@ class Connection:
             f"fetches them; so does `ansible-playbook site.yml -e stack={self.stack} --tags access` on a built one."
         )
 
+    def server_not_ready_reason(self) -> str | None:
+        """Returns why the API server takes no requests, or None. Unlike `not_ready_reason`, it asks the server."""
+        return self.not_ready_reason() or self.kube().not_ready_reason()
+
     def kube(self) -> "Kube":
         """Returns a cached client for the API server, and opens the tunnel to it if there is one."""
         file = self._reachable_kubeconfig()

@@ -22,7 +22,7 @@ def run_checks(stack: Stack, all_reduce_image: str | None, report: Report) -> li
     connection = Connection.of(stack.name, stack.platform)
     if stack.platform.hosts and not any(found["is_node"] for found in facts.values()):
         findings.append(Finding("cluster", stack.name, Level.NOTE, "it is not built, so only the hosts were examined."))
-    elif reason := connection.not_ready_reason() or connection.kube().not_ready_reason():
+    elif reason := connection.server_not_ready_reason():
         findings.append(Finding("cluster", stack.name, Level.PROBLEM, reason))
     else:
         usage = HostUsage.of(connection.kube())

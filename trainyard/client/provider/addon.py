@@ -121,9 +121,7 @@ def _runs_needing_operator(kube: Kube, objects: list[Object]) -> list[str]:
 def _can_remove_old_operator(prior: PriorState) -> bool:
     connection, retiring = connection_of(prior.inputs), prior.outputs.get("retiring")
     return bool(retiring) and not (
-        connection.not_ready_reason()
-        or connection.kube().not_ready_reason()
-        or _runs_needing_operator(connection.kube(), prior.outputs["retiring"])
+        connection.server_not_ready_reason() or _runs_needing_operator(connection.kube(), prior.outputs["retiring"])
     )
 
 

@@ -159,7 +159,7 @@ class FleetHandler(Handler):
             return
         ansible, connection = self._ansible(prior.inputs), connection_of(prior.inputs)
         # Training goes on while the API server is down, so the hosts are then asked themselves.
-        is_api_down = bool(connection.not_ready_reason() or connection.kube().not_ready_reason())
+        is_api_down = bool(connection.server_not_ready_reason())
         if not is_api_down:
             require_no_training(connection.kube())
         control = ansible.platform.in_service("control")[0]
