@@ -18,12 +18,6 @@ from trainyard.client.lab.record import MIRROR_PORT, Lab
 
 SUDO_PASSWORD = "trainyard:cluster.ssh.sudo_password"
 QUICK = {"framework": "batch", "image": "debian", "command": "echo done", "wait": "finished"}
-SHARED_KERNEL = {
-    "sysctl": dict.fromkeys(["fs.inotify.max_user_instances", "fs.inotify.max_user_watches"]),
-    "containerd": {"restrict_oom_score_adj": True},
-    "kube_proxy": {"size_conntrack": False},
-}
-"""The cluster's settings for hosts that share this machine's kernel, and must not change it."""
 
 
 def on(*hosts: str) -> dict[str, Any]:
@@ -48,7 +42,7 @@ class Metal(Workspace):
         self.write("key", self.lab.ssh_key.read_text())
         (self.root / "key").chmod(0o600)
         shutil.copytree(CHECKOUT / "tests/lab/scripts", self.root / "code", dirs_exist_ok=True)
-        self.cluster(ssh={"user": "lab", "key": "key"}, mirrors=self.mirrors(), **SHARED_KERNEL)
+        self.cluster(ssh={"user": "lab", "key": "key"}, mirrors=self.mirrors())
         self.run("pulumi", "stack", "select", "--create", "site")
 
     def mirrors(self, archive: str = "debian", host: str = "") -> dict[str, str]:

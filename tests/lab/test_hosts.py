@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from tests.lab import machine
-from tests.lab.metal import SHARED_KERNEL
 from tests.workspace import UP, Workspace
 from trainyard.client.lab.record import MIRROR_PORT, Lab
 from trainyard.spec.loading.stack import load_stack
@@ -21,7 +20,7 @@ def lab(project: Workspace) -> Lab:
     project.write("key", lab.ssh_key.read_text())
     (project.root / "key").chmod(0o600)
     ssh = {"user": "lab", "key": "key"}
-    project.declare("cluster", "site", ssh=ssh, mirrors=mirrors(lab, "debian"), **SHARED_KERNEL)
+    project.declare("cluster", "site", ssh=ssh, mirrors=mirrors(lab, "debian"))
     head = {"address": lab.host_address("node1"), "roles": ["control"]}
     project.declare("hosts", "site", head=head, gpu1=worker(lab, "node2"))
     project.declare("volumes", "site", data={"kind": "moosefs", "master": "head"})

@@ -91,6 +91,8 @@ def test_a_blank_host_becomes_a_node_and_a_pod_writes_through_the_kernels_nfs(si
     write_from_the_guest(site, "first")
     assert in_guest(site, "stat --file-system --format=%T /sys/fs/cgroup; swapon --show") == "cgroup2fs\n"
     assert "br_netfilter" in in_guest(site, "lsmod")
+    assert in_guest(site, "sysctl -n fs.inotify.max_user_instances") == "8192\n"
+    assert "inotify" not in site.sudo("node1", "cat /etc/sysctl.d/90-trainyard.conf")
 
     def clock_agrees():
         before = time.time()

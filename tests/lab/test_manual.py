@@ -6,7 +6,6 @@ import subprocess
 import pytest
 import yaml
 
-from tests.lab.metal import SHARED_KERNEL
 from tests.workspace import CHECKOUT, Workspace, git_url
 
 
@@ -52,7 +51,7 @@ def test_the_first_cluster_trains_its_small_run(mine, site):
     }
     init, _, rest = filled(block("docs/first-cluster.md", "sh"), placeholders).partition("\n")
     type_in(mine, init)
-    mine.declare("cluster", "prod", mirrors=site.mirrors(), **SHARED_KERNEL)
+    mine.declare("cluster", "prod", mirrors=site.mirrors())
     type_in(mine, rest)
     assert [run["state"] for run in mine.runs("prod").values()] == ["Succeeded"]
 

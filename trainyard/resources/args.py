@@ -272,12 +272,13 @@ class Kubelet(TypedDict, total=False):
 
 class Containerd(TypedDict, total=False):
     restrict_oom_score_adj: Input[bool]
-    """For hosts that are themselves containers without CAP_SYS_RESOURCE."""
+    """For hosts without CAP_SYS_RESOURCE. A host that systemd knows to be a container needs no setting."""
 
 
 class KubeProxy(TypedDict, total=False):
     size_conntrack: Input[bool]
-    """Whether kube-proxy sets the size of the kernel's connection table. Fixed once the cluster is built."""
+    """Whether kube-proxy sizes the kernel's connection table, unless the control host is a container. Fixed once the
+    cluster is built."""
 
 
 class ClusterArgs(TypedDict, total=False):

@@ -127,6 +127,7 @@ def main() -> None:
         "cores": len(os.sched_getaffinity(0)),
         "mebibytes": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20,
         "has_systemd": Path("/run/systemd/system").is_dir(),
+        "is_container": Path("/run/systemd/container").exists(),
         "has_default_route": any(row[1] == "00000000" for row in rows("/proc/net/route")),
         "has_name_server": has_name_server(),
         "packages": installed,

@@ -147,12 +147,13 @@ class Kubelet(Section):
 
 class Containerd(Section):
     restrict_oom_score_adj: Flag = False
-    """For hosts that are themselves containers without CAP_SYS_RESOURCE."""
+    """For hosts without CAP_SYS_RESOURCE. A host that systemd knows to be a container needs no setting."""
 
 
 class KubeProxy(Section):
     size_conntrack: Flag = True
-    """Whether kube-proxy sets the size of the kernel's connection table. Fixed once the cluster is built."""
+    """Whether kube-proxy sizes the kernel's connection table, unless the control host is a container.
+    Fixed once the cluster is built."""
 
 
 class Cluster(Section):
