@@ -1,9 +1,11 @@
 """What a script has closed is on the server's disk. The disk is an ext4 that is shut down without a flush."""
 
 import fcntl
+import json
 import os
 import struct
 import subprocess
+import sys
 import time
 from contextlib import closing
 from random import Random
@@ -14,39 +16,73 @@ from tests.filesystems.host import Host
 from tests.filesystems.servers import Hdfs, MooseFs, Nfs
 from tests.workspace import eventually
 from trainyard.client.build.catalog import HADOOP
+from trainyard.pod.api import kept_folder, output_folder
+from trainyard.pod.volumes.written import SHARED
 
 _SHUTDOWN, _NO_LOG_FLUSH = 0x8004587D, 2
 _MOOSEFS_SYNC_SECONDS = 5
+DATA = Random(0).randbytes(3 * 2**20)
+
+
+@pytest.fixture
+def host(debian, tmp_path):
+    subprocess.run(["mkfs.ext4", "-q", tmp_path / "disk", "2G"], check=True, timeout=60)
+    with closing(Host(debian, tmp_path)) as host:
+        attach_disk(host)
+        yield host
+
+
+def attach_disk(host):
+    place = host.folder / "root/srv"
+    detach = f"timeout 20 sh -c 'until umount {place}; do sleep 0.2; done'"
+    script = f"{detach}; mount -o loop,commit=600 {host.folder}/disk {place}"
+    subprocess.run([*host.enter[:3], "sh", "-ec", script], check=True, timeout=60)
+
+
+def cut_power(host):
+    disk = os.open(host.root / "srv", os.O_RDONLY)
+    fcntl.ioctl(disk, _SHUTDOWN, struct.pack("I", _NO_LOG_FLUSH))
+    os.close(disk)
+
+
+def save_checkpoint(folder):
+    (folder / "unfinished").write_bytes(DATA)
+    (folder / "unfinished").rename(folder / "checkpoint")
 
 
 @pytest.mark.parametrize("kind", ["nfs", "moosefs", "hdfs"])
-def test_a_checkpoint_that_was_closed_and_renamed_survives(debian, tmp_path, kind):
-    subprocess.run(["mkfs.ext4", "-q", tmp_path / "disk", "2G"], check=True, timeout=60)
-    with closing(Host(debian, tmp_path)) as host:
+def test_a_checkpoint_that_was_closed_and_renamed_survives(host, kind):
+    server = Hdfs(host, HADOOP.file) if kind == "hdfs" else {"nfs": Nfs, "moosefs": MooseFs}[kind](host)
+    (server.mounts[0] / "warm").write_bytes(b"up")
+    host.run("sync", "--file-system", "/srv")
 
-        def attach(before=""):
-            script = f"{before}mount -o loop,commit=600 {tmp_path}/disk {tmp_path}/root/srv"
-            subprocess.run([*host.enter[:3], "sh", "-ec", script], check=True, timeout=60)
+    save_checkpoint(server.mounts[0])
+    if kind == "moosefs":  # a chunk server answers first, and syncs in the background
+        time.sleep(_MOOSEFS_SYNC_SECONDS)
+    cut_power(host)
+    server.crash()
 
-        attach()
-        server = Hdfs(host, HADOOP.file) if kind == "hdfs" else {"nfs": Nfs, "moosefs": MooseFs}[kind](host)
-        (server.mounts[0] / "warm").write_bytes(b"up")
-        host.run("sync", "--file-system", "/srv")
+    attach_disk(host)
+    if kind == "nfs":
+        export = host.root / "srv/export"
+    else:
+        server.start()
+        export = server.mount("second") if kind == "moosefs" else server.mounts[1]
+    assert eventually(lambda: sorted(each.name for each in export.iterdir())) == ["checkpoint", "warm"]
+    assert (export / "checkpoint").read_bytes() == DATA
 
-        (server.mounts[0] / "unfinished").write_bytes(data := Random(0).randbytes(3 * 2**20))
-        (server.mounts[0] / "unfinished").rename(server.mounts[0] / "checkpoint")
-        if kind == "moosefs":  # a chunk server answers first, and syncs in the background
-            time.sleep(_MOOSEFS_SYNC_SECONDS)
-        disk = os.open(host.root / "srv", os.O_RDONLY)
-        fcntl.ioctl(disk, _SHUTDOWN, struct.pack("I", _NO_LOG_FLUSH))
-        os.close(disk)
-        server.crash()
 
-        attach(f"timeout 20 sh -c 'until umount {tmp_path}/root/srv; do sleep 0.2; done'; ")
-        if kind == "nfs":
-            export = host.root / "srv/export"
-        else:
-            server.start()
-            export = server.mount("second") if kind == "moosefs" else server.mounts[1]
-        assert eventually(lambda: sorted(each.name for each in export.iterdir())) == ["checkpoint", "warm"]
-        assert (export / "checkpoint").read_bytes() == data
+def test_it_also_survives_in_a_runs_folders_on_a_host_path(host, tmp_path):
+    (tmp_path / "top").symlink_to(top := host.root / "srv")
+    orders = json.dumps({"folder": str(tmp_path), "name": "fit", "output": True, "keeps": True})
+    prepare = [sys.executable, "-m", "trainyard.pod.supervisor", "prepare", orders]
+    subprocess.run(prepare, env=os.environ | {"TRAINYARD_ATTEMPT": "1"}, check=True, timeout=60)
+    folders = [top / output_folder("fit") / "1/step-9", top / kept_folder("fit") / "1" / SHARED / "step-9"]
+    host.run("sync", "--file-system", "/srv")
+
+    for folder in folders:
+        folder.mkdir()
+        save_checkpoint(folder)
+    cut_power(host)
+    attach_disk(host)
+    assert [(folder / "checkpoint").read_bytes() == DATA for folder in folders] == [True, True]

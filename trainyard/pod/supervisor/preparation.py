@@ -14,6 +14,7 @@ from trainyard.pod.supervisor.environment import folder_name, try_facts
 from trainyard.pod.supervisor.lock import with_lock
 from trainyard.pod.supervisor.moving import take_over
 from trainyard.pod.supervisor.unpacking import unpack
+from trainyard.pod.supervisor.write_through import write_through
 from trainyard.pod.volumes.written import (
     COPIED,
     LOGS,
@@ -96,6 +97,8 @@ def _prepare_attempt(own: Path, orders: Preparation) -> None:
     due = [folder for folder, key in ((output, "output"), (kept, "keeps")) if orders.get(key)]
     for folder in due:
         folder.parent.mkdir(parents=True, exist_ok=True)
+        if orders.get("output"):  # without a volume, the folder ends with the pod
+            write_through(folder.parent)
     if all(folder.is_dir() for folder in due):
         return
     with with_lock(due[-1].with_name(f".lock-{attempt}")):
