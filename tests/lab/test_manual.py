@@ -1,24 +1,11 @@
 """The commands of the README and the getting-started pages, with only their placeholders filled in."""
 
-import re
 import subprocess
 
 import pytest
-import yaml
 
-from tests.workspace import CHECKOUT, Workspace, git_url
-
-
-def block(page, language, holding=""):
-    blocks = re.findall(rf"(?s)```{language}\n(.*?)```", (CHECKOUT / page).read_text())
-    return next(each for each in blocks if holding in each)
-
-
-def filled(commands, placeholders):
-    for placeholder, value in placeholders.items():
-        assert placeholder in commands
-        commands = commands.replace(placeholder, str(value))
-    return commands
+from tests.lab.manual_pages import block, filled, follow_first_run
+from tests.workspace import Workspace, git_url
 
 
 def type_in(project, commands):
@@ -57,10 +44,7 @@ def test_the_first_cluster_trains_its_small_run(mine, site):
 
 
 def test_the_first_run_needs_no_volume(mine):
-    mine.write("bert/train.py", block("docs/first-run.md", "python"))
-    mine.declare("runs", "prod", **yaml.safe_load(block("docs/first-run.md", "yaml"))["config"]["trainyard:runs"])
-    said = mine.run("bash", "-ec", filled(block("docs/first-run.md", "sh"), {"pulumi up": "pulumi up --yes"}))
-    assert ("ranks=2" in said, (mine.root / "bert-1/total.pt").exists()) == (True, True), said
+    follow_first_run(mine, "prod")
 
 
 def test_a_host_is_added_with_its_address_alone(mine, site):

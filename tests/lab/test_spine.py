@@ -7,9 +7,9 @@ import shutil
 import time
 
 import pytest
-import yaml
 
 from tests.lab import machine
+from tests.lab.manual_pages import follow_first_run
 from tests.workspace import CHECKOUT, UP, Workspace, eventually
 
 HOSTS = ("node1", "node2")
@@ -122,11 +122,7 @@ def test_lost_state_and_credentials_train_nothing(project: Workspace) -> None:
 
 
 def test_the_manuals_first_run_works_as_it_is_written(project: Workspace) -> None:
-    blocks = dict(re.findall(r"(?s)```(\w+)\n(.*?)```", (CHECKOUT / "docs/first-run.md").read_text()))
-    project.write("bert/train.py", blocks["python"])
-    project.declare("runs", **yaml.safe_load(blocks["yaml"])["config"]["trainyard:runs"])
-    said = project.run("bash", "-ec", blocks["sh"].replace("pulumi up", " ".join(UP)))
-    assert ("ranks=2" in said, len(list(project.root.glob("bert-1/total.pt")))) == (True, 1), said
+    follow_first_run(project, "lab")
     eventually(lambda: (run := project.runs()["bert"])["state"] == "Succeeded" and run["attempt"] == 2, pause=3)
 
 
