@@ -6,7 +6,6 @@ The choice depends on the commit alone: on the files that its recent history cha
 import subprocess
 import sys
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from pathlib import Path
 
 MINUTES = 8
@@ -45,7 +44,10 @@ SCENARIOS = {
     "kernel": Scenario(None, "roles/kernel roles/swap roles/time roles/mounts/files/mount-volume"),
     "killed": Scenario(None, "client/provider system/orphans trainyard_settings lab/startup"),
     "lab": Scenario(None, "client/lab"),
-    "launchers": Scenario(55, "pod/supervisor spec/derive requirements_image with_requirements images/pytorch"),
+    "launchers/groups": Scenario(None, "supervisor/group trainyard_hooks spec/derive/launch"),
+    "launchers/hugging_face": Scenario(None, "trainyard_hooks images/pytorch"),
+    "launchers/ordinary_runs": Scenario(None, "pod/supervisor spec/derive"),
+    "launchers/requirements": Scenario(None, "requirements_image with_requirements derive/requirements"),
     "libai": Scenario(20, "libai oneflow"),
     "manual": Scenario(23, "project/init project/scaffold cli/init"),
     "mindspore": Scenario(15, f"mindspore pangu {_RANKS}"),
@@ -62,17 +64,29 @@ SCENARIOS = {
     "rdma": Scenario(None, "rdma fabric"),
     "registries": Scenario(1, "build/registry build/outside_registry"),
     "releases": Scenario(None, "build/official build/releases build/golang"),
-    "runs": Scenario(23, "client/runs client/observe common/diagnose controller/store pod/shell pod/supervisor"),
+    "runs/frameworks": Scenario(None, "runs/frameworks runs/render doctor/all_reduce"),
+    "runs/gpu_runs": Scenario(None, "runs/cuda supervisor/gpu_use"),
+    "runs/importing": Scenario(None, "runs/importing"),
+    "runs/life": Scenario(None, "controller/reconcile pod/supervisor runs/submission"),
+    "runs/observing": Scenario(None, "client/observe controller/store"),
+    "runs/one_off": Scenario(None, "one_off cli/run runs/saving"),
+    "runs/shipping": Scenario(None, "code_upload derive/code run_images jobs/pipeline"),
+    "runs/why": Scenario(None, "common/diagnose observe/why"),
     "stock": Scenario(9, "roles/containerd roles/ufw roles/reset roles/time roles/packages trainyard_facts"),
     "ssh": Scenario(2, "hosts/ssh platform/ssh project/init"),
-    "storage": Scenario(None, "volume roles/mounts roles/nfs roles/hdfs roles/moosefs storage shard"),
+    "storage/a_kinds": Scenario(None, "roles/mounts roles/nfs roles/hdfs roles/moosefs hosts/storage"),
+    "storage/b_clients": Scenario(None, "roles/mounts/files/mount-volume"),
+    "storage/c_data": Scenario(None, "client/volumes pod/volumes/transfer pod/volumes/fill"),
+    "storage/d_sharding": Scenario(None, "shard volumes/samples volumes/splitting volumes/copies"),
+    "storage/e_trouble": Scenario(None, "watch_volumes diagnose/volumes"),
+    "storage/f_keeping": Scenario(None, "update/volumes provider/volume"),
     "tensorflow": Scenario(None, f"tensorflow {_ALONE}"),
     "trainer": Scenario(None, "/trainer addons/managers"),
     "upgrade": Scenario(6, "trainyard/resources/ client/provider project/setup cli/main playbooks/roles"),
     "versions": Scenario(None, "images/kubernetes platform/versions roles/control_plane roles/kubelet"),
     "xgboost": Scenario(5, f"xgboost {_ALONE}"),
 }
-"""All but `rounds` and `spine`, which `scripts/test` always runs."""
+"""All but `rounds` and `spine`, which `scripts/test` always runs. Each module of a folder can run alone."""
 
 
 def _git(checkout, *words):
@@ -86,10 +100,15 @@ def recent_changes(checkout):
     return set(_git(checkout, "show", "--name-only", "--format=", *recent).splitlines()) - {""}, len(commits)
 
 
+def module_of(name):
+    folder, slash, last = name.rpartition("/")
+    return f"tests/lab/{folder}{slash}test_{last}.py"
+
+
 def _changes_for(name, files, scenarios):
     words = scenarios[name].paths.split()
     covered = (file for file in files if not file.startswith(("docs/", "tests/")) and any(w in file for w in words))
-    return len([*covered, *(file for file in files if fnmatch(file, f"tests/lab/*{name}[./]*"))])
+    return len(list(covered)) + (module_of(name) in files)
 
 
 def choose(files, turn, scenarios=SCENARIOS):

@@ -57,3 +57,14 @@ def test_a_new_cluster_of_the_newest_version_trains(site):
     assert set(versions(site).values()) == {NEWEST}
     assert site.runs("site")["ranks"]["results"] == {"ranks": 2}
     assert site.doctor() == {}
+
+
+def test_it_also_trains_through_kueue_and_trainer_under_monitoring(site):
+    site.cluster(operator="trainer", monitoring=True)
+    site.declare("teams", "site", nlp={"gpus": 1})
+    site.write_runs(queued=RANKS | {"wait": "finished"})
+    site.up()
+    assert site.runs("site")["queued"]["results"] == {"ranks": 2}
+    assert [job["metadata"]["name"] for job in site.kubectl("get", "trainjobs")["items"]] == ["queued-1-0"]
+    assert "Admitted" in site.run("kubectl", "get", "events", "--field-selector=involvedObject.kind=Workload")
+    assert site.doctor() == {}

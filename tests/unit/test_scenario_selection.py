@@ -1,7 +1,7 @@
 import os
 import subprocess
 
-from tests.lab.selection import MINUTES, SCENARIOS, Scenario, choose, recent_changes
+from tests.lab.selection import MINUTES, SCENARIOS, Scenario, choose, module_of, recent_changes
 from tests.workspace import CHECKOUT
 
 TABLE = {
@@ -13,9 +13,8 @@ TABLE = {
 
 
 def test_the_table_has_every_scenario_and_each_word_is_in_some_path():
-    lab = CHECKOUT / "tests/lab"
-    names = {file.stem.removeprefix("test_") for file in lab.glob("test_*.py")}
-    assert names | {file.parent.name for file in lab.glob("*/conftest.py")} == SCENARIOS.keys() | {"rounds", "spine"}
+    listed = {CHECKOUT / module_of(name) for name in (*SCENARIOS, "rounds", "spine")}
+    assert set(CHECKOUT.glob("tests/lab/**/test_*.py")) == listed
     paths = " ".join(
         str(path) for top in ("trainyard", "playbooks", "images", "jobs") for path in CHECKOUT.glob(f"{top}/**/*")
     )
