@@ -10,6 +10,8 @@ from trainyard.client.build.debian import DebianRoot
 from trainyard.client.build.recipe import ensure_built
 from trainyard.spec.platform.cluster import Sources
 
+# With a thread for each processor, QEMU 7.2 can hang at boot on a busy machine.
+_EMULATED = ("-accel", "tcg,thread=single", "-cpu", "Westmere")
 # In a mount namespace of its own: the guest's root, with the given folders where this machine has them.
 _MAKE_DISK = """
 root=$1; shift
@@ -53,7 +55,7 @@ def started_guest(
         ["unshare", "--mount", "sh", "-ec", _MAKE_DISK, "-", root, *folders], cwd=work, check=True, timeout=900
     )
     has_kvm = Path("/dev/kvm").exists() and {"vmx", "svm"} & set(Path("/proc/cpuinfo").read_text().split())
-    processor = ("-accel", "kvm", "-cpu", "host") if has_kvm else ("-accel", "tcg", "-cpu", "Westmere")
+    processor = ("-accel", "kvm", "-cpu", "host") if has_kvm else _EMULATED
     qemu = [
         *(["nsenter", f"--net={network}"] if network else []),
         *("qemu-system-x86_64", *processor, "-smp", "2", "-m", "4G"),
