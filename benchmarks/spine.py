@@ -1,4 +1,4 @@
-"""From blank hosts to a finished run, an `up` with no change, and `check`."""
+"""From blank hosts to a finished run, `up` and `site.yml` with no change, and `check`."""
 
 import shutil
 from pathlib import Path
@@ -8,6 +8,7 @@ from benchmarks.measuring import Goal, Sample, comparison, duration, new_project
 from tests.workspace import UP, Workspace
 
 _SHORT_ROUNDS = 9
+_PLAYBOOK = ("ansible-playbook", "site.yml", "-e", "stack=lab")
 
 
 def measure(rounds: int) -> list[Goal]:
@@ -32,6 +33,9 @@ def _measure(workspace: Workspace, rounds: int) -> list[Goal]:
 
     print("A round that is not counted, to fill the apt mirror")
     from_blank_hosts(*script)
+    first, again = zip(
+        *((from_blank_hosts(*_PLAYBOOK), sample(workspace, *_PLAYBOOK)) for _ in range(rounds)), strict=True
+    )
     by_hand, ours = zip(*((from_blank_hosts(*script), from_blank_hosts(*UP)) for _ in range(rounds)), strict=True)
 
     other_up = (*UP, "--cwd", str(other_project))
@@ -44,6 +48,7 @@ def _measure(workspace: Workspace, rounds: int) -> list[Goal]:
     return [
         comparison("blank hosts to finished run, over a shell script", ours, by_hand, 1),
         comparison("up with no change, over a stack of one Kubernetes object", unchanged, one, 1.5),
+        comparison("site.yml with no change, over its first run", again, first, 0.15),
         duration("check, seconds", checks, 0.5),
         Goal("peak memory of Pulumi, provider and Ansible, MB", max(peaks), 1500, {"peak_mb": peaks}),
     ]
