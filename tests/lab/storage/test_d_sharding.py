@@ -58,6 +58,8 @@ def test_a_copy_is_used_again_and_gives_way_only_when_no_pod_has_it(store: Store
         return store.sudo(HOSTS["right"], f"cd {COPIES}; stat -c %n.%i *").split()
 
     store.start_over()
+    # Copies leave a sixth of their disk free, which this machine's may not have.
+    store.sudo(HOSTS["right"], f"mount --mkdir -t tmpfs -o size=64M,mode=755 copies {COPIES.rpartition('/files')[0]}")
     for name in ("one/a", "one/b", "two/a", "two/b"):
         store.write(f"shards/{name}", name[:2] * 2**19)
     store.data("put", "shards", "moose:shards")
