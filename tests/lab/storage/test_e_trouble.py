@@ -5,6 +5,7 @@ import re
 from tests.lab.metal import on
 from tests.lab.storage.store import HOSTS, SERVED, Store, shell
 from tests.workspace import UP, eventually
+from trainyard.common.diagnose.volumes import volume_trouble
 
 # Each round writes a file, and reads the one before. `stop` on the volume ends it.
 BUSY = """set -e; cd /data; rm -rf busy stop; mkdir busy; n=0
@@ -82,6 +83,10 @@ def test_a_full_volume_is_named(store: Store) -> None:
     store.start_over()
     store.sudo(HOSTS["right"], "mkdir -p /srv/small; mount -t tmpfs -o size=8m small /srv/small")
     store.volumes(small={"kind": "hostpath", "hosts": ["right"], "path": "/srv/small"})
+    store.up()
+    # `cat` names no path, and the run also writes to the volume with its working folder. So the host must tell first.
+    store.sudo(HOSTS["right"], "fallocate --length 8M /srv/small/earlier")
+    eventually(lambda: volume_trouble(store.nodes()["right"]) == {"small": "full"})
     store.write_runs(filler=shell("cat /dev/zero > /small/file", volumes={"small": "/small"}))
     store.fails(*UP)
     assert ((why := store.why("filler"))["cause"], "the volume small" in why["message"]) == ("full", True)
