@@ -27,7 +27,6 @@ def free(site, folder="/srv/small"):
 def steady(site):
     site.deliver(m1={})
     site.sudo("m1", f"mkdir -p /srv/small; mountpoint -q /srv/small || mount -t tmpfs -o size={SIZE} small /srv/small")
-    site.cluster(kubelet=None)
     site.hosts(box=site.at("m1", roles=["control", "worker"], data_root="/srv/small"))
     site.declare("volumes", "site", **VOLUMES)
     site.write_runs(steady=STEADY)

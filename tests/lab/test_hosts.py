@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.lab import machine
+from tests.lab.metal import Metal
 from tests.workspace import UP, Workspace
 from trainyard.client.lab.record import MIRROR_PORT, Lab
 from trainyard.spec.loading.stack import load_stack
@@ -109,11 +110,11 @@ def test_the_next_try_trains_with_two_ranks_in_one_pod(project: Workspace, lab: 
 def test_a_new_host_is_prepared_alone(project: Workspace, lab: Lab) -> None:
     project.declare("hosts", "site", gpu2=worker(lab, "node3"))
     assert "Hosts to prepare: gpu2\n" in project.run("pulumi", "preview")
-    before = project.ssh(
-        "node2", services := "systemctl show --property=InvocationID containerd kubelet 'trainyard-*' | sort"
-    )
+    console = Metal(project.root)  # node2's key is no longer the one that the lab knows
+    services = "systemctl show --property=InvocationID containerd kubelet 'trainyard-*' | sort"
+    before = console.sudo("node2", services)
     assert "only reload their allow list: gpu1, head" in project.up()
-    assert project.ssh("node2", services) == before
+    assert console.sudo("node2", services) == before
     assert project.kubectl("get", "node", "gpu2")["status"]["allocatable"]["nvidia.com/gpu"] == "2"
     assert project.runs("site")["digits"]["attempt"] == 1
 
