@@ -39,7 +39,7 @@ SCENARIOS = {
     "guarded": Scenario(None, "hosts/ssh firewall nft_table proxy data_root"),
     "ha": Scenario(None, "roles/api_address roles/replicas roles/node roles/etcd roles/handover hosts/update"),
     "health": Scenario(9, "health repair host_faults lab/reboots simulated"),
-    "hosts": Scenario(None, "project/init hosts/ssh hosts/events roles/preflight update/refusals"),
+    "hosts": Scenario(18, "project/init hosts/ssh hosts/events roles/preflight update/refusals"),
     "jax": Scenario(None, f"jax {_ALONE}"),
     "kernel": Scenario(40, "roles/kernel roles/swap roles/time roles/mounts/files/mount-volume"),
     "killed": Scenario(None, "client/provider system/orphans trainyard_settings lab/startup"),
