@@ -126,34 +126,34 @@ class RunHandler(Handler):
         if prior is None and _reachable(inputs) and (live := _live(inputs := from_inputs(inputs))):
             self.note(_plan(None, inputs, live).note or "The cluster has this run already. It does not train again.")
         if UNKNOWN not in (inputs["connection"], inputs["fingerprint"], inputs["job"]):
-            earlier = prior and PriorState(from_inputs(prior.inputs), prior.outputs)
-            self._preview_submission(earlier, from_inputs(inputs))
+            decoded = prior and PriorState(from_inputs(prior.inputs), prior.outputs), from_inputs(inputs)
+            self._preview_gpus(*decoded)
+            self._preview_start(*decoded)
         return {}
 
-    def _preview_submission(self, prior: PriorState | None, inputs: Properties) -> None:
-        """If the run is about to be submitted, checks it against the GPUs and notes when it starts."""
+    def _preview_start(self, prior: PriorState | None, inputs: Properties) -> None:
+        """Notes when the run starts, if it is about to be submitted."""
+        with suppress(TrainyardError):  # a preview never fails for lack of a forecast
+            if kube := _reachable(inputs):
+                is_new = _plan(prior, inputs, recent(kube, inputs["name"], inputs["namespace"])).action is Action.SUBMIT
+                if is_new and (text := forecaster(kube).text(_declaration(inputs))):
+                    self.note(text)
+
+    def _preview_gpus(self, prior: PriorState | None, inputs: Properties) -> None:
+        """Raises if the run is about to be submitted, and its image cannot work on the GPUs."""
+        if not inputs.get("gpu_images") or (connection := connection_of(inputs)).source == "lab":
+            return
         try:
             kube = _reachable(inputs)
             live = recent(kube, inputs["name"], inputs["namespace"]) if kube else None
-            if _plan(prior, inputs, live).action is not Action.SUBMIT:
-                return
-        except TrainyardError:  # this `up` may be the one that repairs the cluster, and `apply` plans again
+            nodes = gpu_nodes(kube) if kube else {}
+        except KubeError:  # this `up` may be the one that repairs the cluster, and a submission looks again
             return
-        with suppress(KubeError):
-            self._check_gpus(kube, inputs)
-        with suppress(TrainyardError):  # a preview never fails for lack of a forecast
-            if kube and (text := forecaster(kube).text(_declaration(inputs))):
-                self.note(text)
-
-    def _check_gpus(self, kube: Kube | None, inputs: Properties) -> None:
-        """Raises if the run's image cannot work on the GPUs."""
-        if not inputs.get("gpu_images") or (connection := connection_of(inputs)).source == "lab":
-            return
-        nodes = gpu_nodes(kube) if kube else {}
         if connection.source == "hosts" and not are_all_simulated(nodes):
             nodes = as_declared(nodes, _declared_hosts(connection.stack))
-        for note in fitted(_declaration(inputs), nodes).notes:
-            self.note(note)
+        if _plan(prior, inputs, live).action is Action.SUBMIT:
+            for note in fitted(_declaration(inputs), nodes).notes:
+                self.note(note)
 
     def apply(self, prior: PriorState | None, inputs: Properties) -> Properties:
         inputs = from_inputs(inputs)
