@@ -12,7 +12,12 @@ from tests.lab.training import trainer  # noqa: F401 (a fixture)
 from tests.workspace import Workspace, build_wheel
 
 
-def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--first", type=int, help="Run only so many of a scenario's tests.")
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    items[:] = items[: config.getoption("first", None)]
     for item in items:
         if item.path.is_relative_to(Path(__file__).parent):
             item.add_marker(pytest.mark.timeout(3000))  # a first test builds all that the cache lacks

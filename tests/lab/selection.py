@@ -3,6 +3,7 @@
 The choice depends on the commit alone: on the files that its recent history changed, and on the number of commits.
 """
 
+import math
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ class Scenario:
     """With its own builds, on two cores. A scenario that has not been timed is never chosen."""
     paths: str
     """Words in the paths that it covers and `scripts/test` does not. Its own tests always count."""
+    opening: tuple[int, int] | None = None
+    """How many of its first tests run in its place if the whole does not fit, and their minutes."""
 
 
 _RANKS = "pod/ranks frameworks/rendezvous spec/frameworks jobs/frameworks"
@@ -44,10 +47,10 @@ SCENARIOS = {
     "kernel": Scenario(40, "roles/kernel roles/swap roles/time roles/mounts/files/mount-volume"),
     "killed": Scenario(None, "client/provider system/orphans trainyard_settings lab/startup"),
     "lab": Scenario(None, "client/lab"),
-    "launchers/groups": Scenario(None, "supervisor/group trainyard_hooks spec/derive/launch"),
-    "launchers/hugging_face": Scenario(None, "trainyard_hooks images/pytorch"),
+    "launchers/groups": Scenario(None, "pod/supervisor supervisor/group trainyard_hooks spec/derive/launch"),
+    "launchers/hugging_face": Scenario(None, "pod/supervisor trainyard_hooks images/pytorch"),
     "launchers/ordinary_runs": Scenario(None, "pod/supervisor spec/derive"),
-    "launchers/requirements": Scenario(None, "requirements_image with_requirements derive/requirements"),
+    "launchers/requirements": Scenario(None, "pod/supervisor requirements_image with_requirements derive/requirements"),
     "libai": Scenario(20, "libai oneflow"),
     "manual": Scenario(23, "project/init project/scaffold cli/init"),
     "mindspore": Scenario(15, f"mindspore pangu {_RANKS}"),
@@ -64,22 +67,22 @@ SCENARIOS = {
     "rdma": Scenario(None, "rdma fabric"),
     "registries": Scenario(1, "build/registry build/outside_registry"),
     "releases": Scenario(None, "build/official build/releases build/golang"),
-    "runs/frameworks": Scenario(None, "runs/frameworks runs/render doctor/all_reduce"),
-    "runs/gpu_runs": Scenario(None, "runs/cuda supervisor/gpu_use"),
-    "runs/importing": Scenario(None, "runs/importing"),
-    "runs/life": Scenario(None, "controller/reconcile pod/supervisor runs/submission"),
-    "runs/observing": Scenario(None, "client/observe controller/store"),
-    "runs/one_off": Scenario(6, "one_off cli/run runs/saving"),
-    "runs/shipping": Scenario(None, "code_upload derive/code run_images jobs/pipeline"),
-    "runs/why": Scenario(None, "common/diagnose observe/why"),
+    "runs/frameworks": Scenario(None, "client/runs runs/frameworks runs/render doctor/all_reduce"),
+    "runs/gpu_runs": Scenario(None, "client/runs runs/cuda supervisor/gpu_use"),
+    "runs/importing": Scenario(None, "client/runs runs/importing"),
+    "runs/life": Scenario(None, "client/runs controller/reconcile pod/supervisor runs/submission"),
+    "runs/observing": Scenario(None, "client/runs client/observe controller/store"),
+    "runs/one_off": Scenario(6, "client/runs one_off cli/run runs/saving"),
+    "runs/shipping": Scenario(None, "client/runs code_upload derive/code run_images jobs/pipeline"),
+    "runs/why": Scenario(None, "client/runs common/diagnose observe/why"),
     "stock": Scenario(9, "roles/containerd roles/ufw roles/reset roles/time roles/packages trainyard_facts"),
     "ssh": Scenario(2, "hosts/ssh platform/ssh project/init"),
-    "storage/a_kinds": Scenario(None, "roles/mounts roles/nfs roles/hdfs roles/moosefs hosts/storage"),
-    "storage/b_clients": Scenario(None, "roles/mounts/files/mount-volume"),
-    "storage/c_data": Scenario(None, "client/volumes pod/volumes/transfer pod/volumes/fill"),
-    "storage/d_sharding": Scenario(None, "shard volumes/samples volumes/splitting volumes/copies"),
-    "storage/e_trouble": Scenario(None, "watch_volumes diagnose/volumes"),
-    "storage/f_keeping": Scenario(None, "update/volumes provider/volume"),
+    "storage/a_kinds": Scenario(None, "volume roles/mounts roles/nfs roles/hdfs roles/moosefs hosts/storage"),
+    "storage/b_clients": Scenario(None, "volume roles/mounts/files/mount-volume"),
+    "storage/c_data": Scenario(None, "volume client/volumes pod/volumes/transfer pod/volumes/fill"),
+    "storage/d_sharding": Scenario(None, "volume shard volumes/samples volumes/splitting volumes/copies"),
+    "storage/e_trouble": Scenario(None, "volume watch_volumes diagnose/volumes"),
+    "storage/f_keeping": Scenario(None, "volume update/volumes provider/volume"),
     "tensorflow": Scenario(None, f"tensorflow {_ALONE}"),
     "trainer": Scenario(None, "/trainer addons/managers"),
     "upgrade": Scenario(6, "trainyard/resources/ client/provider project/setup cli/main playbooks/roles"),
@@ -108,18 +111,27 @@ def module_of(name):
 def _changes_for(name, files, scenarios):
     words = scenarios[name].paths.split()
     covered = (file for file in files if not file.startswith(("docs/", "tests/")) and any(w in file for w in words))
-    return len(list(covered)) + (module_of(name) in files)
+    folder = name.rpartition("/")[0]
+    helpers = (file for file in files if folder and file.startswith(f"tests/lab/{folder}/") and "/test_" not in file)
+    return len([*covered, *helpers]) + (module_of(name) in files)
 
 
 def choose(files, turn, scenarios=SCENARIOS):
-    """Returns the scenarios that fit: first those with the most changed files, and then the next in turn."""
+    """Returns the scenarios that fit: first those with the most changed files, and then the next in turn.
+
+    An opening is named as `NAME:TESTS`.
+    """
     timed = [name for name, each in scenarios.items() if each.minutes]
     in_turn = timed[turn % len(timed) :] + timed[: turn % len(timed)]
     chosen, left = [], MINUTES
     for name in sorted(in_turn, key=lambda name: -_changes_for(name, files, scenarios)):
-        if scenarios[name].minutes <= left:
+        whole, (tests, minutes) = scenarios[name].minutes, scenarios[name].opening or (0, math.inf)
+        if whole <= left:
             chosen.append(name)
-            left -= scenarios[name].minutes
+            left -= whole
+        elif minutes <= left:
+            chosen.append(f"{name}:{tests}")
+            left -= minutes
     return chosen
 
 
@@ -128,7 +140,7 @@ def main():
     # A copy with no history has no changes, and gets the first turn.
     files, turn = recent_changes(checkout) if (checkout / ".git").exists() else (set(), 0)
     chosen = choose(files, turn)
-    left_out = [name for name in SCENARIOS if name not in chosen]
+    left_out = [name for name in SCENARIOS if name not in chosen]  # also those of which only the opening runs
     affected = [name for name in left_out if _changes_for(name, files, SCENARIOS)]
     print(f"Chosen: {' '.join(chosen)}", file=sys.stderr)
     print(f"Left out, though the changes can affect them: {' '.join(affected) or 'none'}", file=sys.stderr)

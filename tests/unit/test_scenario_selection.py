@@ -30,6 +30,17 @@ def test_with_no_such_change_each_gets_its_turn():
     assert [choose({"docs/shared.md"}, turn, TABLE)[0] for turn in range(4)] == ["first", "second", "short", "first"]
 
 
+def test_a_scenario_that_is_too_long_runs_its_opening():
+    table = TABLE | {"long": Scenario(MINUTES + 1, "roles/long", opening=(3, MINUTES - 1))}
+    assert choose({"playbooks/roles/long/tasks/main.yml"}, 0, table) == ["long:3", "short"]
+
+
+def test_a_folders_helpers_affect_each_of_its_modules():
+    table = TABLE | {"runs/why": Scenario(MINUTES, "why")}
+    assert choose({"tests/lab/runs/conftest.py"}, 0, table) == ["runs/why"]
+    assert choose({"tests/lab/runs/test_life.py"}, 0, table) == ["first", "short"]
+
+
 def test_recent_changes_go_by_the_commits_own_times_and_not_by_the_working_tree(tmp_path):
     def git(*words, **env):
         subprocess.run(
