@@ -16,8 +16,8 @@ from tests.filesystems.host import Host
 from tests.filesystems.servers import Hdfs, MooseFs, Nfs
 from tests.workspace import eventually
 from trainyard.client.build.catalog import HADOOP
-from trainyard.pod.api import kept_folder, output_folder
-from trainyard.pod.volumes.written import SHARED
+from trainyard.pod.api import TRY_VARIABLE, kept_folder, output_folder
+from trainyard.pod.volumes.written import OUTPUT, SHARED
 
 _SHUTDOWN, _NO_LOG_FLUSH = 0x8004587D, 2
 _MOOSEFS_SYNC_SECONDS = 5
@@ -72,12 +72,19 @@ def test_a_checkpoint_that_was_closed_and_renamed_survives(host, kind):
     assert (export / "checkpoint").read_bytes() == DATA
 
 
-def test_it_also_survives_in_a_runs_folders_on_a_host_path(host, tmp_path):
+def supervisor(*words, **facts):
+    variables = {"TRAINYARD_ATTEMPT": "1", TRY_VARIABLE: json.dumps({"name": "0-0"} | facts)}
+    command = [sys.executable, "-m", "trainyard.pod.supervisor", *words]
+    subprocess.run(command, env=os.environ | variables, check=True, timeout=60)
+
+
+@pytest.mark.parametrize("has_output_key", [True, False])
+def test_it_also_survives_in_a_runs_folders_on_a_host_path(host, tmp_path, has_output_key):
     (tmp_path / "top").symlink_to(top := host.root / "srv")
-    orders = json.dumps({"folder": str(tmp_path), "name": "fit", "output": True, "keeps": True})
-    prepare = [sys.executable, "-m", "trainyard.pod.supervisor", "prepare", orders]
-    subprocess.run(prepare, env=os.environ | {"TRAINYARD_ATTEMPT": "1"}, check=True, timeout=60)
-    folders = [top / output_folder("fit") / "1/step-9", top / kept_folder("fit") / "1" / SHARED / "step-9"]
+    supervisor("prepare", json.dumps({"folder": str(tmp_path), "name": "fit", "output": has_output_key, "keeps": True}))
+    kept = top / kept_folder("fit") / "1"
+    output = top / output_folder("fit") / "1" if has_output_key else kept / OUTPUT
+    folders = [output / "step-9", kept / SHARED / "step-9"]
     host.run("sync", "--file-system", "/srv")
 
     for folder in folders:
@@ -86,3 +93,11 @@ def test_it_also_survives_in_a_runs_folders_on_a_host_path(host, tmp_path):
     cut_power(host)
     attach_disk(host)
     assert [(folder / "checkpoint").read_bytes() == DATA for folder in folders] == [True, True]
+
+
+def test_what_a_pod_that_has_succeeded_wrote_elsewhere_on_a_host_path_survives(host):
+    top = host.root / "srv"
+    supervisor("shell", f"echo weights > {top}/model", writable=[str(top)])
+    cut_power(host)
+    attach_disk(host)
+    assert (top / "model").read_text() == "weights\n"

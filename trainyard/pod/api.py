@@ -112,6 +112,8 @@ class Try(TypedDict, total=False):
     """The folders start with the files of the run's last attempt."""
     secrets: list[str]
     """The variables whose values are masked in the log."""
+    writable: list[str]
+    """The paths at which the container may write on a volume."""
     gpus: bool
     """The container asks for GPUs."""
     hostNetwork: bool

@@ -40,6 +40,12 @@ def test_an_existing_ceph(store: Store) -> None:
     assert key not in said + store.sudo(HOSTS["left"], "journalctl; ps -ef") + store.run("pulumi", "stack", "export")
 
 
+def test_a_closed_file_is_in_ceph_when_its_hosts_client_dies(store: Store) -> None:
+    file = "/mnt/trainyard/ceph/mount/checkpoint"
+    store.sudo(HOSTS["left"], f"echo weights > {file}; systemctl kill --signal=KILL trainyard-mount-ceph")
+    assert store.sudo(HOSTS["right"], f"cat {file}") == "weights\n"  # it waits until Ceph gives the client up
+
+
 def test_the_kernels_clients_take_what_the_hosts_are_told(store: Store, tmp_path: Path) -> None:
     """A guest with Debian's kernel runs the very commands of a host's services."""
     address = str(store.lab.address(120))
@@ -66,7 +72,7 @@ def test_the_kernels_clients_take_what_the_hosts_are_told(store: Store, tmp_path
         if "/mount " in line and (words := line.split())
     }
     assert {"vers=4.2", "hard", "nosuid", "nodev", "nconnect=2"} <= mounts["nfs4"]
-    assert {"name=team", "nosuid", "nodev"} <= mounts["ceph"]
+    assert {"name=team", "sync", "nosuid", "nodev"} <= mounts["ceph"]
     assert (
         store.sudo(HOSTS["right"], "cd /mnt/trainyard; cat nfs/files/written ceph/files/written")
         == "from the kernel\n" * 2

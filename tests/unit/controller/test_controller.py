@@ -1,3 +1,4 @@
+import json
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from trainyard.controller.reconcile.failure import FAILURE_SETTLING_SECONDS
 from trainyard.controller.reconcile.pace import SOON_SECONDS, STEADY_SECONDS, next_checks
 from trainyard.controller.reconcile.status import StatusWriter
 from trainyard.controller.work_queue import Lane
+from trainyard.pod.api import STORE_VARIABLE, TRY_VARIABLE
 
 
 @pytest.fixture
@@ -179,6 +181,15 @@ def test_a_volume_that_refuses_the_run_is_passed_over_at_no_cost(scene: Scene, m
         pod["status"] = {"phase": "Failed", "initContainerStatuses": [refused]}
     status = scene.reconcile()
     assert (status["files"]["volume"], status["retry"], scene.created) == ("home", 0, ["a-1-0", "a-1-1"])
+
+
+def test_a_pod_is_told_which_of_its_folders_must_reach_a_disk(scene: Scene) -> None:
+    volumes = {"models": "/$(HOME)", "sets": {"path": "/sets", "read_only": True}}
+    scene.submit(job=scene.job(volumes=volumes), protocol=3)
+    pod = scene.start()[0]["spec"]
+    variables = {each["name"]: each.get("value") for each in pod["initContainers"][0]["env"]}
+    assert json.loads(variables[TRY_VARIABLE])["writable"] == ["/$$(HOME)"]
+    assert STORE_VARIABLE in variables
 
 
 @pytest.mark.parametrize("link", [{}, {"inputs": {"FROM": "a"}}])

@@ -4,6 +4,7 @@ import copy
 import json
 
 from trainyard.common.api.job_kinds import pod_sets
+from trainyard.common.api.mounts import claim_mounts
 from trainyard.common.api.run import PREPARING_CONTAINER
 from trainyard.common.api.store import SOFTWARE_FILE, logs_path, pods_url
 from trainyard.common.diagnose.gpus import asks_for_gpus
@@ -27,11 +28,13 @@ def with_try_facts(job: Object, writer: StatusWriter) -> Object:
             folders=status.get("folders", []),
             resumes=writer.spec.get("resumes", False),
             secrets=secrets,
+            writable=[each["mountPath"] for _, each in claim_mounts(pods.template["spec"]) if not each.get("readOnly")],
             gpus=asks_for_gpus(main),
             hostNetwork=pods.template["spec"].get("hostNetwork", False),
             software=pods_url(f"{logs_path(writer.run['metadata']['uid'], writer.spec['attempt'])}/{SOFTWARE_FILE}"),
         )
-        variable = {"name": TRY_VARIABLE, "value": json.dumps({key: each for key, each in facts.items() if each})}
+        text = json.dumps({key: each for key, each in facts.items() if each})
+        variable = {"name": TRY_VARIABLE, "value": text.replace("$", "$$")}  # Kubernetes would fill in `$(NAME)`
         for container in (each for each in others if each["name"] == PREPARING_CONTAINER and "protocol" in writer.spec):
             container.setdefault("env", []).append(variable)
             main.setdefault("env", []).append(variable)

@@ -31,7 +31,8 @@ def with_kept_files(job: Object, context: ControllerContext, writer: StatusWrite
             context.store.open_files(
                 writer.run["metadata"]["uid"], writer.spec["attempt"], writer.spec.get("resumes", False)
             )
-            pod["containers"][0]["env"].append({"name": STORE_VARIABLE, "value": pods_url(path)})
+            for container in _own_containers(pod):
+                container.setdefault("env", []).append({"name": STORE_VARIABLE, "value": pods_url(path)})
     return job
 
 
@@ -48,6 +49,10 @@ def refused_volume(writer: StatusWriter, pods: list[Pod]) -> str | None:
 
 def _kept_mount(pod: Object) -> Object | None:
     return next((each for each in pod["containers"][0].get("volumeMounts", []) if each["mountPath"] == KEPT), None)
+
+
+def _own_containers(pod: Object) -> list[Object]:
+    return [pod["containers"][0], *(each for each in pod["initContainers"] if each["name"] == PREPARING_CONTAINER)]
 
 
 def _choose_volume(context: ControllerContext, writer: StatusWriter, cluster: ClusterSettings) -> str | None:
@@ -80,10 +85,7 @@ def _use_volume(pod: Object, volume: str, only_copies: bool) -> None:
     if name == KEPT_VOLUME:
         pod["volumes"].append({"name": name, "persistentVolumeClaim": {"claimName": volume}})
     shared = {"name": name, "mountPath": CODE, "subPathExpr": f"{(_kept_mount(pod) or {})['subPathExpr']}/shared"}
-    for container in (
-        pod["containers"][0],
-        *(each for each in pod["initContainers"] if each["name"] == PREPARING_CONTAINER),
-    ):
+    for container in _own_containers(pod):
         mounts = [each | {"name": name} if each["name"] == KEPT_VOLUME else each for each in container["volumeMounts"]]
         if not only_copies and any(each["name"] == CODE_VOLUME for each in mounts):
             mounts = [each for each in mounts if each["name"] != CODE_VOLUME]

@@ -6,7 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
-from trainyard.pod.api import TRY_VARIABLE, Try
+from trainyard.pod.api import STORE_VARIABLE, TRY_VARIABLE, Try
 
 _SAVED = b"TRAINYARD_SAVED_"
 _REFERENCE = re.compile(r"\$(\$)|\$\{(\w+)\}")
@@ -28,6 +28,11 @@ def try_facts() -> Try:
     """Returns what the controller has said about this try."""
     facts: Try = json.loads(os.environ.get(TRY_VARIABLE, "{}"))
     return facts
+
+
+def keeps_on_volume() -> bool:
+    """Returns whether the controller has put the kept files on a volume, and not in its store."""
+    return bool(try_facts()) and STORE_VARIABLE not in os.environ
 
 
 def folder_name() -> str:

@@ -10,11 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from trainyard.pod.api import Preparation, kept_folder, output_folder
-from trainyard.pod.supervisor.environment import folder_name, try_facts
+from trainyard.pod.supervisor.environment import folder_name, keeps_on_volume, try_facts
 from trainyard.pod.supervisor.lock import with_lock
 from trainyard.pod.supervisor.moving import take_over
+from trainyard.pod.supervisor.syncing import write_through
 from trainyard.pod.supervisor.unpacking import unpack
-from trainyard.pod.supervisor.write_through import write_through
 from trainyard.pod.volumes.written import (
     COPIED,
     LOGS,
@@ -97,7 +97,7 @@ def _prepare_attempt(own: Path, orders: Preparation) -> None:
     due = [folder for folder, key in ((output, "output"), (kept, "keeps")) if orders.get(key)]
     for folder in due:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        if orders.get("output"):  # without a volume, the folder ends with the pod
+        if orders.get("output") or keeps_on_volume():  # otherwise the folder ends with the pod
             write_through(folder.parent)
     if all(folder.is_dir() for folder in due):
         return

@@ -1,6 +1,5 @@
 """Keeps a pod's log and results on the volume, beside the run's files, where they outlive the `Run` object."""
 
-import ctypes
 import os
 import threading
 from collections import Counter, deque
@@ -8,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from trainyard.pod.api import Try
+from trainyard.pod.supervisor.syncing import sync_file_systems
 from trainyard.pod.volumes.written import LOGS, RESULTS, UNFINISHED
 
 MOST_LOG_BYTES = 2**30
@@ -50,11 +50,9 @@ class Record:
                     self._offset = self._spool.truncate(self._spool.seek(0))
 
     def finish(self) -> None:
-        """Waits until the run's files are on disk, and then records that this pod has succeeded."""
+        """Waits until the kept files are on disk, and then records that this pod has succeeded."""
+        sync_file_systems([self._kept])
         with suppress(OSError):
-            descriptor = os.open(self._kept, os.O_RDONLY)
-            ctypes.CDLL(None).syncfs(descriptor)
-            os.close(descriptor)
             if self._facts.get("required"):
                 (self._kept / RESULTS).mkdir(exist_ok=True)
                 (unfinished := self._kept / RESULTS / f"{UNFINISHED}{self._name}").write_bytes(

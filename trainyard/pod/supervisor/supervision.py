@@ -11,8 +11,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from trainyard.pod.api import LONG_LOG_MARK, OWN_FOLDER, SIGNALLED, STORE_VARIABLE, Ending, Plan
-from trainyard.pod.supervisor.environment import SettingsError, best_shell, set_variables, try_facts
+from trainyard.pod.api import LONG_LOG_MARK, OWN_FOLDER, SIGNALLED, Ending, Plan
+from trainyard.pod.supervisor.environment import SettingsError, best_shell, keeps_on_volume, set_variables, try_facts
 from trainyard.pod.supervisor.event_files import EventFiles
 from trainyard.pod.supervisor.gpu_use import has_real_gpus, watch_gpu_use
 from trainyard.pod.supervisor.group import GroupWatch, await_other_pods, enter_group
@@ -21,6 +21,7 @@ from trainyard.pod.supervisor.processes import Terminator, adopt_orphans, kill_d
 from trainyard.pod.supervisor.record import Record
 from trainyard.pod.supervisor.relay import LOG, Relay, write_line
 from trainyard.pod.supervisor.software import SoftwareReporter
+from trainyard.pod.supervisor.syncing import sync_file_systems
 from trainyard.pod.supervisor.working_folder import FolderSync
 from trainyard.pod.volumes.written import MOVED
 
@@ -62,7 +63,7 @@ class _Supervision:
     def __init__(self, plan: Plan, own: Path) -> None:
         self._plan, self._own = plan, own
         self._keeper = FolderSync(plan) if plan.get("keeps") else None
-        is_on_volume = self._keeper and STORE_VARIABLE not in os.environ and try_facts()
+        is_on_volume = self._keeper and keeps_on_volume()
         self._record = Record(own / "kept", own / "supervisor/log", try_facts()) if is_on_volume else None
         self._watch: GroupWatch | None = None
         self._is_told_to_stop = self._watches_gpus = False
@@ -86,8 +87,10 @@ class _Supervision:
         for thread in self._threads:
             thread.join()
         status, ending = self._outcome(status)
-        if self._record and status == 0 and not ending:
-            self._record.finish()
+        if status == 0 and not ending:
+            sync_file_systems(map(Path, try_facts().get("writable", [])))
+            if self._record:
+                self._record.finish()
         return status, ending
 
     def _outcome(self, status: int) -> tuple[int, Ending | None]:

@@ -1,9 +1,10 @@
-"""Makes writes to a local disk wait for it, as closing a file on a network volume does."""
+"""Gets a run's files onto a local disk, where closing a file does not wait for it as on a network volume."""
 
 import ctypes
 import fcntl
 import os
 import struct
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,3 +24,12 @@ def write_through(folder: Path) -> None:
             (flags,) = struct.unpack("i", fcntl.ioctl(descriptor, _GET_FLAGS, bytes(4)))
             fcntl.ioctl(descriptor, _SET_FLAGS, struct.pack("i", flags | _SYNCHRONOUS))
     os.close(descriptor)
+
+
+def sync_file_systems(folders: Iterable[Path]) -> None:
+    """Waits until all that was written to the folders' file systems is on disk."""
+    for folder in folders:
+        with suppress(OSError):
+            descriptor = os.open(folder, os.O_RDONLY)
+            ctypes.CDLL(None).syncfs(descriptor)
+            os.close(descriptor)
