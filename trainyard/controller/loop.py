@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -30,6 +31,7 @@ from trainyard.controller.tasks.yarn import kill_orphans_forever
 from trainyard.controller.usage.metrics import write_metrics_forever
 from trainyard.controller.usage.recording import record_removal
 from trainyard.controller.watching import Watcher
+from trainyard.controller.watching_cache import WatchingCache
 from trainyard.controller.work_queue import Key, Lane, WorkQueue
 
 _WORKERS = 8
@@ -112,17 +114,20 @@ def main() -> None:
     logging.basicConfig(format="%(levelname)s %(message)s")
     _log.setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # PID 1 has no default handler
+    sys.setswitchinterval(0.001)  # a worker gives the interpreter up at each read, and would wait 5 ms to get it back
     kube = Kube.in_cluster()
     store = Store(kube, Path(FOLDER))
-    controller = Controller(ControllerContext(kube, ClusterCache(kube), store, LogCollector(kube), PlacementGate(kube)))
-    start_notifying(kube, store.outbox, controller.context.cache)
+    cache = WatchingCache(kube)
+    threading.Thread(target=cache.watch_forever, daemon=True).start()
+    controller = Controller(ControllerContext(kube, cache, store, LogCollector(kube), PlacementGate(kube)))
+    start_notifying(kube, store.outbox, cache)
     if cluster_settings({}).get("ownsNodes"):
         health = HealthWatch(kube, cluster_settings({}).get("repair"), controller.wake)
         with suppress(KubeError):  # before any run is placed, since hosts may have failed while no controller ran
             health.look(datetime.now(UTC))
         threading.Thread(target=health.watch_forever, daemon=True).start()
     controller.start()
-    threading.Thread(target=write_metrics_forever, args=[store, controller.context.cache], daemon=True).start()
+    threading.Thread(target=write_metrics_forever, args=[store, cache], daemon=True).start()
     threading.Thread(target=_collect_garbage_forever, args=[store], daemon=True).start()
     for claim, volume in cluster_settings({}).get("volumes", {}).items():
         if "yarn" in volume:

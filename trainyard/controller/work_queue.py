@@ -31,13 +31,19 @@ class WorkQueue:
         self._due = {lane: dict[Key, float]() for lane in Lane}
         self._opens = dict.fromkeys(Lane, 0.0)
         self._taken: dict[Key, float] = {}
+        self._due_again: dict[Key, dict[Lane, float]] = {}
+        """For each run that a worker has: when it is due after that."""
         self._changed = threading.Condition()
 
     def add(self, key: Key, lane: Lane = Lane.PROMPT, after: float = 0) -> None:
         """Makes the run due after those seconds at the latest. If a worker has it, it is taken again afterwards."""
         with self._changed:
-            self._due[lane][key] = min(self._due[lane].get(key, float("inf")), self._clock() + after)
-            self._changed.notify()
+            moment = self._clock() + after
+            if (again := self._due_again.get(key)) is not None:
+                again[lane] = min(again.get(lane, moment), moment)
+            else:
+                self._due[lane][key] = min(self._due[lane].get(key, moment), moment)
+                self._changed.notify()
 
     def take(self) -> Key:
         """Waits until a run is due, and returns it. The run then leaves all lanes."""
@@ -47,7 +53,7 @@ class WorkQueue:
             _, key, lane = first
             for due in self._due.values():
                 due.pop(key, None)
-            self._taken[key] = self._clock()
+            self._taken[key], self._due_again[key] = self._clock(), {}
             if lane not in (Lane.URGENT, Lane.PROMPT):
                 self._opens[lane] = self._clock() + _SECONDS_APART
             self._changed.notify()  # another worker takes over the wait for the next run
@@ -57,6 +63,8 @@ class WorkQueue:
         """Hands the run back."""
         with self._changed:
             del self._taken[key]
+            for lane, moment in self._due_again.pop(key).items():
+                self._due[lane][key] = moment
             self._changed.notify()
 
     def longest_work_seconds(self) -> float:
@@ -68,8 +76,9 @@ class WorkQueue:
         """Returns the run that may be taken first, with that moment and its lane."""
         heads = []
         for lane, due in self._due.items():
-            if head := min(((moment, key) for key, moment in due.items() if key not in self._taken), default=None):
+            if due:
+                key = min(due, key=due.__getitem__)
                 if lane is Lane.URGENT:
-                    return head[0], head[1], lane
-                heads.append((max(head[0], self._opens[lane]), head[1], lane))
+                    return due[key], key, lane
+                heads.append((max(due[key], self._opens[lane]), key, lane))
         return min(heads, key=lambda head: head[0], default=None)

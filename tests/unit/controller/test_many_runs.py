@@ -1,6 +1,7 @@
 """A thousand runs delay no news of one of them, and starting one does not read all the others' pods."""
 
 import json
+import time
 
 import httpx2
 import pytest
@@ -12,6 +13,7 @@ from trainyard.common.kube.client import Kube
 from trainyard.common.kube.kinds import POD, RUN
 from trainyard.controller.queue.occupancy import Occupancy
 from trainyard.controller.watching import Watcher
+from trainyard.controller.watching_cache import WatchingCache
 from trainyard.controller.work_queue import Lane, WorkQueue
 
 
@@ -93,6 +95,27 @@ def test_a_pod_that_ends_goes_before_a_backlog_and_one_that_had_ended_does_not(q
     events = [event("old", "1", "Failed"), event("trains", "2", "Running"), event("trains", "3", "Failed")]
     Watcher(kube_with(lambda _: httpx2.Response(200, text="\n".join(events))), POD, queue).watch()
     assert [finish_next(queue) for _ in range(3)] == ["trains", "backlog", "old"]
+
+
+def test_nodes_come_from_a_watch_and_are_listed_only_when_it_is_overdue_or_has_ended(monkeypatch, clock):
+    def node(name):
+        return {"metadata": {"name": name, "uid": name}}
+
+    def events():
+        yield json.dumps({"type": "ADDED", "object": node("watched")}).encode() + b"\n"
+        seen.append(sorted(cache.nodes()))
+        clock.now += 31
+        seen.append(sorted(cache.nodes()))
+        clock.now -= 31
+
+    def answer(request):
+        listing = {"metadata": {"resourceVersion": "1"}, "items": [node("listed")]}
+        return httpx2.Response(200, **{"content": events()} if "watch" in request.url.params else {"json": listing})
+
+    monkeypatch.setattr(time, "monotonic", clock)
+    seen, cache = [], WatchingCache(kube_with(answer))
+    cache.watch()
+    assert [*seen, sorted(cache.nodes())] == [["listed", "watched"], ["listed"], ["listed"]]
 
 
 def test_a_long_list_is_read_to_its_last_page():

@@ -167,15 +167,15 @@ class Kube:
             yield event["object"]
 
     def states(
-        self, kind: Kind, namespace: str | None = None, fields: str = ""
+        self, kind: Kind, namespace: str | None = None, fields: str = "", seconds: int = _WATCH_SECONDS
     ) -> Generator[dict[str, Object], None, None]:
-        """Yields the matching objects by uid, and again after each change for some minutes."""
+        """Yields the matching objects by uid, and again after each change for so many seconds."""
         listing = self._send("GET", kind.path(namespace), params={"fieldSelector": fields})
         typed = {"apiVersion": kind.api_version, "kind": kind.name}
         yield (known := {each["metadata"]["uid"]: typed | each for each in listing["items"]})
-        since = {"resourceVersion": listing["metadata"]["resourceVersion"], "timeoutSeconds": _WATCH_SECONDS}
+        since = {"resourceVersion": listing["metadata"]["resourceVersion"], "timeoutSeconds": seconds}
         parameters = {"watch": "true", "fieldSelector": fields} | since
-        for event in map(json.loads, self._lines(kind.path(namespace), parameters, _WATCH_SECONDS + 30)):
+        for event in map(json.loads, self._lines(kind.path(namespace), parameters, seconds + 30)):
             if event["type"] == "ERROR":
                 return
             known = known | {(uid := event["object"]["metadata"]["uid"]): event["object"]}
