@@ -13,12 +13,12 @@ import pytest
 from tests.lab import package_mirror
 from tests.lab.metal import QUICK, SUDO_PASSWORD, Metal
 from tests.workspace import UP
-from trainyard.client.build.catalog import TOOLS
+from trainyard.client.build.catalog import KUBERNETES_PROVIDER, TOOLS
 from trainyard.client.build.recipe import cache_folder
 from trainyard.client.lab.host import LabHost
 
 NOBODY = 65534
-PROGRAMS = "basename bash cat cksum dirname env grep python3 scp sed sftp sh ssh tar uname"
+PROGRAMS = "basename bash cat cksum dirname env find grep mkdir python3 scp sed sftp sh ssh tar uname"
 PASSWORD = "it's $ecret"
 
 
@@ -47,14 +47,14 @@ class Operator(Metal):
 
 @pytest.fixture(scope="module")
 def operator(site: Metal) -> Iterator[Operator]:
-    """Its cache holds Pulumi and kubectl, which need neither root nor tools, but take minutes to build."""
+    """Its cache holds Pulumi, its provider and kubectl, which need neither root nor tools, but take minutes to build."""
     site.deliver(m1={})
     with tempfile.TemporaryDirectory(prefix="trainyard-operator-") as name:
         home = Path(name)
         (home / "bin").mkdir()
         for program in PROGRAMS.split():
             (home / "bin" / program).symlink_to(shutil.which(program, path="/usr/bin") or program)
-        for tool in TOOLS:
+        for tool in (*TOOLS, KUBERNETES_PROVIDER):
             shutil.copytree(tool.folder, home / ".cache/trainyard/artifacts" / tool.folder.name, symlinks=True)
         left_out = shutil.ignore_patterns(".venv", ".trainyard", "Pulumi.lab.yaml")
         shutil.copytree(site.root, home / "project", ignore=left_out)
