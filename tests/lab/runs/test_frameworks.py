@@ -153,7 +153,7 @@ def test_a_job_as_kubectl_shows_it_is_imported_and_runs_the_same_twice(me: Resea
     me.run(
         "kubectl", "create", "job", "plain", f"--image={container['image']}", "--", "echo", "trainyard-result", "a=1"
     )
-    imported = me.run("sh", "-c", "kubectl get pytorchjob/old job/plain -o yaml | trainyard import -")
+    imported = me.run("sh", "-c", "kubectl get pytorchjob/old job/plain -o yaml | trainyard import - 2> notes")
     me.start_over(**yaml.safe_load(imported)["config"]["trainyard:runs"])
     assert "a job that is not this run's has its name" in me.fails(*UP)
 
