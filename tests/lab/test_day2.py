@@ -198,7 +198,7 @@ def test_an_all_reduce_names_the_slow_host(site: Metal) -> None:
     found = site.doctor("--all-reduce")
     site.sudo("m3", "nft delete table ip slow")
     levels = {host: each["level"] for (check, host), each in found.items() if check == "all-reduce"}
-    assert levels == {"gpu1": "note", "gpu2": "problem", "gpu3": "note"}
+    assert levels == {"gpu1": "note", "gpu2": "problem", "gpu3": "note", "site": "note"}
     assert "by Gloo over TCP" in found["all-reduce", "gpu1"]["message"]
     assert "trainyard-doctor" not in site.run("kubectl", "get", "runs")
     site.run("trainyard", "rerun", "steady", "-s", "site")
