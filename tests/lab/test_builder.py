@@ -47,7 +47,7 @@ class Operator(Metal):
 
 @pytest.fixture(scope="module")
 def operator(site: Metal) -> Iterator[Operator]:
-    """Its cache holds Pulumi, its provider and kubectl, which need neither root nor tools, but take minutes to build."""
+    """Its cache holds Pulumi, its provider and kubectl, which need no root or tools, but take minutes to build."""
     site.deliver(m1={})
     with tempfile.TemporaryDirectory(prefix="trainyard-operator-") as name:
         home = Path(name)
