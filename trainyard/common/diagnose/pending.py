@@ -27,7 +27,7 @@ def pending_reason(pods: Iterable[Pod], nodes: Nodes, events: Events) -> Diagnos
 def creation_failure(job: dict[str, Any], events: Events) -> Diagnosis | None:
     """Returns why the job's pods or Services could not be created, or None if no event says so."""
     child_events = [each for each in events if job["kind"] == "TrainJob" and _is_part(each["involvedObject"], job)]
-    for event in (*_events_about(job["metadata"]["uid"], events), *child_events):
+    for event in _latest_first([*_events_about(job["metadata"]["uid"], events), *child_events]):
         message = event.get("message", "")
         if "exceeded quota" in message:
             return Diagnosis(Cause.ROOM, f"queued: the namespace's quota is used up. {message}")
@@ -53,6 +53,11 @@ def _is_part(subject: dict[str, Any], train_job: dict[str, Any]) -> bool:
 
 def _events_about(uid: str, events: Events) -> Events:
     return [event for event in events if event["involvedObject"].get("uid") == uid]
+
+
+def _latest_first(events: Events) -> Events:
+    """An event outlasts its cause, and must not hide one that still holds."""
+    return sorted(events, key=lambda event: (event.get("lastTimestamp") or "", event.get("count", 1)), reverse=True)
 
 
 def _pod_pending_reason(pod: Pod, nodes: Nodes, events: Events) -> Diagnosis:
@@ -111,7 +116,7 @@ def _mount_failure(pod: Pod, events: Events) -> Diagnosis | None:
     conditions = {each["type"]: each["status"] for each in pod.status.get("conditions", [])}
     if conditions.get("PodReadyToStartContainers") == "True":
         return None
-    for event in _events_about(pod.uid, events):
+    for event in _latest_first(_events_about(pod.uid, events)):
         message = event.get("message", "")
         if event.get("reason") in ("FailedMount", "FailedAttachVolume"):
             # The kubelet's first tries also fail for an object that was made a moment ago.
