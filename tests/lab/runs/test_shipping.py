@@ -183,5 +183,6 @@ def test_a_run_in_somebodys_own_program(me: Researcher) -> None:
         succeeds("trainyard", "stop", "long")
         assert "broken failed earlier" in succeeds(*UP)
     finally:
+        own("trainyard", "stop", "--all")
         succeeds("pulumi", "destroy", "--yes", "--skip-preview")
     assert me.kubectl("get", "runs")["items"] == []
