@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from http import HTTPStatus
 
 from trainyard.common.api.run import RUN_LABEL
@@ -15,6 +16,20 @@ _ABSENT_SECONDS = 10
 _log = logging.getLogger("trainyard")
 
 
+def keep_watching(watch: Callable[[], None], subject: str) -> None:
+    """Calls `watch` again whenever it ends or fails, at most once a second."""
+    while True:
+        began = time.monotonic()
+        try:
+            watch()
+        except Exception as error:  # a watcher that died would go unnoticed
+            if isinstance(error, KubeError) and error.code == HTTPStatus.NOT_FOUND:
+                time.sleep(_ABSENT_SECONDS)
+            else:
+                _log.warning("watching %s: %s", subject, error)
+        time.sleep(max(0, began + _RETRY_SECONDS - time.monotonic()))
+
+
 class Watcher:
     def __init__(self, kube: Kube, kind: Kind, queue: WorkQueue) -> None:
         self._kube, self._kind, self._queue = kube, kind, queue
@@ -22,16 +37,7 @@ class Watcher:
 
     def watch_forever(self) -> None:
         """Starts one watch after another."""
-        while True:
-            began = time.monotonic()
-            try:
-                self.watch()
-            except Exception as error:  # a watcher that died would go unnoticed
-                if isinstance(error, KubeError) and error.code == HTTPStatus.NOT_FOUND:
-                    time.sleep(_ABSENT_SECONDS)
-                else:
-                    _log.warning("watching %s: %s", self._kind.name, error)
-            time.sleep(max(0, began + _RETRY_SECONDS - time.monotonic()))
+        keep_watching(self.watch, self._kind.name)
 
     def watch(self) -> None:
         """Follows one watch. It begins with every object, and those that have not changed must delay no news."""

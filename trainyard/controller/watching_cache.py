@@ -1,16 +1,14 @@
 """The controller's cache. A watch keeps its nodes current, so that no worker waits for a list of them."""
 
-import logging
 import time
 
 from trainyard.common.kube.cache import ClusterCache
 from trainyard.common.kube.client import Kube
 from trainyard.common.kube.kinds import NODE, Object
+from trainyard.controller.watching import keep_watching
 
-# A watch goes silent when its control host dies. A new one must begin before Kubernetes calls that host lost.
+# A watch goes silent when its control host dies. Trust in it must end before Kubernetes calls that host lost.
 _WATCH_SECONDS = 30
-_RETRY_SECONDS = 1
-_log = logging.getLogger("trainyard")
 
 
 class WatchingCache(ClusterCache):
@@ -25,13 +23,7 @@ class WatchingCache(ClusterCache):
 
     def watch_forever(self) -> None:
         """Starts one watch after another."""
-        while True:
-            began = time.monotonic()
-            try:
-                self.watch()
-            except Exception as error:
-                _log.warning("watching the nodes: %s", error)
-            time.sleep(max(0, began + _RETRY_SECONDS - time.monotonic()))
+        keep_watching(self.watch, "the nodes")
 
     def watch(self) -> None:
         """Follows one watch."""
