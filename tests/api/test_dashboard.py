@@ -38,6 +38,21 @@ def click(page, role, name):
     page.get_by_role(role, name=name, exact=True).first.click()
 
 
+@contextmanager
+def no_frames(page):
+    """Holds the page's frames back, as a busy browser does between two keys."""
+    page.evaluate("""() => {
+        const ask = requestAnimationFrame, held = [];
+        window.requestAnimationFrame = (each) => held.push(each);
+        window.releaseFrames = () => {
+            window.requestAnimationFrame = ask;
+            for (const each of held) requestAnimationFrame(each);
+        };
+    }""")
+    yield
+    page.evaluate("releaseFrames()")
+
+
 def test_a_stacks_runs_are_seen_understood_and_acted_on(me, browser):
     me.submit(
         bert=TRAINS | {"nodes": 2, "gpus": 1, "spread": True, "retries": 1},
@@ -107,8 +122,9 @@ def check_log(me, page):
     expect(lines.last).to_have_text(MARKUP)
     expect(lines.last).to_be_in_viewport()
     assert lines.count() < 100
-    page.get_by_label("Search the log").fill("LINE 12")
-    page.keyboard.press("Enter")
+    with no_frames(page):
+        page.get_by_label("Search the log").fill("LINE 12")
+        page.keyboard.press("Enter")
     expect(page.get_by_text("1 of 11 matching lines")).to_be_visible()
     expect(page.locator(".line.current span")).to_have_text("line 12")
     expect(page.locator(".line.current")).to_be_in_viewport()

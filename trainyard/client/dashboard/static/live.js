@@ -24,11 +24,14 @@ export function drawWith(drawPage) {
 export function redraw() {
   if (isDue) return;
   isDue = true;
-  requestAnimationFrame(() => {
-    isDue = false;
-    drawing += 1;
-    draw();
-  });
+  requestAnimationFrame(drawIfDue);
+}
+
+export function drawIfDue() {
+  if (!isDue) return;
+  isDue = false;
+  drawing += 1;
+  draw();
 }
 
 async function send(path, options = {}) {

@@ -4,7 +4,7 @@ import { followLinks } from "./address.js";
 import { forgetRemovedPlots } from "./chart.js";
 import { h, render } from "./dom.js";
 import { icon } from "./icons.js";
-import { drawWith, live, redraw, takeToken } from "./live.js";
+import { drawIfDue, drawWith, live, redraw, takeToken } from "./live.js";
 import { button, empty, loading, notice } from "./parts.js";
 import { compareView } from "./views/compare.js";
 import { federationsView } from "./views/federations.js";
@@ -126,6 +126,8 @@ followLinks();
 drawWith(drawPage);
 addEventListener("hashchange", takeToken);
 addEventListener("keydown", focusSearch);
+// Handlers come from the last drawing, and two keys can be pressed within one frame.
+for (const name of ["keydown", "pointerdown"]) addEventListener(name, drawIfDue, true);
 // A handler only changes what its view remembers. The page is drawn again after each of these events.
 for (const name of ["cancel", "click", "hashchange", "input", "keydown", "resize"])
   addEventListener(name, redraw, true);
