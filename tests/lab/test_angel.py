@@ -101,9 +101,10 @@ def test_a_run_outlives_its_pod_and_yarns_servers(site: Trainer) -> None:
     assert f"attaching to {next(iter(before))}" in logs(site, "slow")
 
 
-def test_removal_kills_both_applications(site: Trainer) -> None:
+def test_a_stop_kills_both_applications(site: Trainer) -> None:
     site.train(endless=DEEPFM | {"params": {"train": {"epochs": 9999}}, "wait": "submitted"})
     running = eventually(lambda: len(found := applications(site, "states=RUNNING")) == 2 and found, 300)
+    site.stop_leaving("lab")
     site.train()
     assert [applications(site)[name]["finalStatus"] != "UNDEFINED" for name in running] == [True, True]
 
