@@ -76,10 +76,9 @@ def test_a_uv_lock_holds_its_versions_and_uv_run_needs_no_index(me, tmp_path):
         "locked",
         {"pyproject.toml": project, "show.py": "import six; print('trainyard-result six=' + six.__version__)"},
     )
-    subprocess.run(
-        [sys.executable, "-m", "pip", "install", "--quiet", f"--target={tmp_path}", "uv"], check=True, timeout=600
-    )
-    lock = [tmp_path / "bin/uv", "lock", "--native-tls", "--resolution=lowest", f"--python={sys.executable}"]
+    uv = "uv==0.14.0"  # newer than the one that reads the lock in the image
+    subprocess.run([sys.executable, "-m", "pip", "install", "-q", f"--target={tmp_path}", uv], check=True, timeout=600)
+    lock = [tmp_path / "bin/uv", "lock", "--system-certs", "--resolution=lowest", f"--python={sys.executable}"]
     subprocess.run(lock, cwd=me.root / "locked", check=True, timeout=300)
     run = {"image": "python-3.11", "code": "locked", "requirements": "locked/uv.lock", "command": "uv run show.py"}
     assert me.train("locked", run)["results"] == {"six": "1.15.0"}
