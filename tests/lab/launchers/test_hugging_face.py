@@ -50,7 +50,7 @@ def test_a_trainer_that_is_killed_halfway_ends_with_the_weights_of_an_undisturbe
 def model(tmp_path_factory):
     folder, packages = cache_folder() / "test-models/distilgpt2", tmp_path_factory.mktemp("hub")
     if not (folder / "model.safetensors").exists():
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", f"--target={packages}", "huggingface_hub"]
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", f"--target={packages}", "huggingface_hub==2.9.0"]
         subprocess.run(pip, check=True, timeout=600)
         code = f"import sys; sys.path.insert(0, {str(packages)!r})\n{FETCH}"
         subprocess.run(
