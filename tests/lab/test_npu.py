@@ -57,7 +57,7 @@ def test_a_run_gets_npus_through_the_vendors_runtime(site: Metal) -> None:
     container = pod["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
     assert container in site.sudo("m1", "cat /root/runtime-calls")
     site.write_runs(waiting=QUICK | {"npus": 1, "wait": "started"})
-    assert "Insufficient huawei.com/Ascend910" in site.up()
+    assert "the hosts have room for 0 of its 1 worker pods with 1 NPU" in site.up()
     assert site.doctor() == {}
 
 
