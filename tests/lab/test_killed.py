@@ -1,6 +1,7 @@
 """One first build, killed at each step in turn; and then a power cut."""
 
 import signal
+from contextlib import suppress
 
 import pytest
 
@@ -25,8 +26,11 @@ from trainyard.client.lab.teardown import stop
 )
 def test_a_killed_up_leaves_no_process(project: Workspace, progress: str) -> None:
     project.interrupt_up(progress, signal.SIGKILL)
-    eventually(lambda: not machine.tool_processes(project), seconds=15)
+    with suppress(AssertionError):
+        eventually(lambda: not machine.tool_processes(project), seconds=15)
+    left = machine.tool_processes(project)
     project.run("pulumi", "cancel", "--yes")
+    assert left == []
 
 
 def test_the_next_try_finishes_and_trains_once(project: Workspace) -> None:
