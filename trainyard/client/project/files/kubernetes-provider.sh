@@ -15,7 +15,13 @@ if [ -d "$own" ]; then
     find "$own/tmp" -name 'kubeconfig*' -mtime +0 -delete
 fi
 
+# By itself the provider outlives a killed CLI by minutes, and goes on changing the cluster.
+start() {
+    ! command -v setpriv > /dev/null || set -- setpriv --pdeathsig KILL "$@"
+    exec "$@"
+}
+
 for program in "${PULUMI_HOME:-$HOME/.pulumi}/plugins/resource-kubernetes-v$version" "$built"; do
-    [ ! -x "$program/pulumi-resource-kubernetes" ] || exec "$program/pulumi-resource-kubernetes" "$@"
+    [ ! -x "$program/pulumi-resource-kubernetes" ] || start "$program/pulumi-resource-kubernetes" "$@"
 done
-program=$("$python" -m trainyard.client.project.kubernetes_provider) && exec "$program" "$@"
+program=$("$python" -m trainyard.client.project.kubernetes_provider) && start "$program" "$@"
