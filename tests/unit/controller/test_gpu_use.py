@@ -93,3 +93,20 @@ def test_errors_of_cuda_are_explained(scene, error, meaning):
     scene.reconcile()
     status = scene.reconcile(5)
     assert (status["state"], status["cause"], meaning in status["message"]) == ("Failed", "cuda", True)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "raised", "cause"),
+    [
+        ("W0101 CUDA driver version is insufficient for CUDA runtime version", "KeyError: 'label'", "exit"),
+        ("CUDA out of memory. Halving the batch.", "KeyError: 'label'", "exit"),
+        ("UserWarning: Error 802: system not yet initialized", "RuntimeError: No CUDA GPUs are available", "cuda"),
+        ("step 7", "XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory", "memory"),
+    ],
+)
+def test_an_earlier_message_explains_only_an_exception_about_gpus(scene, earlier, raised, cause):
+    for pod in scene.start():
+        scene.logs[pod["metadata"]["name"]] = stamped(earlier, "Traceback (most recent call last):", raised)
+        end(pod, 1)
+    scene.reconcile()
+    assert scene.reconcile(5)["cause"] == cause

@@ -25,6 +25,7 @@ _LOST_A_PEER = re.compile(
 _RENDEZVOUS_TIMEOUT = re.compile(r"clients joined|client socket has timed out|RendezvousTimeoutError")
 _OVER_ITS_LIMIT = re.compile(r"exceeds the (total )?limit|exceeded its local ephemeral storage limit")
 _GPU_MEMORY = re.compile(r"CUDA out of memory|OutOfMemoryError|RESOURCE_EXHAUSTED")
+_ABOUT_GPUS = re.compile(r"cuda|cublas|cudnn|gpu|nccl|nvidia", re.IGNORECASE)
 # What follows is torchrun's own traceback, which says only that a child failed.
 _TORCHRUN_EPILOGUE = re.compile(r"elastic/multiprocessing/api\.py:\d+\] (Sending process|failed \(exitcode)")
 _TORCHRUN_ROOT_CAUSE = re.compile(r"Root Cause \(first observed failure\).*?rank +: (\d+)", re.DOTALL)
@@ -59,10 +60,11 @@ def first_failure(pods: Sequence[Pod], logs: Mapping[str, Sequence[str]], nodes:
         doing = "it had ended with status 0" if silent[0].has_succeeded else "it was still busy"
         message = f"{title(silent[0])} never joined: {doing} when {first.name} gave up waiting."
         return Diagnosis(Cause.NEVER_JOINED, message, last_lines=shown(silent[0]))
-    cause, reason = _cause(first, log_matches(first, _GPU_MEMORY))
+    evidence = _gpu_evidence(tails[first.name])
+    cause, reason = _cause(first, any(map(_GPU_MEMORY.search, evidence)))
     if cause in (Cause.EXIT, Cause.SETTINGS) and (volume := volume_diagnosis(first, shown(first), nodes)):
         cause, reason = volume.cause, volume.message
-    elif cause == Cause.EXIT and (mismatch := cuda_mismatch(shown(first))):
+    elif cause == Cause.EXIT and (mismatch := cuda_mismatch(evidence[-LINES_SHOWN:])):
         cause, reason = Cause.CUDA, mismatch
     elif first.log_container in _OWN_CONTAINERS and shown(first):
         reason = shown(first)[-1]
@@ -79,6 +81,12 @@ def title(pod: Pod) -> str:
 def _own_tail(lines: Sequence[str]) -> Sequence[str]:
     ends = (at for at, line in enumerate(lines) if _TORCHRUN_EPILOGUE.search(line) or _MPIRUN_EPILOGUE.search(line))
     return [line for line in lines[: next(ends, len(lines))][-3 * LINES_SHOWN :] if not is_internal(line)]
+
+
+def _gpu_evidence(tail: Sequence[str]) -> Sequence[str]:
+    """Leaves out what came before an exception that is not about GPUs: the script went on after those messages."""
+    raised = tail[next((at for at, line in enumerate(tail) if _TRACEBACK in line), 0) :]
+    return tail if any(map(_ABOUT_GPUS.search, raised)) else raised
 
 
 def _root_cause_text(lines: Sequence[str]) -> str:
