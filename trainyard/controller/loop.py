@@ -80,6 +80,7 @@ class Controller:
             run = self.kube.get(RUN, name, namespace)
             if run is None or "deletionTimestamp" in run["metadata"]:
                 self.context.placement.leave((namespace, name))
+                self.context.placement.untrack_pods((namespace, name))
                 record_removal(self.context.store.history, (namespace, name), int(time.time()))
                 return {}
             reconciler = RunReconciler(self.context, run, datetime.now(UTC))

@@ -144,6 +144,23 @@ def test_many_pods_are_listed_again_only_after_a_while(tmp_path, clock, count, s
     assert occupancy.refresh().pods() == {}
 
 
+@pytest.mark.parametrize(
+    ("is_untracked", "seconds", "is_seen_gone"), [(False, 3, False), (True, 3, True), (False, 300, True)]
+)
+def test_among_many_a_runs_pods_are_listed_rarely_while_it_hands_them_in(
+    tmp_path, clock, is_untracked, seconds, is_seen_gone
+):
+    add_other_pods(scene := Scene(tmp_path), 300)
+    scene.add(pod := POD.new("own", "team", spec={"nodeName": "node1", "containers": []}))
+    scene.all("Pod")[-1]["metadata"]["labels"] = {RUN_LABEL: "a"}
+    assert ("team", "a") in (occupancy := Occupancy(scene.kube, clock)).refresh().pods()
+    scene.remove(pod)
+    if is_untracked:
+        occupancy.untrack(("team", "a"))
+    clock.now += seconds
+    assert (("team", "a") not in occupancy.refresh().pods()) == is_seen_gone
+
+
 def test_what_is_handed_in_during_a_list_wins_until_the_next_list():
     def pod_of(run):
         metadata = {"namespace": "team", "labels": {RUN_LABEL: run}}

@@ -13,12 +13,13 @@ from trainyard.controller.work_queue import Key
 
 _FEW_PODS = 100
 _LONGEST_SECONDS = 10
+_WHOLE_LIST_SECONDS = 300
 
 
 class Occupancy:
     """Lists the pods anew each time while they are few, and else after a second for each hundred.
 
-    In between, each reconcile hands in its run's pods. So only the pods of no run, or of a deleted one, can be stale.
+    Each reconcile hands in its run's pods. So among many pods, a list usually asks only for those of no run.
     """
 
     def __init__(self, kube: Kube, clock: Callable[[], float] = time.monotonic) -> None:
@@ -27,6 +28,7 @@ class Occupancy:
         self._listing, self._lock = threading.Lock(), threading.Lock()
         self._listed: dict[Key, list[Object]] = {}
         self._handed_in: dict[Key, list[Object]] = {}
+        self._untracked, self._whole_list_expires = set[Key](), 0.0
 
     def refresh(self) -> Self:
         """Lists the pods if that is due. It can take seconds, during which `update` and `pods` do not wait."""
@@ -35,13 +37,20 @@ class Occupancy:
                 return self
             with self._lock:  # what is handed in from now on may be newer than the list
                 self._listed, self._handed_in = self._listed | self._handed_in, {}
-            found = defaultdict[Key, list[Object]](list)
-            for pod in filter(_takes_room, self._kube.each(POD, fields=UNFINISHED)):
+                self._untracked = {key for key in self._untracked if self._listed.get(key)}
+                is_whole = bool(self._untracked) or not self.is_large or self._clock() >= self._whole_list_expires
+            found = defaultdict(
+                list, {key: pods for key, pods in self._listed.items() if pods and key[1] and not is_whole}
+            )
+            labels = None if is_whole else {RUN_LABEL: None}
+            for pod in filter(_takes_room, self._kube.each(POD, labels=labels, fields=UNFINISHED)):
                 metadata = pod["metadata"]
                 found[metadata["namespace"], metadata.get("labels", {}).get(RUN_LABEL, "")].append(_slim(pod))
             hundreds = sum(map(len, found.values())) // _FEW_PODS
             self._listed, self.is_large = dict(found), hundreds > 0
             self._expires = self._clock() + min(hundreds, _LONGEST_SECONDS)
+            if is_whole:
+                self._whole_list_expires = self._clock() + _WHOLE_LIST_SECONDS
         return self
 
     def pods(self) -> dict[Key, list[Object]]:
@@ -54,6 +63,13 @@ class Occupancy:
         placed = [_slim(pod) for pod in pods if _takes_room(pod)]
         with self._lock:
             self._handed_in[key] = placed
+            self._untracked.discard(key)
+
+    def untrack(self, key: Key) -> None:
+        """Notes that no reconcile hands in this run's pods any more. Lists then look for them until they have gone."""
+        with self._lock:
+            if self._handed_in.get(key, self._listed.get(key)):
+                self._untracked.add(key)
 
 
 def _takes_room(pod: Object) -> bool:

@@ -111,6 +111,10 @@ class PlacementGate:
         """Takes note of the pods that a run has now. That must precede `leave`, or their room would count as free."""
         self._occupancy.update(key, (pod.data for pod in pods if not pod.has_ended))
 
+    def untrack_pods(self, key: Key) -> None:
+        """Takes note that a run has been deleted or released, so that `note_pods` is no longer called for it."""
+        self._occupancy.untrack(key)
+
     def chosen_hosts(self, key: Key) -> list[str]:
         """Returns the hosts on which room is kept for the devices of a job that was let through."""
         with self._lock:

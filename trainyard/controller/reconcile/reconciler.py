@@ -57,6 +57,7 @@ class RunReconciler:
     def reconcile(self) -> bool:
         """Moves the run one step on. Returns whether it is settled until the run, its job or its pods change."""
         if self.status.get("released"):
+            self.context.placement.untrack_pods(self.writer.turn[2])
             record(self.context, self.writer, None)
             return True
         if self.status["state"] not in ENDED:
