@@ -153,7 +153,8 @@ def test_among_many_a_runs_pods_are_listed_rarely_while_it_hands_them_in(
     add_other_pods(scene := Scene(tmp_path), 300)
     scene.add(pod := POD.new("own", "team", spec={"nodeName": "node1", "containers": []}))
     scene.all("Pod")[-1]["metadata"]["labels"] = {RUN_LABEL: "a"}
-    assert ("team", "a") in (occupancy := Occupancy(scene.kube, clock)).refresh().pods()
+    occupancy = Occupancy(scene.kube, clock)
+    assert ("team", "a") in occupancy.refresh().pods()
     scene.remove(pod)
     if is_untracked:
         occupancy.untrack(("team", "a"))
