@@ -39,9 +39,9 @@ class Occupancy:
                 self._listed, self._handed_in = self._listed | self._handed_in, {}
                 self._untracked = {key for key in self._untracked if self._listed.get(key)}
                 is_whole = bool(self._untracked) or not self.is_large or self._clock() >= self._whole_list_expires
-            found = defaultdict(
-                list, {key: pods for key, pods in self._listed.items() if pods and key[1] and not is_whole}
-            )
+            found = defaultdict[Key, list[Object]](list)
+            if not is_whole:  # the runs' pods stay as they are known
+                found.update((key, pods) for key, pods in self._listed.items() if pods and key[1])
             labels = None if is_whole else {RUN_LABEL: None}
             for pod in filter(_takes_room, self._kube.each(POD, labels=labels, fields=UNFINISHED)):
                 metadata = pod["metadata"]
