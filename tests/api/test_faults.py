@@ -62,9 +62,10 @@ def test_an_evicted_pod_costs_no_retry_and_a_deleted_job_ends_the_run(me):
     assert "rerun a -s mine --resume" in me.why("a", "removed")["fix"]
 
 
-def test_a_lost_host_moves_the_run_and_its_folders_with_no_option_set(me):
+@pytest.mark.parametrize("replacing", [{}, {"elastic": {}}], ids=["plain", "elastic"])
+def test_a_lost_host_moves_the_run_and_its_folders_with_no_option_set(me, replacing):
     me.kube.merge(NODE.new("node1"), {"spec": {"unschedulable": True}})
-    me.submit(a=TRAINS | {"output": "data", "grace": "10m"})
+    me.submit(a=TRAINS | replacing | {"output": "data", "grace": "10m"})
     before, (old,) = me.status("a"), me.pods("a")
     me.kube.merge(NODE.new("node1"), {"spec": {"unschedulable": False}})
     me.kubelet.lose("node2")

@@ -283,6 +283,22 @@ def test_an_elastic_run_outlives_a_pod(scene: Scene) -> None:
     assert scene.reconcile()["state"] == "Succeeded"
 
 
+@pytest.mark.parametrize("replacing", [{"elastic": {}}, {"restart": "OnFailure"}])
+@pytest.mark.parametrize("is_seen_ending", [True, False])
+def test_no_pod_takes_the_place_of_one_that_may_still_write(scene: Scene, replacing, is_seen_ending) -> None:
+    scene.submit(job=scene.job(**replacing), protocol=1)
+    first, second = scene.start()
+    scene.add_node("node1", ready="Unknown")
+    if is_seen_ending:
+        second["metadata"]["deletionTimestamp"] = "2026-01-01T00:06:00Z"
+    else:
+        scene.remove(second)
+    assert "node1 stopped answering" in scene.reconcile(60)["lastFailure"]
+    scene.remove(first)
+    status = scene.reconcile(1)
+    assert (len(scene.created), len(set(status["folders"])), status["retry"]) == (2, 2, 0)
+
+
 @pytest.mark.parametrize(("framework", "roles"), [("mpi", {}), ("tensorflow", {"ps": {}}), ("paddle", {"master": {}})])
 def test_pods_that_only_serve_are_ended_with_the_run(scene: Scene, framework: str, roles: Object) -> None:
     scene.submit(job=scene.job(framework=framework, roles=roles))

@@ -162,7 +162,7 @@ class Status(TypedDict, total=False):
     folders: list[str]
     """The names that the attempt's folders have had, oldest first. They move when a lost host may still write there."""
     hasLostPods: bool
-    """Whether pods of an earlier try may still run on a lost host, so that the next try needs new folders."""
+    """Whether pods may still run on a lost host, so that the next try needs new folders."""
     hostsByRank: dict[str, str]
     """The host of each node rank, if the run's data is on a `hostpath` volume of several hosts."""
     earlierHosts: dict[str, str]

@@ -45,8 +45,11 @@ def has_settled(context: ControllerContext, writer: StatusWriter, attempt_logs: 
     return not any(shows_gpu_error(attempt_logs.tail(pod)[-200:]) for pod in with_gpus)
 
 
-def lost_pod_diagnosis(place: Placement, nodes: Nodes) -> Diagnosis:
-    """Returns the diagnosis for a pod that had started, and has gone or is being deleted."""
+def lost_pod_diagnosis(lost: list[Placement], nodes: Nodes) -> Diagnosis:
+    """Returns the diagnosis for pods that have gone or are being deleted. `lost` has those that were seen to start."""
+    if not lost:
+        return Diagnosis(Cause.NODE_LOST, "a host did not confirm the end of one of its pods.")
+    place = max(lost, key=lambda each: is_lost(nodes.get(each["node"])))
     if is_lost(nodes.get(place["node"])):
         return Diagnosis(Cause.NODE_LOST, f"{place['node']} stopped answering, and took {place['pod']} with it.")
     return Diagnosis(Cause.REMOVED, f"{place['pod']} was removed from {place['node']} while it ran.")

@@ -6,9 +6,10 @@ a new name, its init container moves the files there, and the paths inside its p
 
 import copy
 
-from trainyard.common.api.job_kinds import pod_sets, restarts_pods
-from trainyard.common.api.run import YARN_LABEL, Spec, Status, folder_name
+from trainyard.common.api.job_kinds import pod_sets
+from trainyard.common.api.run import YARN_LABEL, Placement, Spec, Status, folder_name
 from trainyard.common.api.try_job import ATTEMPT
+from trainyard.common.diagnose.nodes import Nodes, is_lost
 from trainyard.common.kube.kinds import Object
 from trainyard.controller.context import ControllerContext
 from trainyard.controller.reconcile.objects import RunObjects
@@ -25,13 +26,20 @@ def can_fence(spec: Spec) -> bool:
 
 def let_go_of_lost_pods(context: ControllerContext, writer: StatusWriter, objects: RunObjects) -> None:
     """Removes the pods whose hosts will not confirm their end, once the status says that the folders must move."""
-    is_fenced, nodes = can_fence(writer.spec) and not restarts_pods(objects.wanted), context.cache.nodes()
+    is_fenced, nodes = can_fence(writer.spec), context.cache.nodes()
     lost = objects.pods_on_lost_hosts(nodes, writer.now, after_grace=not is_fenced)
-    if lost := lost + (objects.pods_that_cannot_end(nodes, writer.now) if is_fenced else []):
+    lost += objects.pods_that_cannot_end(nodes, writer.now) if is_fenced else []
+    if not all(pod.has_ended for pod in lost):
         writer.status["hasLostPods"] = True
         writer.save()
     for pod in lost:
         context.kube.delete(pod.data, at_once=True)
+
+
+def must_leave_folders(writer: StatusWriter, lost: list[Placement], nodes: Nodes) -> bool:
+    """Returns whether a pod of this try may still write from a lost host, so that no other pod may take its place."""
+    has_lost_pods = writer.status.get("hasLostPods") or any(is_lost(nodes.get(each["node"])) for each in lost)
+    return has_lost_pods and can_fence(writer.spec)
 
 
 def choose_new_folders(writer: StatusWriter, attempt_logs: AttemptLogs) -> None:

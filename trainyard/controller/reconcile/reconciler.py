@@ -26,7 +26,7 @@ from trainyard.controller.reconcile.failure import (
     lost_pod_diagnosis,
     restart_loop_diagnosis,
 )
-from trainyard.controller.reconcile.fencing import choose_new_folders, let_go_of_lost_pods
+from trainyard.controller.reconcile.fencing import choose_new_folders, let_go_of_lost_pods, must_leave_folders
 from trainyard.controller.reconcile.growth import await_hosts, requeue_reason
 from trainyard.controller.reconcile.idleness import idle_suspension
 from trainyard.controller.reconcile.objects import RunObjects
@@ -190,7 +190,7 @@ class RunReconciler:
             lost and self._has_lost_job()
         ):  # somebody meant to stop it, so it is not tried again
             self._end(State.FAILED, objects, Diagnosis(Cause.REMOVED, "its job was deleted before it finished."))
-        elif fault := self._host_fault(pods, lost if cannot_replace and not follows_failure else []):
+        elif fault := self._host_fault(pods, lost, ends_with_a_pod=bool(cannot_replace and not follows_failure)):
             self._fail(objects, pods, fault)
         elif has_failed or objects.job_condition("Failed"):
             if has_settled(self.context, self.writer, self.attempt_logs, pods):
@@ -205,10 +205,12 @@ class RunReconciler:
         ):
             self._fail(objects, pods, found)
 
-    def _host_fault(self, pods: list[Pod], lost: list[Placement]) -> Diagnosis | None:
+    def _host_fault(self, pods: list[Pod], lost: list[Placement], ends_with_a_pod: bool) -> Diagnosis | None:
         nodes = self.context.cache.nodes()
-        fault = reason_to_move(pods, nodes, self.status.get("onFabric", False))
-        return fault or (lost_pod_diagnosis(lost[0], nodes) if lost else None)
+        if fault := reason_to_move(pods, nodes, self.status.get("onFabric", False)):
+            return fault
+        is_over = (lost and ends_with_a_pod) or must_leave_folders(self.writer, lost, nodes)
+        return lost_pod_diagnosis(lost, nodes) if is_over else None
 
     def _lost_pods(self, objects: RunObjects) -> list[Placement]:
         """Returns the pods that had started and have gone. Those that the operator replaces are counted, once."""
