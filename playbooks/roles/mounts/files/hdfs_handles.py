@@ -11,6 +11,7 @@ from typing import Any
 
 import fusepy
 from hdfs_blocks import DataNodes  # type: ignore[import-not-found]
+from hdfs_namenode import NameNode  # type: ignore[import-not-found]
 from webhdfs import WebHdfs  # type: ignore[import-not-found]
 
 SPOOL = Path("/var/lib/trainyard/volumes/.spool")
@@ -23,13 +24,13 @@ _datanodes = DataNodes()
 class Reader:
     """By the file's id, so that it never goes on in another that has taken the name."""
 
-    def __init__(self, hdfs: WebHdfs, status: "dict[str, Any]") -> None:
+    def __init__(self, hdfs: WebHdfs, namenode: NameNode, status: "dict[str, Any]") -> None:
         self.hdfs, self.path, self.size = hdfs, f"/.reserved/.inodes/{status['fileId']}", status["length"]
-        self.lock, self.position = threading.Lock(), 0
+        self.namenode, self.lock, self.position = namenode, threading.Lock(), 0
         self.stream: http.client.HTTPResponse | None = None
         # A DataNode holds an encrypted file as it is, and only pieces of an erasure-coded one.
         self.is_direct = self.size <= _SMALL_BYTES and not (status.get("encBit") or status.get("ecBit"))
-        self.block: dict[str, Any] | None = None
+        self.block: tuple[bytes, list[tuple[str, int]]] | None = None
 
     def read(self, size: int, offset: int) -> bytes:
         if (size := min(size, self.size - offset)) <= 0:
@@ -51,8 +52,8 @@ class Reader:
         raise fusepy.FuseOSError(errno.EIO)
 
     def _read_directly(self, size: int, offset: int) -> "bytes | None":
-        self.block = self.block or self.hdfs.only_block(self.path)
-        data: bytes | None = _datanodes.read(self.block, size, offset) if self.block else None
+        self.block = self.block or self.namenode.only_block(self.path, self.size)
+        data: bytes | None = _datanodes.read(*self.block, size, offset) if self.block else None
         return data
 
     def close(self) -> None:

@@ -17,6 +17,7 @@ from typing import Any
 import fusepy
 from hdfs_handles import SPOOL, Draft, Reader  # type: ignore[import-not-found]
 from hdfs_lookups import Lookups  # type: ignore[import-not-found]
+from hdfs_namenode import NameNode  # type: ignore[import-not-found]
 from webhdfs import RefusalError, WebHdfs  # type: ignore[import-not-found]
 
 _BLOCK = 4096
@@ -30,7 +31,7 @@ class HdfsFiles(fusepy.Operations):
     getxattr = listxattr = access = None
 
     def __init__(self, hdfs: WebHdfs, top: str) -> None:
-        self.hdfs, self.top = hdfs, top.rstrip("/")
+        self.hdfs, self.namenode, self.top = hdfs, NameNode(hdfs), top.rstrip("/")
         self.drafts_lock = threading.Lock()  # fusepy would take a `lock` for the operation of that name
         self.folders: dict[str, dict[str, Any]] = {}
         self.folders_expire = 0.0
@@ -53,7 +54,7 @@ class HdfsFiles(fusepy.Operations):
             self.folders, self.folders_expire = {}, time.monotonic() + 1
         folders, lookups = self.folders, self.lookups  # an answer that a change has overtaken is dropped with these
         asked = time.monotonic()
-        found = folders.get(path) or dict(self.hdfs.ask("GET", self.top + path, "GETFILESTATUS")["FileStatus"])
+        found: dict[str, Any] = folders.get(path) or self.namenode.status(self.top + path)
         if found["type"] == "DIRECTORY":
             folders[path] = found
         else:
@@ -143,13 +144,13 @@ class HdfsFiles(fusepy.Operations):
             if self._replaces_open_file(path, found):
                 raise fusepy.FuseOSError(errno.ESTALE)  # replaced since the lookup, which the kernel now repeats
             self.held[number] = path, found["fileId"]
-        return Reader(self.hdfs, found)
+        return Reader(self.hdfs, self.namenode, found)
 
     def _fill(self, draft: Draft, path: str, flags: int) -> None:
         if flags & os.O_TRUNC:
             draft.file_id = None if flags & os.O_CREAT else self.hdfs.file_id(draft.path)
         else:
-            reader, offset = Reader(self.hdfs, found := self.status(path)), 0
+            reader, offset = Reader(self.hdfs, self.namenode, found := self.status(path)), 0
             draft.file_id = found["fileId"]
             while data := reader.read(2**20, offset):
                 offset += os.pwrite(draft.file.fileno(), data, offset)

@@ -10,6 +10,7 @@ import string
 import time
 import urllib.parse
 from collections.abc import Callable
+from contextlib import closing
 from typing import IO, Any
 
 # A DataNode itself takes a minute to give up on another.
@@ -91,14 +92,14 @@ class WebHdfs:
     def stream(self, path: str, offset: int) -> http.client.HTTPResponse:
         return self._through_datanode("GET", path, "OPEN", lambda: None, offset=offset)
 
-    def only_block(self, path: str) -> "dict[str, Any] | None":
-        """Returns the block of a finished file that has just one, with its DataNodes. A gateway refuses to tell."""
-        try:
-            found = self.ask("GET", path, "GET_BLOCK_LOCATIONS")["LocatedBlocks"]
-        except (OSError, KeyError):
-            return None
-        is_single = found and not found["isUnderConstruction"] and len(found["locatedBlocks"]) == 1
-        return found["locatedBlocks"][0] if is_single else None
+    def rpc_address(self) -> "tuple[str, int]":
+        """Returns where this very NameNode takes calls in its own protocol. A gateway does not tell."""
+        with closing(http.client.HTTPConnection(self.host, self.port, timeout=5)) as connection:
+            connection.request("GET", "/jmx?qry=Hadoop:service=NameNode,name=NameNodeStatus")
+            (found,) = json.load(connection.getresponse())["beans"]
+        if found["State"] != "active":
+            raise ConnectionError("The NameNode stands by.")
+        return connection.host, int(found["HostAndPort"].rpartition(":")[2])
 
     def file_id(self, path: str) -> "int | None":
         try:

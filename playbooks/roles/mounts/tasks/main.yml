@@ -19,6 +19,8 @@
           - { path: /usr/local/lib/trainyard/hdfs_handles.py, content: "{{ lookup('file', 'hdfs_handles.py', rstrip=false) }}" }
           - { path: /usr/local/lib/trainyard/hdfs_blocks.py, content: "{{ lookup('file', 'hdfs_blocks.py', rstrip=false) }}" }
           - { path: /usr/local/lib/trainyard/hdfs_lookups.py, content: "{{ lookup('file', 'hdfs_lookups.py', rstrip=false) }}" }
+          - { path: /usr/local/lib/trainyard/hdfs_namenode.py, content: "{{ lookup('file', 'hdfs_namenode.py', rstrip=false) }}" }
+          - { path: /usr/local/lib/trainyard/hdfs_wire.py, content: "{{ lookup('file', 'hdfs_wire.py', rstrip=false) }}" }
           - { path: /usr/local/lib/trainyard/webhdfs.py, content: "{{ lookup('file', 'webhdfs.py', rstrip=false) }}" }
 
     - name: Mount each
