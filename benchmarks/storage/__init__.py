@@ -52,9 +52,8 @@ def _reads(workspace: Workspace, volume: str, rounds: int) -> dict[str, Goal]:
         return run(*host, python, "-c", _READER, verb, f"/mnt/trainyard/{volume}/files", timeout=900)
 
     def in_pod(verb: str) -> str:
-        return workspace.run(
-            "kubectl", "exec", pod["metadata"]["name"], "--", "python", "-c", _READER, verb, f"/{volume}"
-        )
+        inside = ("kubectl", "exec", "--quiet", pod["metadata"]["name"], "--")
+        return workspace.run(*inside, "python", "-c", _READER, verb, f"/{volume}")
 
     print(f"Reading {volume}")
     on_host("write")
