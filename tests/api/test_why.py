@@ -89,3 +89,12 @@ def test_the_operator_or_the_controller_is_down(me):
         with stopped(me.kube, CONTROLLER):
             me.why("later", "controller")
     me.reaches("later", "Running")
+
+
+def test_a_missing_module_gets_its_own_fix(me):
+    me.submit(a=TRAINS)
+    (pod,) = me.pods("a")
+    me.kubelet.prints(pod, "Traceback (most recent call last):", "ModuleNotFoundError: No module named 'einops'")
+    me.kubelet.exit(pod, 1)
+    me.reaches("a", "Failed")
+    assert "If einops is your own code" in me.why("a", "exit")["fix"]

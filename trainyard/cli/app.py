@@ -17,6 +17,7 @@ from trainyard.cli.dev import dev
 from trainyard.cli.doctor import doctor
 from trainyard.cli.examples import epilog
 from trainyard.cli.federate import federate
+from trainyard.cli.flags import PlainFlags
 from trainyard.cli.forward import forward
 from trainyard.cli.get import get
 from trainyard.cli.import_ import import_manifest
@@ -42,6 +43,7 @@ from trainyard.spec.loading.problems import StackError
 
 app = typer.Typer(
     help="From bare Linux hosts to finished training runs. `pulumi up` builds; these commands help.",
+    cls=PlainFlags,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )

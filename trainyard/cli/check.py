@@ -1,11 +1,11 @@
-from trainyard.cli.common import StackFile, report
+from trainyard.cli.common import StackFile, StackName, chosen_file, report
 from trainyard.spec.loading.problems import StackError
 from trainyard.spec.loading.stack import load_with_program
 
 
-def check(file: StackFile) -> None:
+def check(file: StackFile = None, stack_name: StackName = None) -> None:
     """Report every problem in a stack file. Exits with 0, or 2."""
-    stack = load_with_program(file)
+    stack = load_with_program(file := chosen_file(file, stack_name))
     problems, warnings = list(stack.refusals), list(stack.advice)
     if stack.addons:
         from trainyard.client.charts.checking import check_addons

@@ -1,5 +1,6 @@
 """Arguments that several verbs take."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +14,7 @@ from trainyard.spec.project import Project
 if TYPE_CHECKING:
     from trainyard.client.runs.target import Target
 
-StackFile = Annotated[Path, typer.Argument(help="A stack file, such as stacks/Pulumi.lab.yaml.")]
+StackFile = Annotated[Path | None, typer.Argument(help="A stack file. Default: that of the stack.")]
 StackName = Annotated[
     str | None,
     typer.Option(
@@ -37,6 +38,12 @@ def chosen_stack(name: str | None) -> Stack:
     """All is checked but a federation's secrets, which only a submission needs."""
     project = Project.current()
     return load_without_invitations(project, project.choose_stack(name))
+
+
+def chosen_file(file: Path | None, stack: str | None) -> Path:
+    if file and stack:
+        raise typer.BadParameter("Give a file or --stack, and not both.")
+    return file or Path(os.path.relpath((project := Project.current()).stack_file(project.choose_stack(stack))))
 
 
 def report(message: str) -> None:

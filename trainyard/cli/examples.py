@@ -1,7 +1,7 @@
 """What `--help` ends with."""
 
 EXAMPLES = {
-    "check": ["stacks/Pulumi.prod.yaml"],
+    "check": ["-s prod", "stacks/Pulumi.prod.yaml"],
     "render": ["stacks/Pulumi.prod.yaml > jobs.yaml"],
     "import": ["pytorchjob.yaml > stacks/Pulumi.mine.yaml"],
     "schema": ["> schema.json"],

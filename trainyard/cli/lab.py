@@ -28,4 +28,5 @@ def down(
     from trainyard.client.lab.record import Lab, require_root
 
     require_root()
-    print(remove_labs(Lab.all() if every else [Lab.of(project := Project.current(), project.choose_stack(stack))]))
+    labs = Lab.all() if every else [Lab.of(project := Project.current(), project.choose_stack(stack))]
+    print(remove_labs(labs, report))

@@ -52,7 +52,7 @@ def test_tensorboard_shows_a_run_that_trains_beside_one_that_has_ended(me: Resea
 
 def test_the_map_names_the_gpu_that_a_rank_has_and_the_page_has_the_curves(me: Researcher) -> None:
     device = me.trainyard("shell", "live", "--", "sh", "-c", "ls /dev/nvidia[0-9]").strip()
-    assert f"live rank 0 (master, Running): 1 simulated GPU ({device}); data at /data" in me.trainyard("map")
+    assert f"live node rank 0 (master, Running): 1 simulated GPU ({device}); data at /data" in me.trainyard("map")
     me.trainyard("map", "--html", "map.html")
     page = (me.root / "map.html").read_text()
     curves = {run: len(points.split()) for points, run in re.findall(r'points="([^"]*)"><title>([^<]*)', page)}

@@ -28,7 +28,7 @@ def test_a_killed_put_goes_on_where_it_was(store: Store) -> None:
             each.kill()
     assert store.sums("local:big") == {}
     said = store.data("put", "big", "local:big")
-    assert (found := re.search(r"and ([\d.]+) MB went over", said)), said
+    assert (found := re.search(r"Copied ([\d.]+) MB", said)), said
     assert float(found[1]) < 281
     assert store.sums("local:big") == checksums(store.root / "big")
 

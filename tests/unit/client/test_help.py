@@ -43,6 +43,17 @@ def test_the_shell_completes(load: Load, typed: str, offered: str) -> None:
     assert subprocess.check_output(words, env=os.environ | asking, text=True, timeout=60).split() == [offered]
 
 
+def test_help_shows_no_value_after_a_plain_flag() -> None:
+    said = subprocess.check_output([sys.executable, "-m", "trainyard", "logs", "--help"], text=True, timeout=60)
+    assert re.search(r"--follow +-f +Go on", said), said
+
+
+def test_check_finds_the_only_stack(load: Load) -> None:
+    load(HOSTS)
+    said = subprocess.check_output([sys.executable, "-m", "trainyard", "check"], text=True, timeout=60)
+    assert said.startswith("stacks/Pulumi.test.yaml: no problems")
+
+
 def test_help_has_examples_and_no_colour_in_a_pipe() -> None:
     said = subprocess.check_output([sys.executable, "-m", "trainyard", "init", "--help"], text=True, timeout=60)
     assert ("--host '192.0.2.[11:14]'" in said, "\x1b" in said) == (True, False)

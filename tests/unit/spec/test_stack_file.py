@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.unit.conftest import HOSTS, Load
+from trainyard.spec.loading.document import read_document
 from trainyard.spec.loading.problems import StackError
 from trainyard.spec.loading.stack import load_stack
 
@@ -43,7 +44,7 @@ def test_every_problem_comes_at_once_with_line_key_and_fix(load: Load) -> None:
     ("runs", "expected"),
     [
         (f"a: {{{RUN}, gpus: 9}}", "no worker has over 8"),
-        (f"a: {{{RUN}, gpus: 8, nodes: 3}}", "fit 2 pods"),
+        (f"a: {{{RUN}, gpus: 8, nodes: 3}}", "have room for 2"),
         (f"a: {{{RUN}, nodes: 3, spread: true}}", "2 fit"),
         (f"a: {{{RUN}, output: date}}", "Did you mean `data`"),
         (f"a: {{{RUN}, after: [b]}}, b: {{{RUN}, after: [a]}}", "wait for each other"),
@@ -137,3 +138,10 @@ def test_a_damaged_file_loads_or_gets_a_located_message(load: Load, start: int, 
     except StackError as error:
         sound = bool(error.problems) and all(problem.line > 0 and problem.message for problem in error.problems)
     assert sound
+
+
+@pytest.mark.parametrize("between", ["", "\n  # a note\n"])
+def test_an_entry_that_was_added_below_the_salt_is_explained(tmp_path, between):
+    (file := tmp_path / "Pulumi.a.yaml").write_text(f"config:\nencryptionsalt: v1:a\n{between}    b: {{job: c}}\n")
+    with pytest.raises(StackError, match="is indented below `encryptionsalt`"):
+        read_document(file)

@@ -131,3 +131,5 @@ def _chunks(blob: Path, activity: str, report: Report) -> Iterator[bytes]:
                 report(f"{activity}: {file.tell() >> 20} of {size >> 20} MiB")
                 reported = time.monotonic()
             yield chunk
+    if reported:
+        report(f"{activity}: the registry is storing {size >> 20} MiB")

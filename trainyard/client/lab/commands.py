@@ -26,9 +26,11 @@ def start_lab(stack: Stack, report: Report) -> str:
     return "\n".join([*hosts, f"Log in with `ssh -F .trainyard/ssh_config {next(iter(gpus))}`."])
 
 
-def remove_labs(labs: list[Lab]) -> str:
+def remove_labs(labs: list[Lab], report: Report) -> str:
     """Removes the labs with their disks, and returns a text that says which were removed."""
     existed = [lab for lab in labs if lab.folder.exists()]
+    if existed:
+        report("Removing the hosts and their disks")
     for lab in labs:
         remove(lab)
     return "\n".join(f"Removed the lab of {lab.origin or lab.name}." for lab in existed) or "There is no lab to remove."

@@ -104,9 +104,8 @@ def layout_text(layout: Layout) -> str:
             gpus = placement.gpus + (f" ({', '.join(placement.devices)})" if placement.devices else "")
             volumes = [f"{volume} at {path}" for volume, path in placement.volumes.items()]
             state = status_of(layout.runs[placement.run])["state"]
-            lines.append(
-                f"  {placement.run} rank {placement.rank} ({placement.role}, {state}): {'; '.join([gpus, *volumes])}"
-            )
+            pod = f"{placement.run} node rank {placement.rank} ({placement.role}, {state})"
+            lines.append(f"  {pod}: {'; '.join([gpus, *volumes])}")
     placed = {placement.run for placement in layout.placements}
     unplaced = [f"  {name}: {status_of(run)['state']}" for name, run in layout.runs.items() if name not in placed]
     return "\n".join(lines + (["On no host", *unplaced] if unplaced else []))

@@ -29,6 +29,7 @@ from trainyard.common.kube.kinds import DEPLOYMENT, NODE, Object
 
 # Ranks take a while to import their framework.
 _JOINING_SECONDS = 15
+_MISSING_MODULE = re.compile(r"ModuleNotFoundError: No module named '([\w.]+)'\s*\Z")
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,11 @@ def explain(target: Target, run: Object) -> Explanation:
             last_lines=sites or _stack_traces(target, run),
         )
     fix = FIXES[diagnosis.cause].format(run=f"{name} -s {target.connection.stack}" if target.connection.stack else name)
+    if diagnosis.cause == Cause.EXIT and (missing := _MISSING_MODULE.search("\n".join(diagnosis.last_lines))):
+        fix = (
+            f"If {missing[1]} is your own code, see that it is under `code`. "
+            "If it is a package, add it to the run's `requirements`. Then run `pulumi up`."
+        )
     if is_one_off(run):
         fix = re.sub(r"(, and|\. Then) run `pulumi up`", r"\1 start it again with `trainyard run`", fix)
     if diagnosis.cause in HOST_FAULTS and not has_ended(run):

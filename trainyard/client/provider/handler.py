@@ -73,6 +73,8 @@ class Handler(ABC):
             return reason
 
         wait_until(check, _READY_SECONDS, interval=0.5)
+        if reported:  # or Pulumi would go on showing the last reason
+            self.progress("ready")
 
 
 def changed_keys(old: Properties, new: Properties) -> list[str]:

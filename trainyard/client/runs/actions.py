@@ -21,7 +21,7 @@ from trainyard.common.errors import TrainyardError
 from trainyard.common.kube.kinds import RUN, Object
 from trainyard.pod.api import KEPT_VOLUME
 from trainyard.spec.derive.code import code_digest
-from trainyard.spec.loading.problems import suggestion
+from trainyard.spec.loading.problems import StackError, suggestion
 from trainyard.spec.loading.stack import Stack, load_named
 from trainyard.spec.project import Project
 from trainyard.spec.run import RunSpec
@@ -67,7 +67,11 @@ def rerun_run(target: Target, name: str, resume: bool, report: Report, replaces_
     is_declared = own is not None and (name in own.runs or name in own.full_names)
     if not is_declared and (found := target.find(name)) and is_one_off(found):
         return _rerun_one_off(target, found, resume, report, replaces_training)
-    stack = own and load_named(own.project, own.name)  # loaded again, to check its runs too
+    try:
+        stack = own and load_named(own.project, own.name)  # loaded again, to check its runs too
+    except StackError:
+        report(f"{name} is not started. Mend these errors in the stack file first, even those of other runs:")
+        raise
     name = stack.full_names.get(name, name) if stack else name
     if stack and name not in stack.runs:
         raise TrainyardError(f"The stack {stack.name} declares no run {name!r}. {suggestion(name, stack.runs)}")

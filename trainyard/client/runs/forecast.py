@@ -92,7 +92,7 @@ def _text(found: Forecast, is_autoscaled: bool) -> str:
     if is_autoscaled:
         return f"{preempts}It waits for the autoscaler to add hosts."
     if not found.fits:
-        return "It would not fit on the hosts that take runs now, even if they were idle."
+        return "It would not fit on the hosts that take runs now, even if they were idle. It may fit once more join."
     behind = f", behind {names(found.ahead[::-1])}" if found.ahead else ""
     place = f"{preempts}It waits as number {len(found.ahead) + 1} in the queue{behind}."
     if found.latest is None:

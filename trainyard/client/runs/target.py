@@ -128,5 +128,9 @@ class Target:
         own = full_name(self.member, name)
         is_declared = self.stack and (own in self.stack.runs or name in self.stack.runs)
         submits = f"`pulumi up` submits a new run, and {self.command('rerun', name)} one that the cluster has lost."
-        advice = submits if is_declared else suggestion(name, self.runs(with_one_offs=True))
+        advice = (
+            f"{submits} If `up` has refused it, {self.command('check')} says why."
+            if is_declared
+            else suggestion(name, self.runs(with_one_offs=True))
+        )
         raise TrainyardError(f"The cluster has no run {name!r}. {advice}")

@@ -45,7 +45,6 @@ def with_bar(link: Link) -> Iterator[Link]:
 
 def counts_text(counts: dict[str, Any]) -> str:
     """Formats the counts that a transfer returns."""
-    return (
-        f"{counts['files']} files, each checked by SHA-256. {counts['present']} were there already, "
-        f"and {filesize.decimal(counts['bytes'])} went over."
-    )
+    files = "1 file, checked" if counts["files"] == 1 else f"{counts['files']} files, each checked"
+    present = f" {counts['present']} {'was' if counts['present'] == 1 else 'were'} there already."
+    return f"{files} by SHA-256.{present * bool(counts['present'])} Copied {filesize.decimal(counts['bytes'])}."

@@ -9,6 +9,14 @@ import sys
 from typing import Any
 
 from trainyard.pod.ranks.prompt_exit import exit_on_exception
+from trainyard.pod.ranks.python_hook import add_hook
+
+# Unbuffered, `print` writes its line's end apart, and another rank's text could come between.
+_WHOLE_LINES = """
+import sys
+for stream in filter(None, (sys.stdout, sys.stderr)):
+    stream.reconfigure(line_buffering=True, write_through=False)
+"""
 
 
 def cores(plan: dict[str, Any]) -> int:
@@ -33,6 +41,7 @@ def run_ranks(plan: dict[str, Any], words: list[str], first_rank: int, world_siz
     """
     if len(own) > 1:
         os.environ.setdefault("OMP_NUM_THREADS", str(max(1, cores(plan) // len(own))))
+        add_hook(_WHOLE_LINES)
     exit_on_exception()
     children = {}
     for local, variables in enumerate(own):

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,7 @@ MOST_VALUES = 500_000
 MOST_DEPTH = 40
 
 _PASSED_ON_AS_TEXT = {"args", "command", "env", "matrix", "secrets", "version"}
+_SALT_THEN_INDENTED = re.compile(r"(?m)^encryptionsalt:.*\n([ \t\r]*(#.*)?\n)*[ \t]+\S.*\Z")
 _Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -49,6 +51,8 @@ def read_document(file: Path, builder: "type[Builder] | None" = None) -> Documen
         )
         if mark and text.startswith("```", mark.index):
             message = "is a Markdown code fence, not YAML. Remove this line."
+        elif mark and _SALT_THEN_INDENTED.search("\n".join(text.split("\n")[: mark.line + 1])):
+            message = "is indented below `encryptionsalt`, which Pulumi has added. Move that line to the file's top."
         raise StackError([document.problem((), message, mark.line + 1 if mark else 1)]) from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n") + 1

@@ -69,7 +69,8 @@ def _device_findings(spec: RunSpec, key: str, offered: list[int]) -> Iterator[Fi
             reason = "spread" if spec.spread else "host_network"
             yield ("nodes",), f"with `{reason}`, {wanted} pods need as many hosts, and {hosts} fit. Lower it."
         elif each and wanted > (fitting := sum(count // each for count in offered)):
-            yield ("nodes",), f"the workers' {noun} fit {fitting} pods of {each}, not {wanted}. Lower it."
+            asked = f"asks for {wanted} nodes with `{key}: {each}`, and the workers have room for {fitting}"
+            yield ("nodes",), f"{asked}. Lower `nodes` or `{key}`, or add a host."
         else:
             continue
         return

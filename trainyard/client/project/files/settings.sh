@@ -40,4 +40,6 @@ esac
 export PULUMI_SKIP_UPDATE_CHECK=true PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true
 # One run that cannot be submitted must not hold up the others.
 export PULUMI_PARALLEL="${PULUMI_PARALLEL:-32}" PULUMI_CONTINUE_ON_ERROR="${PULUMI_CONTINUE_ON_ERROR:-true}"
+# ansible-core 2.19 imports a cipher that it does not use here, and would warn at every start.
+export PYTHONWARNINGS="${PYTHONWARNINGS:-ignore:DSA is deprecated}"
 unset _own

@@ -11,3 +11,7 @@ if "TRAINYARD_GROUP" in os.environ and sys.version_info[:2] >= (3, 7):
     from .importing import install
 
     install()
+    # Unbuffered, `print` writes its line's end apart, and another rank's text could come between.
+    if int(os.environ.get("LOCAL_WORLD_SIZE") or 1) > 1:
+        for stream in filter(None, (sys.__stdout__, sys.__stderr__)):
+            stream.reconfigure(line_buffering=True, write_through=False)
