@@ -88,6 +88,13 @@ def test_the_manual_has_the_models_keys() -> None:
     assert (CHECKOUT / "docs/stack-file.md").read_text() == written, "Run scripts/write_reference.py --write."
 
 
+@pytest.mark.parametrize("page", ["commands", "python-api"])
+def test_the_reference_has_todays_commands_and_api(page):
+    words = ["scripts/write_interfaces.py", page]
+    written = subprocess.check_output([sys.executable, *words], cwd=CHECKOUT, text=True, timeout=60)
+    assert (CHECKOUT / f"docs/{page}.md").read_text() == written, f"Run {' '.join(words)} --write."
+
+
 def test_the_components_have_the_models_keys():
     written = subprocess.check_output([sys.executable, "scripts/write_args.py"], cwd=CHECKOUT, text=True, timeout=60)
     assert (CHECKOUT / "trainyard/resources/args.py").read_text() == written, "Run scripts/write_args.py --write."

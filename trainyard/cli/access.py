@@ -5,7 +5,7 @@ import typer
 
 from trainyard.cli.common import StackName, chosen_stack
 
-app = typer.Typer(help="Let a person into a team, for a time.", no_args_is_help=True)
+app = typer.Typer(help="Grant, revoke and list people's access to teams.", no_args_is_help=True)
 Person = Annotated[str, typer.Argument(help="A short name in lower case.")]
 
 
@@ -14,10 +14,10 @@ def grant(
     person: Person,
     team: Annotated[str, typer.Option(help="One of `trainyard:teams`.")],
     stack: StackName = None,
-    duration: Annotated[str, typer.Option("--for", help="From 10m to 366d.")] = "30d",
+    duration: Annotated[str, typer.Option("--for", help="How long the file is valid, from 10m to 366d.")] = "30d",
     to: Annotated[Path | None, typer.Option(help="The file to write. Default: PERSON.access in .trainyard.")] = None,
 ) -> None:
-    """Write the file from which `trainyard init --access` makes that person's project."""
+    """Write an access file for a person. `trainyard init --access` makes a project from it."""
     from trainyard.client.teams import access
 
     loaded = chosen_stack(stack)
@@ -29,10 +29,10 @@ def grant(
 @app.command()
 def revoke(
     person: Person,
-    team: Annotated[str | None, typer.Option(help="Default: every team.")] = None,
+    team: Annotated[str | None, typer.Option(help="Revoke only the access to this team.")] = None,
     stack: StackName = None,
 ) -> None:
-    """End all of a person's files, within ten seconds. Their runs go on."""
+    """Invalidate all of a person's access files within ten seconds. The person's runs go on."""
     from trainyard.client.teams import access
 
     print(f"{person} no longer has access to {', '.join(access.revoke(chosen_stack(stack), person, team))}.")

@@ -42,7 +42,7 @@ from trainyard.common.errors import TrainyardError
 from trainyard.spec.loading.problems import StackError
 
 app = typer.Typer(
-    help="From bare Linux hosts to finished training runs. `pulumi up` builds; these commands help.",
+    help="Check stack files, and observe and control training runs. `pulumi up` builds the cluster and submits runs.",
     cls=PlainFlags,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

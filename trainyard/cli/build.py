@@ -12,7 +12,7 @@ def build(
         Path | None, typer.Option(help="Build nothing, but write this folder's lock from its conda.txt or pom.xml.")
     ] = None,
 ) -> None:
-    """Build now the programs and images that `pulumi up` would build on its way."""
+    """Build the stack's programs and images now, so that `pulumi up` need not."""
     from trainyard.client.build.conda import write_lock
     from trainyard.client.build.maven import write_jar_lock
     from trainyard.client.project.prebuild import build_all

@@ -10,12 +10,14 @@ from trainyard.cli.common import StackName, chosen_stack, report
 def bundle(
     stack: StackName = None,
     to: Annotated[Path | None, typer.Option(help="The file to write. Default: STACK.bundle.tar.")] = None,
-    since: Annotated[Path | None, typer.Option(help="An earlier bundle. What that held is left out.")] = None,
+    since: Annotated[Path | None, typer.Option(help="Leave out everything that this earlier bundle holds.")] = None,
     system: Annotated[
         list[str] | None, typer.Option(help="What the hosts run: debian-12 (the default), debian-13, or both.")
     ] = None,
-    package: Annotated[list[str] | None, typer.Option(help="One more of Debian's packages; may be repeated.")] = None,
-    python: Annotated[str, typer.Option(help="The version on the machine that will run Pulumi.")] = (
+    package: Annotated[
+        list[str] | None, typer.Option(help="A Debian package to add. You can repeat this option.")
+    ] = None,
+    python: Annotated[str, typer.Option(help="Python's version on the machine that will run Pulumi.")] = (
         "{}.{}".format(*sys.version_info)
     ),
 ) -> None:

@@ -4,7 +4,7 @@ from trainyard.spec.loading.stack import load_with_program
 
 
 def check(file: StackFile = None, stack_name: StackName = None) -> None:
-    """Report every problem in a stack file. Exits with 0, or 2."""
+    """Report every problem in a stack file. The exit status is 2 if there is any."""
     stack = load_with_program(file := chosen_file(file, stack_name))
     problems, warnings = list(stack.refusals), list(stack.advice)
     if stack.addons:

@@ -14,17 +14,20 @@ from trainyard.spec.project import Project
 if TYPE_CHECKING:
     from trainyard.client.runs.target import Target
 
-StackFile = Annotated[Path | None, typer.Argument(help="A stack file. Default: that of the stack.")]
+StackFile = Annotated[Path | None, typer.Argument(help="A stack file. Default: the file of --stack.")]
 StackName = Annotated[
     str | None,
     typer.Option(
-        "--stack", "-s", help="The stack. Default: PULUMI_STACK, or the only one there is.", autocompletion=stack_names
+        "--stack",
+        "-s",
+        help="The stack. Default: $PULUMI_STACK, or the project's only stack.",
+        autocompletion=stack_names,
     ),
 ]
 RunName = Annotated[str, typer.Argument(help="The run's name in the stack file.", autocompletion=run_names)]
-OneRun = Annotated[str | None, typer.Option(help="The run that is meant, if the stack has several.")]
+OneRun = Annotated[str | None, typer.Option(help="The federated run, if the stack has several.")]
 InvitationFile = Annotated[str, typer.Argument(help="The file that `trainyard invite` wrote.")]
-Rank = Annotated[int | None, typer.Option(help="The pod of this node rank. Default: the first, or the launcher.")]
+Rank = Annotated[int | None, typer.Option(help="The pod's node rank. Default: the first pod, or the launcher.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

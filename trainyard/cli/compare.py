@@ -14,8 +14,12 @@ def compare(
         typer.Argument(help="Runs, sweeps, patterns or RUN@ATTEMPT. Default: all of yours.", autocompletion=run_names),
     ] = None,
     stack: StackName = None,
-    lowest: Annotated[str | None, typer.Option(metavar="RESULT", help="The best run has the least of this.")] = None,
-    highest: Annotated[str | None, typer.Option(metavar="RESULT", help="The best run has the most of this.")] = None,
+    lowest: Annotated[
+        str | None, typer.Option(metavar="RESULT", help="Rank the runs by this result, lowest first.")
+    ] = None,
+    highest: Annotated[
+        str | None, typer.Option(metavar="RESULT", help="Rank the runs by this result, highest first.")
+    ] = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print the table as CSV.")] = False,
     as_json: AsJson = False,
 ) -> None:

@@ -8,14 +8,14 @@ from trainyard.cli.common import AsJson, StackName, chosen_target
 
 app = typer.Typer(help="Move files to and from volumes of any kind.", no_args_is_help=True)
 
-Place = Annotated[str, typer.Argument(metavar="VOLUME:PATH", help="A volume, and a path from its top.")]
-Host = Annotated[str | None, typer.Option(help="For a host path on several hosts: whose folder is meant.")]
+Place = Annotated[str, typer.Argument(metavar="VOLUME:PATH", help="A path on a volume, as VOLUME:PATH.")]
+Host = Annotated[str | None, typer.Option(help="The host whose folder to use, if the volume is a host path.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that have other contents.")]
 
 
 @app.command()
 def put(
-    local: Annotated[Path, typer.Argument(help="A file, or a folder whose contents are meant.")],
+    local: Annotated[Path, typer.Argument(help="The file to copy, or a folder whose contents are copied.")],
     place: Place,
     stack: StackName = None,
     host: Host = None,
@@ -46,8 +46,12 @@ def list_files(
     place: Place,
     stack: StackName = None,
     host: Host = None,
-    recursive: Annotated[bool, typer.Option("--recursive", "-r", help="All that is below it too.")] = False,
-    checksums: Annotated[bool, typer.Option("--checksums", help="Each file's SHA-256, in place of its size.")] = False,
+    recursive: Annotated[
+        bool, typer.Option("--recursive", "-r", help="Also list everything in its subfolders.")
+    ] = False,
+    checksums: Annotated[
+        bool, typer.Option("--checksums", help="Show each file's SHA-256 in place of its size.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """List a folder of a volume."""
@@ -69,9 +73,9 @@ def remove(
     place: Place,
     stack: StackName = None,
     host: Host = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")] = False,
 ) -> None:
-    """Delete a file or a folder of a volume, for good. VOLUME:/ is all that it holds."""
+    """Delete a file or a folder of a volume permanently. VOLUME:/ deletes everything on the volume."""
     from trainyard.client.volumes.data import agent
 
     if not place.partition(":")[2]:  # as a script's empty variable would leave it

@@ -11,7 +11,7 @@ def federate(
     run: OneRun = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before each stack's update.")] = False,
 ) -> None:
-    """Invite each site that has a stack of its name here, and bring up the coordinator's stack and theirs."""
+    """Bring up a federation whose sites are all stacks of this project, each named after its site."""
     from trainyard.client.federation.federate import bring_up_federation
 
     project = Project.current()

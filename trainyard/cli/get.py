@@ -12,7 +12,7 @@ def get(
     path: Annotated[str, typer.Argument(help="Only this file or folder, such as outputs/final.")] = ".",
     to: Annotated[Path | None, typer.Option(help="The folder to put it in. Default: RUN-ATTEMPT.")] = None,
     stack: StackName = None,
-    attempt: Annotated[int | None, typer.Option(min=1, help="An earlier attempt.")] = None,
+    attempt: Annotated[int | None, typer.Option(min=1, help="The attempt's number. Default: the latest.")] = None,
     host: Host = None,
     overwrite: Overwrite = False,
 ) -> None:

@@ -12,24 +12,24 @@ def init(
     folder: Annotated[Path, typer.Argument(help="Where the project goes.")],
     hosts: Annotated[
         list[str] | None,
-        typer.Option("--host", help="A name for ssh, an address or a range; may be repeated. The first controls."),
+        typer.Option("--host", help="A name, an address or a range. Repeat it. The first is the control host."),
     ] = None,
     inventory: Annotated[
-        Path | None, typer.Option("--from-inventory", help="Kubespray's or DeepOps', as INI or YAML.")
+        Path | None, typer.Option("--from-inventory", help="Take the hosts from an inventory of Kubespray or DeepOps.")
     ] = None,
-    access: Annotated[Path | None, typer.Option(help="From `trainyard access grant`: makes a project of runs.")] = None,
+    access: Annotated[
+        Path | None, typer.Option(help="A file from `trainyard access grant`. The project holds only runs.")
+    ] = None,
     stack: Annotated[str, typer.Option("--stack", "-s", help="The name of the hosts' stack.")] = "prod",
-    user: Annotated[str | None, typer.Option(help="For SSH: root, or a user with sudo.")] = None,
-    key: Annotated[str | None, typer.Option(help="For SSH: the private key's file.")] = None,
-    port: Annotated[int | None, typer.Option(help="For SSH.")] = None,
-    jump: Annotated[str | None, typer.Option(help="For SSH: a jump host, as USER@HOST.")] = None,
-    jump_key: Annotated[
-        str | None, typer.Option(help="For SSH: the jump host's private key, if it has its own.")
-    ] = None,
-    endpoint: Annotated[str | None, typer.Option(help="For several control hosts: a free address to share.")] = None,
+    user: Annotated[str | None, typer.Option(help="The SSH user: root, or a user with sudo.")] = None,
+    key: Annotated[str | None, typer.Option(help="The file of the private SSH key.")] = None,
+    port: Annotated[int | None, typer.Option(help="The SSH port.")] = None,
+    jump: Annotated[str | None, typer.Option(help="An SSH jump host, as USER@HOST.")] = None,
+    jump_key: Annotated[str | None, typer.Option(help="The jump host's private key, if it has its own.")] = None,
+    endpoint: Annotated[str | None, typer.Option(help="A free address for several control hosts to share.")] = None,
     probe: Annotated[bool, typer.Option(help="Ask each host for its name, GPUs and network.")] = True,
 ) -> None:
-    """Make a project with a stack file: for your hosts, or with none for the lab. In a terminal, it asks for them."""
+    """Make a project for your hosts, or for the lab if you give none. In a terminal, it asks for the hosts."""
     from trainyard.client.project.init.draft import from_addresses
     from trainyard.client.project.init.inventory import from_inventory
     from trainyard.client.project.init.project import make_project

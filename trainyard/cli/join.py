@@ -8,11 +8,17 @@ from trainyard.cli.common import InvitationFile
 
 def join(
     invitation: InvitationFile,
-    command: Annotated[list[str], typer.Argument(help="After `--`: what trains. It can import trainyard_federation.")],
-    mapping: Annotated[Path | None, typer.Option(help="A YAML file with what a run has under `mapping`.")] = None,
-    metrics: Annotated[str | None, typer.Option(help="The only ones that may leave, with commas between.")] = None,
-    address: Annotated[str | None, typer.Option(help="The coordinator's, if not the one in the invitation.")] = None,
-    patience: Annotated[str, typer.Option(help="How long the coordinator may be away.")] = "1h",
+    command: Annotated[
+        list[str], typer.Argument(help="The training command, after `--`. It can import trainyard_federation.")
+    ],
+    mapping: Annotated[Path | None, typer.Option(help="A YAML file with the same keys as a run's `mapping`.")] = None,
+    metrics: Annotated[
+        str | None, typer.Option(help="The only metrics that may leave this site, separated by commas.")
+    ] = None,
+    address: Annotated[
+        str | None, typer.Option(help="The coordinator's address. Default: the one in the invitation.")
+    ] = None,
+    patience: Annotated[str, typer.Option(help="How long to wait for a coordinator that does not answer.")] = "1h",
 ) -> None:
     """Take part in a federation from this machine, with no cluster and no project."""
     from trainyard.client.federation.invite import read_invitation

@@ -5,7 +5,9 @@ import typer
 from trainyard.cli.common import StackName, chosen_stack, report
 from trainyard.spec.project import Project
 
-app = typer.Typer(help="Hosts on this machine, with simulated GPUs. Needs root.", no_args_is_help=True)
+app = typer.Typer(
+    help="Start and remove test hosts on this machine, with simulated GPUs. This needs root.", no_args_is_help=True
+)
 
 
 @app.command()
@@ -21,9 +23,9 @@ def up(stack: StackName = None) -> None:
 @app.command()
 def down(
     stack: StackName = None,
-    every: Annotated[bool, typer.Option("--all", help="Every lab on this machine, of any project.")] = False,
+    every: Annotated[bool, typer.Option("--all", help="Remove every lab on this machine, of any project.")] = False,
 ) -> None:
-    """Remove the lab with its disks, and so with all that its volumes hold."""
+    """Remove the lab and its disks. This deletes all data on its volumes."""
     from trainyard.client.lab.commands import remove_labs
     from trainyard.client.lab.record import Lab, require_root
 

@@ -7,9 +7,9 @@ from trainyard.cli.common import StackName, chosen_target
 
 
 def map_runs(
-    runs: Annotated[list[str] | None, typer.Argument(help="Default: all of the stack's.")] = None,
+    runs: Annotated[list[str] | None, typer.Argument(help="The runs to show. Default: all runs of the stack.")] = None,
     stack: StackName = None,
-    html: Annotated[Path | None, typer.Option(help="Write this page, with the metrics' curves.")] = None,
+    html: Annotated[Path | None, typer.Option(help="Write a web page with the metrics' curves to this file.")] = None,
 ) -> None:
     """Show which rank is on which host, with which GPUs and volumes."""
     from trainyard.client.observe.layout import layout_of, layout_text

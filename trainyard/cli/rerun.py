@@ -10,8 +10,10 @@ def rerun(
     run: RunName,
     stack: StackName = None,
     resume: Annotated[bool, typer.Option("--resume", help="Start with the files of the last attempt.")] = False,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Show its log, and exit with its status.")] = False,
-    replace: Annotated[bool, typer.Option("--replace", help="If it is training, end that attempt.")] = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Show the run's log, and exit with its status.")
+    ] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="If the run is training, end that attempt.")] = False,
 ) -> None:
     """Start a new attempt of a run, with its code as it is now."""
     from trainyard.client.runs.actions import rerun_run, rerun_text

@@ -30,27 +30,38 @@ def run(
     command: Annotated[
         list[str] | None, typer.Argument(help="A command, a notebook, or one string for bash.", show_default=False)
     ] = None,
-    nodes: Annotated[int | None, _option(takes="N", does="Pods that train. Default: 1.")] = None,
+    nodes: Annotated[int | None, _option(takes="N", does="The number of pods that train. Default: 1.")] = None,
     gpus: Annotated[int | None, _option(takes="N", does="GPUs for each pod. Default: 0.")] = None,
     cpu: Annotated[str | None, _option(takes="CORES", does="Cores for each pod.")] = None,
     memory: Annotated[str | None, _option(takes="SIZE", does="Memory for each pod, as in 16Gi.")] = None,
-    image: Annotated[str | None, _option(takes="NAME", does="Default: the framework's own image.")] = None,
-    framework: Annotated[str | None, _option(takes="NAME", does="What the script uses. Default: pytorch.")] = None,
+    image: Annotated[str | None, _option(takes="NAME", does="The image. Default: the framework's own.")] = None,
+    framework: Annotated[str | None, _option(takes="NAME", does="The script's framework. Default: pytorch.")] = None,
     requirements: Annotated[
-        str | None, _option("--requirements", "-r", takes="FILE", does="Or `none`. Default: the folder's own file.")
+        str | None,
+        _option(
+            "--requirements", "-r", takes="FILE", does="Packages to install, or `none`. Default: this folder's file."
+        ),
     ] = None,
     ship: Annotated[list[str] | None, _option(takes="PATH", does="Send this file although it is ignored.")] = None,
-    env: Annotated[list[str] | None, _option("--env", "-e", takes="NAME=VALUE", does="A variable.")] = None,
-    secret: Annotated[list[str] | None, _option(takes="NAME", does="A variable of yours, as a secret.")] = None,
+    env: Annotated[
+        list[str] | None, _option("--env", "-e", takes="NAME=VALUE", does="Set an environment variable.")
+    ] = None,
+    secret: Annotated[
+        list[str] | None, _option(takes="NAME", does="Pass a variable of your shell as a secret.")
+    ] = None,
     volume: Annotated[list[str] | None, _option("--volume", "-v", takes="NAME:PATH", does="Mount a volume.")] = None,
-    setting: Annotated[list[str] | None, _option("--set", takes="KEY=VALUE", does="Any other key of a run.")] = None,
-    name: Annotated[str | None, _option(takes="TEXT", does="Default: the script's name, and a random end.")] = None,
+    setting: Annotated[
+        list[str] | None, _option("--set", takes="KEY=VALUE", does="Set any other key of a run.")
+    ] = None,
+    name: Annotated[
+        str | None, _option(takes="TEXT", does="The run's name. Default: the script's, with a random suffix.")
+    ] = None,
     like: Annotated[
-        str | None, typer.Option(metavar="RUN", help="Start from this run's keys.", autocompletion=run_names)
+        str | None, typer.Option(metavar="RUN", help="Copy the settings of this earlier run.", autocompletion=run_names)
     ] = None,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Print the run's name, and return.")] = False,
-    save: Annotated[bool, typer.Option("--save", help="Write it into the stack file, for `up` to adopt.")] = False,
-    replace: Annotated[bool, typer.Option("--replace", help="End the attempt that trains under --name.")] = False,
+    save: Annotated[bool, typer.Option("--save", help="Also add the run to the stack file.")] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="If a run with this name is training, end it.")] = False,
     kubeconfig: Annotated[
         Path | None, _option("--kubeconfig", "--access", takes="FILE", does="A kubeconfig or an access file.")
     ] = None,

@@ -7,7 +7,9 @@ from trainyard.cli.common import Rank, RunName, StackName, chosen_target
 
 def shell(
     run: RunName,
-    command: Annotated[list[str] | None, typer.Argument(help="After `--`: what to run in place of a shell.")] = None,
+    command: Annotated[
+        list[str] | None, typer.Argument(help="A command to run in place of a shell. Write it after `--`.")
+    ] = None,
     stack: StackName = None,
     rank: Rank = None,
 ) -> None:

@@ -13,15 +13,19 @@ _SIZE_IN_A_PIPE = 120, 50
 
 
 def status(
-    runs: Annotated[list[str] | None, typer.Argument(help="Only these, in full.", autocompletion=run_names)] = None,
+    runs: Annotated[
+        list[str] | None, typer.Argument(help="Show only these runs, with all their details.", autocompletion=run_names)
+    ] = None,
     stack: StackName = None,
     as_json: AsJson = False,
-    watch: Annotated[bool, typer.Option("--watch", "-w", help="Show it again whenever it changes.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Print the status again whenever it changes.")] = False,
     person: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="This person's runs in the namespace, or `all`.")
+        list[str] | None, typer.Option(metavar="NAME", help="Show this person's runs, or with `all` everybody's.")
     ] = None,
     state: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="Only runs in this state.")] = None,
-    in_full: Annotated[bool, typer.Option("--all", help="Leave nothing out to fit the screen.")] = False,
+    in_full: Annotated[
+        bool, typer.Option("--all", help="Show everything, even if it does not fit the screen.")
+    ] = False,
 ) -> None:
     """Show the hosts, their free GPUs, and the runs."""
     from trainyard.client.observe.screen import screen_text

@@ -10,9 +10,9 @@ from trainyard.common.errors import TrainyardError
 def stop(
     runs: Annotated[list[str] | None, typer.Argument(help="The runs' names.", autocompletion=run_names)] = None,
     stack: StackName = None,
-    every: Annotated[bool, typer.Option("--all", help="Every run of the stack that has not ended.")] = False,
+    every: Annotated[bool, typer.Option("--all", help="Stop every run of the stack.")] = False,
     remove: Annotated[
-        bool, typer.Option("--remove", help="Also delete these one-off runs. With --all: those that have ended.")
+        bool, typer.Option("--remove", help="Also delete these one-off runs. With --all, delete only your ended ones.")
     ] = False,
 ) -> None:
     """End runs and free their GPUs. Their files stay."""

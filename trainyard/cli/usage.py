@@ -14,11 +14,13 @@ def usage(
     stack: StackName = None,
     by: Annotated[
         Literal["team", "person", "run"] | None,
-        typer.Option(help="What a row is. Default: person, or run if some are named."),
+        typer.Option(help="What to group by. Default: person, or run if you name runs."),
     ] = None,
-    since: Annotated[str, typer.Option(metavar="TIME", help="A date, a date and time, a time ago, or `all`.")] = "30d",
+    since: Annotated[
+        str, typer.Option(metavar="TIME", help="The start: a date, a date and time, an age such as 7d, or `all`.")
+    ] = "30d",
     until: Annotated[
-        str | None, typer.Option(metavar="TIME", help="The first moment not to count. Default: now.")
+        str | None, typer.Option(metavar="TIME", help="The end, which is not itself counted. Default: now.")
     ] = None,
     team: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this team or namespace.")] = None,
     person: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this person's runs.")] = None,

@@ -51,9 +51,9 @@ class Fabric(TypedDict, total=False):
 
 class YarnShare(TypedDict, total=False):
     memory: Input[str] | None
-    """What YARN gets of the host. Default: half of a worker's or a control host's, and else four fifths."""
+    """The memory that YARN gets of the host. Default: half of a worker's or a control host's, and else four fifths."""
     cpu: Input[int] | None
-    """The same, in cores. Default: the same share."""
+    """The cores that YARN gets of the host. Default: the same share."""
 
 
 class HostSsh(TypedDict, total=False):
@@ -62,7 +62,7 @@ class HostSsh(TypedDict, total=False):
     key: Input[str] | None
     """The private key's file. Default: the agent and ssh's own settings."""
     port: Input[int] | None
-    """Of sshd. Default: what ssh would use."""
+    """The SSH port. Default: what ssh would use."""
     host: Input[str] | None
     """What you type after `ssh`: a name, an alias or an address. In a range: a range. Default: `address`."""
 
@@ -81,14 +81,14 @@ class Host(TypedDict, total=False):
     """`true`, or its settings: the host has InfiniBand or RoCE, which GPU runs of several pods then use."""
     yarn: Input[YarnShare]
     labels: Input[Mapping[str, Input[str]]]
-    """Of the node."""
+    """The node's Kubernetes labels."""
     taints: Input[Sequence[Input[str]]]
     """Each as `KEY=VALUE:NoSchedule`, or with `PreferNoSchedule`."""
     maintenance: Input[bool]
     """No new pod goes to the host, and nothing logs in to it. What trains there goes on."""
     data_root: Input[str] | None
-    """On a large disk: for images, pods' files, the registry, the store and volumes with no `path`. Fixed once the host
-    has joined. Default: `/var/lib`."""
+    """A folder on a large disk for images, pods' files, the registry, the store and volumes with no `path`. Fixed once
+    the host has joined. Default: `/var/lib`."""
     ssh: Input[HostSsh]
     """What differs from the cluster's `ssh`."""
     system: Input[Literal["debian-12", "debian-13"]] | None
@@ -108,7 +108,7 @@ class Ssh(TypedDict, total=False):
     key: Input[str] | None
     """The private key's file. Default: the agent and ssh's own settings."""
     port: Input[int] | None
-    """Of sshd. Default: what ssh would use."""
+    """The SSH port. Default: what ssh would use."""
     host_keys: Input[Literal["accept-new", "strict"]]
     """`accept-new` records a host's key at first contact, `strict` wants it known. Both refuse a change."""
     known_hosts: Input[str] | None
@@ -165,7 +165,7 @@ class Ascend(TypedDict, total=False):
     driver: Input[str] | None
     """The driver's .run file. Default: the one that the hosts have."""
     accept_licence: Input[bool]
-    """The installers ask for this, and trainyard answers for you."""
+    """Whether trainyard may accept the installers' licence for you."""
 
 
 class Firewall(TypedDict, total=False):
@@ -211,7 +211,7 @@ class Receiver(TypedDict, total=False):
         ]
         | None
     )
-    """What it is told. Default: everything, or with `teams` or `people` all that concerns runs."""
+    """The events to report. Default: everything, or with `teams` or `people` all that concerns runs."""
     teams: Input[Sequence[Input[str]]]
     """Only the runs of these teams or namespaces. Default: all."""
     people: Input[Sequence[Input[str]]]
@@ -244,9 +244,9 @@ class Etcd(TypedDict, total=False):
     snapshot_every: Input[str]
     """How often each control host saves a snapshot."""
     keep: Input[int]
-    """Snapshots on each control host."""
+    """How many snapshots each control host keeps."""
     folder: Input[str]
-    """Where they are kept."""
+    """The folder for snapshots."""
     restore: Input[str] | None
     """A snapshot's file in that folder. The cluster is set back to it, once."""
 
@@ -292,7 +292,7 @@ class ClusterArgs(TypedDict, total=False):
     operator: Input[Literal["training-operator", "trainer"]]
     """With `trainer`, Kubeflow Trainer v2 starts the pods of runs."""
     kubernetes: Input[Literal["1.33", "1.34", "1.35", "1.36"] | float]
-    """Give a new cluster the highest, as `init` does. Raising it by one upgrades the cluster, a host at a time."""
+    """The version. `init` writes the highest. Raising it by one upgrades the cluster, one host at a time."""
     endpoint: Input[str] | None
     """A free address on the control hosts' network, which floats among them. Several control hosts need it."""
     ssh: Input[Ssh]
@@ -304,7 +304,7 @@ class ClusterArgs(TypedDict, total=False):
     ascend: Input[Ascend] | None
     """For hosts with `npus`."""
     firewall: Input[Firewall | bool] | None
-    """`true`, or its settings. Hosts then take only what the cluster needs."""
+    """Closes all ports that the cluster does not need. Give `true`, or the keys below."""
     monitoring: Input[Monitoring | bool] | None
     """`true`, or its settings: Prometheus, with metrics and alerts for hosts, GPUs and runs."""
     notify: Input[Notify]
@@ -325,7 +325,7 @@ class ClusterArgs(TypedDict, total=False):
     sysctl: Input[Mapping[str, Input[str]]]
     """Kernel settings on top of those for forwarding, bridge filtering and inotify. `null` leaves one alone."""
     pod_subnet: Input[str]
-    """Each host takes a /24 of it. Fixed once the cluster is built."""
+    """The pods' subnet, of which each host takes a /24. Fixed once the cluster is built."""
     service_subnet: Input[str]
     """For Kubernetes' services. Fixed once the cluster is built."""
     kubelet: Input[Kubelet]
@@ -335,7 +335,7 @@ class ClusterArgs(TypedDict, total=False):
 
 class Addons(TypedDict, total=False):
     gpus: Input[bool]
-    """Whether NVIDIA's device plugin is among them. It goes to nodes labelled `nvidia.com/gpu.present=true`."""
+    """Whether to install NVIDIA's device plugin. It goes to nodes labelled `nvidia.com/gpu.present=true`."""
     storage_class: Input[str] | None
     """For the controller's store of code and logs. Default: the cluster's default class."""
 
@@ -346,11 +346,11 @@ class ExistingClusterArgs(TypedDict, total=False):
     context: Input[str] | None
     """The kubeconfig's context. Default: the current one, as long as it leads to the cluster that the stack is on."""
     addons: Input[Addons | bool] | None
-    """`true`, or their settings: installs on an existing cluster what runs need and it lacks."""
+    """Installs the add-ons that an existing cluster lacks. Give `true`, or the keys below."""
     repository: Input[str] | None
     """`HOST/PATH` that an existing cluster pulls from, for the images that trainyard builds."""
     member: Input[str] | None
-    """For a stack in a team's namespace: whose it is. `init --access` sets it."""
+    """The team member who owns this stack. `init --access` sets it."""
     namespace: Input[str]
     """Where runs and volumes live."""
     mirrors: Input[Mirrors]
@@ -390,21 +390,21 @@ class VolumeArgs(TypedDict, total=False):
     size: Input[str] | None
     """If the namespace has no claim of the volume's name, one of this size is made. It is never changed or deleted."""
     storage_class: Input[str] | None
-    """It must allow ReadWriteMany. Default: the cluster's default class."""
+    """The claim's storage class, which must allow ReadWriteMany. Default: the cluster's default class."""
     hosts: Input[Sequence[Input[str]]]
-    """Runs that use the volume go to these. They share nothing, so a retry or a later run goes where the data is."""
+    """The hosts that have the folder. Each has its own files, so a later try or run goes where its data is."""
     shared: Input[bool]
     """In place of `hosts`: the folder is on a file system that every worker has mounted, which is checked."""
     path: Input[str] | None
     """The folder that is exported. Default on a declared host: `/var/lib/trainyard/volumes/NAME`."""
     monitors: Input[Sequence[Input[str]]]
-    """Each as `HOST` or `HOST:PORT`."""
+    """Ceph's monitors, each as `HOST` or `HOST:PORT`."""
     user: Input[str]
-    """The name under which runs use it."""
+    """The HDFS user that runs act as."""
     key: Input[str]
     """A secret: what `ceph auth get-key` prints."""
     filesystem: Input[str] | None
-    """Its name. Default: Ceph's default one."""
+    """The file system's name. Default: Ceph's default one."""
     allow: Input[Sequence[Input[str]]]
     """Subnets that may reach its servers, besides the cluster's hosts."""
     namenode: Input[str]
@@ -418,13 +418,13 @@ class VolumeArgs(TypedDict, total=False):
     port: Input[int]
     """The first of four ports. Clients use the third. Volumes that share a host need different ones."""
     http_port: Input[int]
-    """The NameNode's, for WebHDFS. DataNodes that are set up here take those 6, 4 and 3 below it."""
+    """The NameNode's WebHDFS port. trainyard's DataNodes use the ports that are 6, 4 and 3 lower."""
     resourcemanager: Input[str] | None
-    """YARN's, declared or existing. Default, if hosts have the role `yarn`: the NameNode's host."""
+    """The ResourceManager's host or address. Default, if hosts have the role `yarn`: the NameNode's host."""
     yarn_port: Input[int]
-    """The ResourceManager's, for Hadoop's own clients. Its scheduler is asked two below it."""
+    """The ResourceManager's port for Hadoop's own clients. Its scheduler's port is 2 lower."""
     yarn_http_port: Input[int]
-    """The ResourceManager's, for HTTP."""
+    """The ResourceManager's HTTP port."""
     master: Input[str]
     """The declared host that keeps the metadata. Or an existing master's address or full name."""
     metaloggers: Input[Sequence[Input[str]]]
@@ -436,7 +436,7 @@ class VolumeArgs(TypedDict, total=False):
     sync_metadata: Input[bool]
     """Whether the master waits for its disk at each change. Without it, a power cut can lose the last seconds."""
     password: Input[str] | None
-    """A secret, of an existing installation. One that is set up here gets a generated one."""
+    """A secret: the password of an existing MooseFS. A new one gets a generated password."""
     server: Input[str]
     """A declared host, which is made the server. Or an existing server's address or full name."""
     options: Input[Sequence[Input[str]]]
@@ -445,17 +445,17 @@ class VolumeArgs(TypedDict, total=False):
 
 class TeamArgs(TypedDict, total=False):
     gpus: Input[int]
-    """Its quota. Others borrow what it leaves idle. All quotas together may not pass what the workers have."""
+    """The team's quota. Other teams may borrow idle GPUs. All quotas together cannot exceed the workers' GPUs."""
     npus: Input[int]
-    """The same for Ascend NPUs."""
+    """The team's quota of Ascend NPUs."""
     borrow: Input[int] | None
-    """The most devices that it may use beyond its quota. Default: all that are idle."""
+    """The most devices that the team may use beyond its quota. Default: all that are idle."""
     priorities: Input[Sequence[Input[Literal["low", "normal", "high"]]]]
-    """Those that its runs may have."""
+    """The priorities that the team's runs may have."""
     idle_limit: Input[str] | None
     """A run whose GPUs have all done no work for this long, at least 10m, is suspended. Default: never."""
     volumes: Input[Sequence[Input[str]]] | Sequence[Input[str] | Volume]
-    """Those of the stack that it may use, of any kind but `claim`."""
+    """The stack's volumes that the team may use, of any kind but `claim`."""
     host_network: Input[bool]
     """Whether its pods may use their host's network, and so the RDMA fabric."""
     host_paths: Input[Sequence[Input[str]]]
@@ -480,7 +480,7 @@ class AddonArgs(TypedDict, total=False):
     secrets: Input[Mapping[str, Input[Mapping[str, Input[str]]]]]
     """Kubernetes Secrets to make in the namespace, as `NAME: {KEY: VALUE}`. A value may be a Pulumi secret."""
     namespace: Input[str] | None
-    """For the objects that name none. It is made if it is missing. Default: the add-on's name."""
+    """The namespace for objects that name none. It is made if it is missing. Default: the add-on's name."""
     after: Input[Sequence[Input[str]]] | Sequence[str | Addon]
     """The add-ons that must be ready before this one is installed."""
     before_runs: Input[bool]
@@ -518,7 +518,7 @@ class Rdma(TypedDict, total=False):
     resource: Input[str]
     """What the cluster's RDMA device plugin offers, such as `rdma/hca`. Pods also get the capability `IPC_LOCK`."""
     count: Input[int]
-    """Of that resource, for each pod."""
+    """How many of that resource each pod gets."""
     networks: Input[Sequence[Input[str]]]
     """Multus networks to attach."""
 
@@ -533,15 +533,15 @@ class Coordinate(TypedDict, total=False):
     sites: Input[Sequence[Input[str]]]
     """Up to 64 names. Taking one out revokes its invitation. A change starts no new attempt."""
     rounds: Input[int]
-    """How many there are."""
+    """The number of rounds."""
     local_steps: Input[int]
     """The steps that each site takes in a round."""
     least_sites: Input[int]
     """A round needs the weights of this many."""
     strategy: Input[Literal["fedavg", "fedmedian", "fedadam"]]
-    """Flower's. `fedavg` is the mean, weighted by each site's examples."""
+    """How Flower combines the weights. `fedavg` is the mean, weighted by each site's examples."""
     learning_rate: Input[float]
-    """Of `fedadam`."""
+    """The learning rate of `fedadam`."""
     patience: Input[str]
     """How long a round that has enough sites waits for the others."""
 
@@ -552,7 +552,7 @@ class Rearranged(TypedDict, total=False):
     axes: Input[Sequence[Input[int]]] | None
     """The site's axes, in the federation's order. `[1, 0]` transposes."""
     shape: Input[Sequence[Input[int]]] | None
-    """The federation's, given to it after that."""
+    """The shape that the parameter gets after its axes are ordered."""
 
 
 class Join(TypedDict, total=False):
@@ -561,11 +561,11 @@ class Join(TypedDict, total=False):
     address: Input[str] | None
     """HOST:PORT of the coordinator. Default: the one in the invitation."""
     metrics: Input[Sequence[Input[str]]] | None
-    """The only ones that may leave the site. A report holds at most 16. Default: all that are reported."""
+    """The only metrics that may leave the site. A report holds at most 16. Default: all that are reported."""
     mapping: Input[Mapping[str, Input[Rearranged | str]]]
-    """A parameter's own name: its shared one. `*` stands for any text, and `null` keeps it at the site."""
+    """Maps a parameter's name here to its shared name. `*` stands for any text, and `null` keeps it at the site."""
     patience: Input[str]
-    """How long the coordinator may be away."""
+    """How long to wait for a coordinator that does not answer."""
 
 
 class Federation(TypedDict, total=False):
@@ -575,7 +575,7 @@ class Federation(TypedDict, total=False):
 
 class Mount(TypedDict, total=False):
     path: Input[str]
-    """In the pod."""
+    """The mount path in the pod."""
     folder: Input[str] | None
     """The only folder of the volume to show there. Unless it is read-only, it is made if it is missing."""
     read_only: Input[bool]
@@ -584,9 +584,9 @@ class Mount(TypedDict, total=False):
 
 class Shard(TypedDict, total=False):
     volume: Input[str] | Volume
-    """The one that holds the data set."""
+    """The volume that holds the data set."""
     folder: Input[str] | None
-    """The data set's, on that volume. Default: the top."""
+    """The data set's folder on that volume. Default: the top."""
     by: Input[Literal["files", "lines", "folders"]] | None
     """What is divided. Default: folders such as `part-0`, or else files. A layout that is ambiguous is refused."""
     pattern: Input[str]
@@ -691,7 +691,7 @@ class RunArgs(TypedDict, total=False):
     code: Input[str] | PathLike[str] | None
     """A folder that is shipped with the run and made its working folder."""
     ship: Input[Sequence[Input[str]]]
-    """Paths below `code` that travel although they are ignored or look private. `'!PATH'` keeps one at home."""
+    """Paths below `code` that travel although they are ignored or look private. `'!PATH'` leaves a path out."""
     workdir: Input[str] | None
     """The working folder, if not that of `code` or of the image."""
     setup: Input[str] | None
@@ -747,7 +747,7 @@ class RunArgs(TypedDict, total=False):
     hold_on_failure: Input[str] | None
     """How long the pods stay after the last failure, for `trainyard shell`. At most a day."""
     suspend: Input[bool]
-    """Ends the pods, and keeps the attempt and its output for when this is taken out."""
+    """Ends the run's pods. When you remove this key, the same attempt goes on from its files."""
     wait: Input[Literal["submitted", "started", "finished"]]
     """What `pulumi up` waits for. A run that is queued counts as started."""
     roles: Input[Mapping[Literal["chief", "master", "worker", "ps", "evaluator", "launcher"], Input[Role | run.Role]]]

@@ -229,18 +229,22 @@ class Run(pulumi.CustomResource):
 
     @property
     def state(self) -> pulumi.Output[str | None]:
+        """Returns the run's state, such as `Running` or `Succeeded`."""
         return self._fact("state")
 
     @property
     def attempt(self) -> pulumi.Output[int | None]:
+        """Returns the attempt's number, which starts at 1."""
         return self._fact("attempt")
 
     @property
     def started(self) -> pulumi.Output[str | None]:
+        """Returns when the attempt started."""
         return self._fact("started")
 
     @property
     def finished(self) -> pulumi.Output[str | None]:
+        """Returns when the attempt ended."""
         return self._fact("finished")
 
     @property
@@ -250,6 +254,7 @@ class Run(pulumi.CustomResource):
 
     @property
     def results(self) -> pulumi.Output[dict[str, Any]]:
+        """Returns the values of the run's `trainyard-result` lines."""
         return self._fact("results", {})
 
 

@@ -23,15 +23,15 @@ class Coordinate(Section):
     sites: list[Name] = Field(default_factory=list, max_length=64)
     """Up to 64 names. Taking one out revokes its invitation. A change starts no new attempt."""
     rounds: PositiveCount = 10
-    """How many there are."""
+    """The number of rounds."""
     local_steps: PositiveInt = 100
     """The steps that each site takes in a round."""
     least_sites: PositiveCount = 2
     """A round needs the weights of this many."""
     strategy: Literal["fedavg", "fedmedian", "fedadam"] = "fedavg"
-    """Flower's. `fedavg` is the mean, weighted by each site's examples."""
+    """How Flower combines the weights. `fedavg` is the mean, weighted by each site's examples."""
     learning_rate: Annotated[float, Field(gt=0)] = 0.01
-    """Of `fedadam`."""
+    """The learning rate of `fedadam`."""
     patience: Duration = "10m"
     """How long a round that has enough sites waits for the others."""
 
@@ -47,7 +47,7 @@ class Rearranged(Section):
     axes: list[Count] | None = None
     """The site's axes, in the federation's order. `[1, 0]` transposes."""
     shape: list[Annotated[int, Field(ge=-1)]] | None = None
-    """The federation's, given to it after that."""
+    """The shape that the parameter gets after its axes are ordered."""
 
 
 Rule = Annotated[
@@ -62,11 +62,11 @@ class Join(Section):
     address: HostAndPort | None = None
     """HOST:PORT of the coordinator. Default: the one in the invitation."""
     metrics: list[Line] | None = None
-    """The only ones that may leave the site. A report holds at most 16. Default: all that are reported."""
+    """The only metrics that may leave the site. A report holds at most 16. Default: all that are reported."""
     mapping: dict[Line, Rule | None] = Field(default_factory=dict)
-    """A parameter's own name: its shared one. `*` stands for any text, and `null` keeps it at the site."""
+    """Maps a parameter's name here to its shared name. `*` stands for any text, and `null` keeps it at the site."""
     patience: Duration = "1h"
-    """How long the coordinator may be away."""
+    """How long to wait for a coordinator that does not answer."""
 
 
 class Federation(Section):

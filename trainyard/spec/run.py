@@ -70,6 +70,8 @@ class PodSettings(Section):
 
 
 class Role(PodSettings):
+    """The settings of one role's pods, under a run's `roles`."""
+
     nodes: Count | None = None
     """Pods of this role."""
     gpus: Count | None = None
@@ -104,6 +106,8 @@ class SparkSettings(Section):
 
 
 class RunSpec(PodSettings, SparkSettings):
+    """One run, with the keys that it has in a stack file."""
+
     job: FolderName | None = None
     """A module in `jobs/`. The other keys override its settings."""
     params: dict[str, JsonValue] = Field(default_factory=dict)
@@ -119,7 +123,7 @@ class RunSpec(PodSettings, SparkSettings):
     code: Line | None = None
     """A folder that is shipped with the run and made its working folder."""
     ship: list[FilePattern] = Field(default_factory=list)
-    """Paths below `code` that travel although they are ignored or look private. `"!PATH"` keeps one at home."""
+    """Paths below `code` that travel although they are ignored or look private. `"!PATH"` leaves a path out."""
     workdir: AbsolutePath | None = None
     """The working folder, if not that of `code` or of the image."""
     setup: Text | None = None
@@ -161,7 +165,7 @@ class RunSpec(PodSettings, SparkSettings):
     resume_from: ResumeSource | None = None
     """A run, or a folder on the `output` volume. The output and the working folder start with its files."""
     inputs: dict[VariableName, Name] = Field(default_factory=dict)
-    """Variable: the run whose output folder it names, which is mounted read-only. This run comes after those."""
+    """`VARIABLE: RUN`. This run waits for RUN, and gets its output folder read-only, with the path in VARIABLE."""
     after: list[Name] = Field(default_factory=list)
     """Start only when these runs have succeeded."""
     retries: Count = 0
@@ -179,7 +183,7 @@ class RunSpec(PodSettings, SparkSettings):
     hold_on_failure: Duration | None = None
     """How long the pods stay after the last failure, for `trainyard shell`. At most a day."""
     suspend: Flag = False
-    """Ends the pods, and keeps the attempt and its output for when this is taken out."""
+    """Ends the run's pods. When you remove this key, the same attempt goes on from its files."""
     wait: Literal["submitted", "started", "finished"] = "started"
     """What `pulumi up` waits for. A run that is queued counts as started."""
     roles: dict[RoleName, Role] = Field(default_factory=dict)

@@ -19,6 +19,8 @@ from trainyard.spec.values import (
 
 
 class Elastic(Section):
+    """The limits of an elastic PyTorch run."""
+
     min_nodes: PositiveCount = 1
     """Training starts, and goes on, with this many of the run's `nodes`."""
     restarts: Count = 3
@@ -26,6 +28,8 @@ class Elastic(Section):
 
 
 class Parallel(Section):
+    """How a model is divided among the ranks."""
+
     data: PositiveCount | None = None
     """Copies of the model. Default: as many as the ranks make."""
     tensor: PositiveCount = 1
@@ -50,8 +54,10 @@ class Containers(Section):
 
 
 class Mount(Section):
+    """Where a run's pods see a volume."""
+
     path: AbsolutePath
-    """In the pod."""
+    """The mount path in the pod."""
     folder: RelativePath | None = None
     """The only folder of the volume to show there. Unless it is read-only, it is made if it is missing."""
     read_only: Flag = False
@@ -59,10 +65,12 @@ class Mount(Section):
 
 
 class Shard(Section):
+    """How a data set is divided among the pods."""
+
     volume: Name
-    """The one that holds the data set."""
+    """The volume that holds the data set."""
     folder: RelativePath | None = None
-    """The data set's, on that volume. Default: the top."""
+    """The data set's folder on that volume. Default: the top."""
     by: Literal["files", "lines", "folders"] | None = None
     """What is divided. Default: folders such as `part-0`, or else files. A layout that is ambiguous is refused."""
     pattern: Line = "*"
@@ -76,7 +84,7 @@ class Shard(Section):
 
 
 class Nccl(Section):
-    """A key that is left out leaves the choice to NCCL."""
+    """NCCL's settings. A key that is left out leaves the choice to NCCL."""
 
     interface: Line | None = Field(default=None, serialization_alias="NCCL_SOCKET_IFNAME")
     """The network interfaces to use, such as `bond0` or `^docker`."""
@@ -101,9 +109,11 @@ class Nccl(Section):
 
 
 class Rdma(Section):
+    """The RDMA devices that a run's pods ask for."""
+
     resource: ResourceName
     """What the cluster's RDMA device plugin offers, such as `rdma/hca`. Pods also get the capability `IPC_LOCK`."""
     count: PositiveCount = 1
-    """Of that resource, for each pod."""
+    """How many of that resource each pod gets."""
     networks: list[Line] = Field(default_factory=list)
     """Multus networks to attach."""

@@ -22,7 +22,7 @@ class AddonSpec(Section):
     secrets: dict[ObjectName, dict[SecretKey, Variable]] = Field(default_factory=dict)
     """Kubernetes Secrets to make in the namespace, as `NAME: {KEY: VALUE}`. A value may be a Pulumi secret."""
     namespace: Name | None = None
-    """For the objects that name none. It is made if it is missing. Default: the add-on's name."""
+    """The namespace for objects that name none. It is made if it is missing. Default: the add-on's name."""
     after: list[Name] = Field(default_factory=list)
     """The add-ons that must be ready before this one is installed."""
     before_runs: Flag = True

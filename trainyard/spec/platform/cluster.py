@@ -85,7 +85,7 @@ class Ascend(Section):
     driver: Line | None = None
     """The driver's .run file. Default: the one that the hosts have."""
     accept_licence: Flag = False
-    """The installers ask for this, and trainyard answers for you."""
+    """Whether trainyard may accept the installers' licence for you."""
 
     def files(self) -> dict[str, str]:
         """Returns the paths of the files that are given, by their keys."""
@@ -103,9 +103,9 @@ class Etcd(Section):
     snapshot_every: Duration = "6h"
     """How often each control host saves a snapshot."""
     keep: PositiveCount = 28
-    """Snapshots on each control host."""
+    """How many snapshots each control host keeps."""
     folder: HostPath = "/var/lib/trainyard/snapshots"
-    """Where they are kept."""
+    """The folder for snapshots."""
     restore: FolderName | None = None
     """A snapshot's file in that folder. The cluster is set back to it, once."""
 
@@ -126,7 +126,7 @@ class Monitoring(Section):
 
 class Addons(Section):
     gpus: Flag = True
-    """Whether NVIDIA's device plugin is among them. It goes to nodes labelled `nvidia.com/gpu.present=true`."""
+    """Whether to install NVIDIA's device plugin. It goes to nodes labelled `nvidia.com/gpu.present=true`."""
     storage_class: Line | None = None
     """For the controller's store of code and logs. Default: the cluster's default class."""
 
@@ -164,17 +164,17 @@ class Cluster(Section):
     context: Line | None = None
     """The kubeconfig's context. Default: the current one, as long as it leads to the cluster that the stack is on."""
     addons: Annotated[Addons | None, SWITCH] = None
-    """`true`, or their settings: installs on an existing cluster what runs need and it lacks."""
+    """Installs the add-ons that an existing cluster lacks. Give `true`, or the keys below."""
     repository: Repository | None = None
     """`HOST/PATH` that an existing cluster pulls from, for the images that trainyard builds."""
     namespace: Name = "trainyard"
     """Where runs and volumes live."""
     member: Name | None = None
-    """For a stack in a team's namespace: whose it is. `init --access` sets it."""
+    """The team member who owns this stack. `init --access` sets it."""
     operator: Literal["training-operator", "trainer"] = "training-operator"
     """With `trainer`, Kubeflow Trainer v2 starts the pods of runs."""
     kubernetes: KubernetesMinor = "1.34"
-    """Give a new cluster the highest, as `init` does. Raising it by one upgrades the cluster, a host at a time."""
+    """The version. `init` writes the highest. Raising it by one upgrades the cluster, one host at a time."""
     endpoint: Address | None = None
     """A free address on the control hosts' network, which floats among them. Several control hosts need it."""
     ssh: Ssh = Field(default_factory=Ssh)
@@ -186,7 +186,7 @@ class Cluster(Section):
     ascend: Ascend | None = None
     """For hosts with `npus`."""
     firewall: Annotated[Firewall | None, SWITCH] = None
-    """`true`, or its settings. Hosts then take only what the cluster needs."""
+    """Closes all ports that the cluster does not need. Give `true`, or the keys below."""
     monitoring: Annotated[Monitoring | None, SWITCH] = None
     """`true`, or its settings: Prometheus, with metrics and alerts for hosts, GPUs and runs."""
     notify: Notify = Field(default_factory=Notify)
@@ -207,7 +207,7 @@ class Cluster(Section):
     sysctl: dict[KernelSetting, Line | None] = Field(default_factory=dict)
     """Kernel settings on top of those for forwarding, bridge filtering and inotify. `null` leaves one alone."""
     pod_subnet: Subnet = "10.244.0.0/16"
-    """Each host takes a /24 of it. Fixed once the cluster is built."""
+    """The pods' subnet, of which each host takes a /24. Fixed once the cluster is built."""
     service_subnet: Subnet = "10.96.0.0/16"
     """For Kubernetes' services. Fixed once the cluster is built."""
     kubelet: Kubelet = Field(default_factory=Kubelet)

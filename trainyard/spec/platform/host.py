@@ -55,9 +55,9 @@ class YarnShare(Section):
     """What YARN may give out on a host. Kubernetes then has that much less."""
 
     memory: Size | None = None
-    """What YARN gets of the host. Default: half of a worker's or a control host's, and else four fifths."""
+    """The memory that YARN gets of the host. Default: half of a worker's or a control host's, and else four fifths."""
     cpu: PositiveCount | None = None
-    """The same, in cores. Default: the same share."""
+    """The cores that YARN gets of the host. Default: the same share."""
 
 
 class Host(Section):
@@ -74,13 +74,13 @@ class Host(Section):
     """`true`, or its settings: the host has InfiniBand or RoCE, which GPU runs of several pods then use."""
     yarn: YarnShare = Field(default_factory=YarnShare)
     labels: dict[LabelKey, LabelValue] = Field(default_factory=dict)
-    """Of the node."""
+    """The node's Kubernetes labels."""
     taints: list[Taint] = Field(default_factory=list)
     """Each as `KEY=VALUE:NoSchedule`, or with `PreferNoSchedule`."""
     maintenance: Flag = False
     """No new pod goes to the host, and nothing logs in to it. What trains there goes on."""
     data_root: HostPath | None = None
-    """On a large disk: for images, pods' files, the registry, the store and volumes with no `path`.
+    """A folder on a large disk for images, pods' files, the registry, the store and volumes with no `path`.
 
     Fixed once the host has joined. Default: `/var/lib`.
     """

@@ -27,7 +27,7 @@ class Receiver(Section):
     mail: list[MailAddress] = Field(default_factory=list)
     """Addresses to write to, through `smtp`."""
     events: Annotated[list[Event], Field(min_length=1)] | None = None
-    """What it is told. Default: everything, or with `teams` or `people` all that concerns runs."""
+    """The events to report. Default: everything, or with `teams` or `people` all that concerns runs."""
     teams: list[Name] = Field(default_factory=list)
     """Only the runs of these teams or namespaces. Default: all."""
     people: list[Name] = Field(default_factory=list)

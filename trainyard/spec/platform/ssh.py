@@ -12,7 +12,7 @@ class SshLogin(Section):
     key: Line | None = None
     """The private key's file. Default: the agent and ssh's own settings."""
     port: Port | None = None
-    """Of sshd. Default: what ssh would use."""
+    """The SSH port. Default: what ssh would use."""
 
 
 class HostSsh(SshLogin):

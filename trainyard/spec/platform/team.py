@@ -12,17 +12,17 @@ Priority = Literal["low", "normal", "high"]
 
 class Team(Section):
     gpus: Count = 0
-    """Its quota. Others borrow what it leaves idle. All quotas together may not pass what the workers have."""
+    """The team's quota. Other teams may borrow idle GPUs. All quotas together cannot exceed the workers' GPUs."""
     npus: Count = 0
-    """The same for Ascend NPUs."""
+    """The team's quota of Ascend NPUs."""
     borrow: Count | None = None
-    """The most devices that it may use beyond its quota. Default: all that are idle."""
+    """The most devices that the team may use beyond its quota. Default: all that are idle."""
     priorities: list[Priority] = Field(default=["low", "normal", "high"], min_length=1)
-    """Those that its runs may have."""
+    """The priorities that the team's runs may have."""
     idle_limit: Duration | None = None
     """A run whose GPUs have all done no work for this long, at least 10m, is suspended. Default: never."""
     volumes: list[Name] = Field(default_factory=list)
-    """Those of the stack that it may use, of any kind but `claim`."""
+    """The stack's volumes that the team may use, of any kind but `claim`."""
     host_network: Flag = False
     """Whether its pods may use their host's network, and so the RDMA fabric."""
     host_paths: list[HostPath] = Field(default_factory=list)

@@ -82,7 +82,7 @@ class ServedVolume(AnyVolume):
 class HostPathVolume(AnyVolume):
     kind: Literal["hostpath"]
     hosts: HostNames = Field(default_factory=list)
-    """Runs that use the volume go to these. They share nothing, so a retry or a later run goes where the data is."""
+    """The hosts that have the folder. Each has its own files, so a later try or run goes where its data is."""
     shared: Flag = False
     """In place of `hosts`: the folder is on a file system that every worker has mounted, which is checked."""
     path: HostPath
@@ -117,13 +117,13 @@ class MooseFsVolume(ServedVolume):
     goal: PositiveCount | None = Field(default=None, le=9)
     """Copies of each file. Default: 2, or 1 with one chunk server."""
     path: ExportPath | None = None
-    """Where those hosts keep it; default `/var/lib/trainyard/volumes/NAME`. Of an existing one: the folder in it."""
+    """The servers' data folder, `/var/lib/trainyard/volumes/NAME` unless set. For existing servers: a subfolder."""
     port: Port = 9419
     """The first of four ports. Clients use the third. Volumes that share a host need different ones."""
     sync_metadata: Flag = True
     """Whether the master waits for its disk at each change. Without it, a power cut can lose the last seconds."""
     password: Secret | None = None
-    """A secret, of an existing installation. One that is set up here gets a generated one."""
+    """A secret: the password of an existing MooseFS. A new one gets a generated password."""
 
     @property
     def lead(self) -> str:
@@ -155,19 +155,19 @@ class HdfsVolume(ServedVolume):
     replication: PositiveCount | None = Field(default=None, le=9)
     """Copies of each file. Default: 3, or as many as there are DataNodes."""
     path: ExportPath | None = None
-    """Where those hosts keep it; default `/var/lib/trainyard/volumes/NAME`. Of an existing one: the folder in it."""
+    """The servers' data folder, `/var/lib/trainyard/volumes/NAME` unless set. For existing servers: a subfolder."""
     port: AnyPort = 8020
-    """The NameNode's, for Hadoop's own clients."""
+    """The NameNode's port for Hadoop's own clients."""
     http_port: Port = Field(default=9870, ge=1030)
-    """The NameNode's, for WebHDFS. DataNodes that are set up here take those 6, 4 and 3 below it."""
+    """The NameNode's WebHDFS port. trainyard's DataNodes use the ports that are 6, 4 and 3 lower."""
     user: UserName = "trainyard"
-    """The name under which runs use it."""
+    """The HDFS user that runs act as."""
     resourcemanager: HostName | None = None
-    """YARN's, declared or existing. Default, if hosts have the role `yarn`: the NameNode's host."""
+    """The ResourceManager's host or address. Default, if hosts have the role `yarn`: the NameNode's host."""
     yarn_port: AnyPort = 8032
-    """The ResourceManager's, for Hadoop's own clients. Its scheduler is asked two below it."""
+    """The ResourceManager's port for Hadoop's own clients. Its scheduler's port is 2 lower."""
     yarn_http_port: AnyPort = 8088
-    """The ResourceManager's, for HTTP."""
+    """The ResourceManager's HTTP port."""
 
     @property
     def lead(self) -> str:
@@ -195,15 +195,15 @@ class HdfsVolume(ServedVolume):
 class CephFsVolume(AnyVolume):
     kind: Literal["cephfs"]
     monitors: list[Endpoint] = Field(min_length=1)
-    """Each as `HOST` or `HOST:PORT`."""
+    """Ceph's monitors, each as `HOST` or `HOST:PORT`."""
     user: FolderName = "admin"
-    """Without `client.`."""
+    """The Ceph user, without `client.`."""
     key: Secret
     """A secret: what `ceph auth get-key` prints."""
     filesystem: FolderName | None = None
-    """Its name. Default: Ceph's default one."""
+    """The file system's name. Default: Ceph's default one."""
     path: ExportPath = "/"
-    """The folder in it."""
+    """The folder in that file system."""
 
 
 class ClaimVolume(AnyVolume):
@@ -211,7 +211,7 @@ class ClaimVolume(AnyVolume):
     size: Size | None = None
     """If the namespace has no claim of the volume's name, one of this size is made. It is never changed or deleted."""
     storage_class: Line | None = None
-    """It must allow ReadWriteMany. Default: the cluster's default class."""
+    """The claim's storage class, which must allow ReadWriteMany. Default: the cluster's default class."""
 
 
 def _kind_tag(volume: object) -> str:
