@@ -42,7 +42,7 @@ def project_files(stack: Stack, scratch: Path) -> dict[str, Path]:
     if secret := [name for name, each in found.items() if not each.is_symlink() and _SECRET.search(each.read_bytes())]:
         raise TrainyardError(
             f"A bundle holds no secret, and there is a key or an invitation in {', '.join(secret)}. "
-            "Move that away, or list it in the .gitignore of its `code`."
+            "Move that file, or list it in the .gitignore of its `code`."
         )
     if not file.exists():  # the program declares everything
         return found
@@ -55,5 +55,5 @@ def project_files(stack: Stack, scratch: Path) -> dict[str, Path]:
 
 def _place_of(file: Path, root: Path) -> str:
     if not (plain := Path(os.path.normpath(file.absolute()))).is_relative_to(root):
-        raise TrainyardError(f"The stack reads {plain}, which is outside the project. Move it in, to bundle it.")
+        raise TrainyardError(f"The stack reads {plain}, which is outside the project. Move it into the project.")
     return str(plain.relative_to(root))

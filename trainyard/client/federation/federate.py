@@ -47,7 +47,7 @@ def bring_up_federation(
         words = ["pulumi", "up", f"--stack={name}", *(["--yes"] if is_confirmed else [])]
         if subprocess.run(words, cwd=project.root, check=False).returncode:
             raise TrainyardError(
-                f"The stack {name} did not come up. Those before it go on. Mend it, and run this again."
+                f"The stack {name} did not come up. Earlier stacks go on. Correct it, and run this again."
             )
     for name in (name for name in settings.sites if name not in stacks):
         report(f"{name} has no stack here. `trainyard invite {name} -s {hub_name}` writes its invitation.")

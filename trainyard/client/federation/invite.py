@@ -97,7 +97,7 @@ def read_invitation(given: str) -> Invitation:
     except OSError as error:
         raise TrainyardError(f"Cannot read the invitation's file: {error.strerror}.") from None
     except ValueError as error:
-        raise TrainyardError(f"That is no invitation: {error}. Ask the coordinator for it again.") from None
+        raise TrainyardError(f"That file is not an invitation: {error}. Ask the coordinator for it again.") from None
 
 
 def _store(stack: Stack, name: str, key: str, value: str) -> None:

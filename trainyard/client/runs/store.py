@@ -82,5 +82,5 @@ def kept_file(kube: Kube, run: Object, attempt: int, name: str) -> bytes:
     """Returns the contents of a kept file. With an empty name, returns the JSON listing of all of them."""
     content = _request(kube, "GET", f"{files_path(run['metadata']['uid'], attempt)}?name={quote(os.fsencode(name))}")
     if content is None and name:
-        raise TrainyardError(f"{name} was removed while it was fetched. Try again when the run is at rest.")
+        raise TrainyardError(f"{name} was removed while it was fetched. Try again when the run has ended.")
     return content or b""

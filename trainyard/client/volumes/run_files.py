@@ -91,6 +91,6 @@ def _from_store(target: Target, run: Object, attempt: int, only: str, folder: Pa
         (unfinished := file.with_name(f"{UNFINISHED}get")).write_bytes(kept_file(target.kube, run, attempt, stored))
         if file.exists() and not overwrite and not filecmp.cmp(file, unfinished, shallow=False):
             unfinished.unlink()
-            raise TrainyardError(f"There is a {file} already, with other contents. --overwrite replaces that.")
+            raise TrainyardError(f"There is a {file} already, with other contents. To replace it, add --overwrite.")
         unfinished.replace(file)
     return f"{len(files)} files."

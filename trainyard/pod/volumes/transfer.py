@@ -105,7 +105,9 @@ def send_entries(entries: dict[str, int | None], files: dict[str, Path], link: L
             differing.append(name)
     if differing and not overwrite:
         more = f" and {len(differing) - 1} more" if differing[1:] else ""
-        raise TransferError(f"The other side has {differing[0]}{more}, with other contents. --overwrite replaces that.")
+        raise TransferError(
+            f"The other side has {differing[0]}{more}, with other contents. To replace it, add --overwrite."
+        )
     counts = {"files": len(sizes), "present": len(sizes) - len(due), "bytes": 0}
     link.send_message(skipped=sum(sizes.values()) - sum(due.values()))
     for name, size in due.items():
