@@ -45,7 +45,7 @@ def test_the_shell_completes(load: Load, typed: str, offered: str) -> None:
 
 def test_help_shows_no_value_after_a_plain_flag() -> None:
     said = subprocess.check_output([sys.executable, "-m", "trainyard", "logs", "--help"], text=True, timeout=60)
-    assert re.search(r"--follow +-f +Go on", said), said
+    assert re.search(r"--follow +-f +Keep", said), said
 
 
 def test_check_finds_the_only_stack(load: Load) -> None:
