@@ -6,6 +6,7 @@ import atexit
 import functools
 import os
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 from .run import is_rank, tell
 
 _SHELLS = ("sh", "ash", "bash", "dash", "zsh")
+_GLOO_SECONDS = 0.3
 
 
 def report_group(c10d: Any) -> None:
@@ -27,10 +29,20 @@ def report_group(c10d: Any) -> None:
         return result
 
     c10d.init_process_group = init_process_group
+    atexit.register(_let_gloo_finish, c10d)
     tell("imported")
     with suppress(OSError):
         if not is_rank() and sys.argv[0] != "-c" and Path(f"/proc/{os.getppid()}/exe").resolve().name in _SHELLS:
             _report_outcome(" ".join(Path(word).name for word in sys.argv[:1]))
+
+
+def _let_gloo_finish(c10d: Any) -> None:
+    """Gloo's threads need the GIL to drop their last tensor, and abort the process if Python has shut down by then.
+
+    `destroy_process_group` would wait for them too, but also for collectives that no peer will ever join.
+    """
+    if c10d.is_initialized():
+        time.sleep(_GLOO_SECONDS)
 
 
 def _report_outcome(script: str) -> None:
