@@ -68,14 +68,8 @@ def python_page() -> Iterator[str]:
         "`**settings` stands for [the stack file's keys](stack-file.md), which that page explains."
     )
     yield "## trainyard.resources"
-    # Read as text, since importing one of these names starts Pulumi's provider.
-    for node in ast.walk(ast.parse((PACKAGE / "resources/__init__.py").read_text("utf-8"))):
-        for child in node.body if isinstance(node, ast.If) else ():
-            if isinstance(child, ast.ImportFrom):
-                source = ast.parse((PACKAGE.parent / f"{str(child.module).replace('.', '/')}.py").read_text("utf-8"))
-                found = {getattr(each, "name", ""): each for each in source.body}
-                for alias in child.names:
-                    yield from _definition(found[alias.name])
+    for node in _public_resources():
+        yield from _definition(node)
     yield "## trainyard.spec"
     yield "[Job modules](composing.md) describe runs with these classes."
     for name in spec.__all__:
@@ -84,6 +78,18 @@ def python_page() -> Iterator[str]:
         if model.model_fields:
             yield f"Its keywords are {', '.join(f'`{each}`' for each in model.model_fields)}."
         yield from _members(ast.parse(textwrap.dedent(inspect.getsource(model))).body[0], with_attributes=False)
+
+
+def _public_resources() -> Iterator[ast.stmt]:
+    """Reads the package as text, since importing one of its public names starts Pulumi's provider."""
+    (for_type_checkers,) = (each for each in _statements("trainyard.resources.__init__") if isinstance(each, ast.If))
+    for imported in (each for each in for_type_checkers.body if isinstance(each, ast.ImportFrom)):
+        found = {getattr(each, "name", ""): each for each in _statements(str(imported.module))}
+        yield from (found[alias.name] for alias in imported.names)
+
+
+def _statements(module: str) -> list[ast.stmt]:
+    return ast.parse((PACKAGE.parent / f"{module.replace('.', '/')}.py").read_text("utf-8")).body
 
 
 def _definition(node: Any) -> Iterator[str]:
