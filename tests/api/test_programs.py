@@ -3,6 +3,8 @@
 import json
 
 from tests.api.project import SUCCEEDS, TRAINS
+from tests.charts import SETTINGS, helm, write_chart
+from tests.servers import files_on_loopback
 from tests.workspace import UP
 from trainyard.common.kube.kinds import CONFIG_MAP, RUN, SECRET, VOLUME_CLAIM
 
@@ -13,6 +15,22 @@ trains = {"image": "stand-in/trains", "command": "python train.py"}
 succeeds = {"image": "stand-in/succeeds", "command": "python train.py", "wait": "finished"}
 """
 CLUSTER = 'cluster = Cluster.existing("theirs", kubeconfig="kubeconfig", namespace=namespace)\n'
+COMPONENTS = """
+from pulumi_kubernetes.helm.v4 import Chart
+from pulumi_kubernetes.yaml.v2 import ConfigGroup
+here = pulumi.ResourceOptions(provider=cluster.kubernetes)
+login = {"repo": repository, "username": "me", "password": pulumi.Config("my").require_secret("password")}
+Chart(
+    "web", chart="web", repository_opts=login, namespace=namespace, skip_await=True, opts=here,
+    values={"token": "before", "replicaCount": 0}, post_renderer={"command": "sed", "args": ["s/before@/after@/"]},
+)
+def of_kind(kind, name, **fields):
+    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": namespace}, **fields}
+objects = [of_kind("ConfigMap", "plain", data={"colour": "blue"}), of_kind("Secret", "login", data={"key": "aGlkZGVu"})]
+group = ConfigGroup("group", objs=objects, opts=here)
+maps = group.resources.apply(lambda found: [each for each in found if type(each).__name__ == "ConfigMap"])
+pulumi.export("colour", maps[0].data["colour"])
+"""
 
 
 def write(me, program):
@@ -102,3 +120,20 @@ def test_a_run_with_no_cluster_is_not_removed_while_it_trains(me):
     me.finish("long")
     me.up()
     assert [run["metadata"]["name"] for run in me.kube.find(RUN, me.namespace)] == ["done"]
+
+
+def test_the_components_of_pulumi_kubernetes_work_in_trainyards_build_of_it(me, tmp_path):
+    chart = write_chart(tmp_path / "web", settings=SETTINGS)
+    helm("package", chart, f"--destination={tmp_path}/served")
+    helm("repo", "index", tmp_path / "served")
+    me.run("pulumi", "config", "set", "--secret", "my:password", "the-password")
+    with files_on_loopback(tmp_path / "served", "me:the-password") as address:
+        write(me, f"{CLUSTER}repository = 'http://{address}'{COMPONENTS}")
+        me.run("pulumi", "up", "--yes")
+        me.run("pulumi", "up", "--yes", "--expect-no-changes")
+    assert me.kube.get(CONFIG_MAP, "settings", me.namespace)["data"]["url"] == "https://me:after@host"
+    assert me.kube.get(SECRET, "login", me.namespace)["data"] == {"key": "aGlkZGVu"}
+    assert me.run("pulumi", "stack", "output", "colour").strip() == "blue"
+    state = me.run("pulumi", "stack", "export")
+    assert ("kubernetes:apps/v1:Deployment" in state, "kubernetes:core/v1:Secret" in state) == (True, True)
+    assert "the-password" not in state

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import threading
@@ -13,6 +14,7 @@ from trainyard.client.build import catalog
 from trainyard.client.build.estimate import BuildEstimate
 from trainyard.client.build.golang import GoModule
 from trainyard.client.build.lanes import build_in_lanes, lacking
+from trainyard.client.build.unused_code import SHARING_PROGRAMS
 from trainyard.client.project.demo_stack import is_locked_by_dead_process
 from trainyard.client.system.commands import run
 from trainyard.client.system.orphans import cancelled
@@ -49,6 +51,14 @@ def test_downloads_start_beside_two_compilers_and_each_artifact_is_built_once():
     build_in_lanes(recipes, build)
     assert sorted(isinstance(each, GoModule) for each in built[:3]) == [False, True, True]
     assert sorted(each.key for each in built) == sorted(each.key for each in recipes)
+
+
+def test_the_programs_that_share_compiled_packages_pin_the_same_libraries():
+    texts = [(catalog.IMAGES / name / "go.mod").read_text() for name in SHARING_PROGRAMS]
+    provider, coredns, flannel = (dict(re.findall(r"(?m)^\t(\S+) (v\S+)", text)) for text in texts)
+    for other in (provider, flannel):
+        assert "k8s.io/client-go" in (common := coredns.keys() & other.keys())
+        assert {name: other[name] for name in common} == {name: coredns[name] for name in common}
 
 
 def test_a_failure_ends_the_other_builds_and_is_the_one_reported():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from trainyard.client.build.conda import CondaEnvironment
 from trainyard.client.build.debian import DebianRoot, TrixieRoot
-from trainyard.client.build.golang import GoProgram, OperatorManifests
+from trainyard.client.build.golang import PURE_GO_TAGS, GoProgram, OperatorManifests
 from trainyard.client.build.host_archives import ImageArchive, ProgramArchive, TopLayer
 from trainyard.client.build.image import Image
 from trainyard.client.build.maven import JarArchive
@@ -189,6 +189,7 @@ FLANNEL = _image(
         "flannel",
         {"flanneld": "github.com/flannel-io/flannel"},
         f"-X github.com/flannel-io/flannel/pkg/version.Version=v{VERSIONS['flannel']}",
+        tags=PURE_GO_TAGS,
         cgo=True,
     ),
 )

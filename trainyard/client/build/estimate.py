@@ -6,22 +6,22 @@ from collections.abc import Callable, Collection, Iterable
 
 # Seconds for which each artifact keeps two cores busy. Those that are not listed take a few.
 _SECONDS = {
-    "containerd": 80,
+    "containerd": 55,
     "controller-image": 15,
-    "coredns": 65,
+    "coredns": 10,
     "debian-image": 10,
-    "debian-root": 30,
+    "debian-root": 15,
     "device-plugin": 15,
-    "etcd": 35,
-    "flannel": 60,
-    "lab-root": 35,
-    "nvidia-toolkit": 35,
-    "pulumi": 300,
-    "pulumi-kubernetes": 400,
-    "pytorch-image": 85,
+    "etcd": 20,
+    "flannel": 15,
+    "lab-root": 20,
+    "nvidia-toolkit": 20,
+    "pulumi": 165,
+    "pulumi-kubernetes": 160,
+    "pytorch-image": 55,
     "supervisor-image": 10,
     "training-operator": 70,
-    "training-operator-manifests": 55,
+    "training-operator-manifests": 35,
 }
 _OTHER_SECONDS = 4
 _TRUSTED_SECONDS = 120  # the first guess of this machine's speed weighs as much as so many seconds of watching it

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,13 +12,16 @@ from trainyard.client.build.proxy import use_proxy
 from trainyard.client.build.recipe import BUILD_SECONDS, Recipe, cache_folder, cached
 from trainyard.client.build.release_access import may_try_public_servers
 from trainyard.client.build.releases import OFFICIAL
-from trainyard.client.build.unused_code import compiler_flags
+from trainyard.client.build.unused_code import compiler_flags, omitting_tag
 from trainyard.client.system.commands import run
 from trainyard.client.system.progress import Report
 from trainyard.common.errors import TrainyardError
 from trainyard.spec.platform.cluster import Sources
 
 _OFFICIAL_MARK = "official"
+# Without cgo, these tags change nothing. A program with cgo that has them too shares the others' compiled packages.
+PURE_GO_TAGS = "netgo,osusergo"
+_first_build = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,8 @@ class GoModule(Recipe):
         return [self.bootstrap]
 
     def sources(self) -> list[Path]:
-        return [self.module / "go.mod", self.module / "go.sum", *sorted(self.module.glob("*.go"))]
+        inner_modules = sorted(file.parent for file in self.module.glob("*/go.mod"))
+        return [self.module / "go.mod", self.module / "go.sum", *sorted(self.module.glob("*.go")), *inner_modules]
 
     def environment(self, mirrors: Sources) -> dict[str, str]:
         """Returns the environment variables that Go runs with."""
@@ -48,7 +53,7 @@ class GoModule(Recipe):
             "GOCACHE": str(cache / "build"),
             "GOMODCACHE": str(cache / "modules"),
             # With the same flags everywhere, modules share compiled packages. Debug data is never kept.
-            "GOFLAGS": "-buildvcs=false -trimpath -gcflags=all=-dwarf=false -modcacherw",
+            "GOFLAGS": f"-buildvcs=false -trimpath -gcflags=all=-dwarf=false -modcacherw -tags={PURE_GO_TAGS}",
             "GOGC": "400",
             "CGO_ENABLED": "0",
             "CC": "gcc",
@@ -110,11 +115,15 @@ class GoProgram(GoModule):
         return self.folder.is_dir()
 
     def build(self, out: Path, mirrors: Sources) -> None:
+        # Builds that start together would each compile Go's own library. The first does so while the others download.
+        if _first_build.acquire(blocking=False):
+            self.go("build", "net/http", env=self.environment(mirrors))
         env = self.environment(mirrors) | {"CGO_ENABLED": str(int(self.cgo))}
         # NVIDIA's programs load the driver's library after they have started, so its symbols must be bound late.
         # Most linkers do that unasked, and so the flag is no part of the key.
         binding = " -extldflags=-Wl,-z,lazy" * self.cgo
-        flags = [f"-tags={self.tags}", f"-ldflags=-s -w {self.link_flags}{binding}", *compiler_flags(self.name)]
+        tags = ",".join(filter(None, [self.tags, "" if self.cgo else PURE_GO_TAGS, omitting_tag(self.name)]))
+        flags = [f"-tags={tags}", f"-ldflags=-s -w {self.link_flags}{binding}", *compiler_flags(self.name)]
         for name, package in self.programs.items():
             self.go("build", *flags, "-o", out / "bin" / name, package, env=env)
 

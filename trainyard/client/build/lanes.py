@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from trainyard.client.build.golang import GoModule
 from trainyard.client.build.recipe import Recipe
+from trainyard.client.build.unused_code import SHARING_PROGRAMS
 from trainyard.client.system.orphans import cancelled
 
 
@@ -45,16 +46,18 @@ def build_in_lanes(recipes: list[Recipe], build: Callable[[Recipe], object]) -> 
 def _lanes(recipes: list[Recipe]) -> list[list[Recipe]]:
     """Returns the order in which each thread looks for work.
 
-    Two Go builds that run at once both compile the packages that they share. The cluster's programs share many, so
-    one thread takes them in turn. Pulumi's share few with them, and fill the cores while the other downloads or links.
+    Two Go builds that run at once both compile the packages that they share. So one thread takes in turn the programs
+    that share most, and the other fills the cores with the rest while the first downloads or links.
     """
     go = [each for each in recipes if isinstance(each, GoModule)]
-    tools = [each for each in go if each.name.startswith("pulumi")]
+    sharing = [each for each in go if each.name in SHARING_PROGRAMS]
+    # Its manifests take a minute on one core, which must not be the build's last.
+    operator = [each for each in reversed(go) if each.name.startswith("training-operator")]
+    others = [each for each in go if each not in (*sharing, *operator)]
     after_go = [each for each in recipes if any(isinstance(need, GoModule) for need in lacking([each]))]
     without_go = [each for each in recipes if each not in after_go]
-    cluster = [each for each in go if each not in tools]
     return [
-        [*tools, *reversed(cluster), *without_go, *after_go],
-        [*cluster, *tools, *without_go, *after_go],
+        [*others, *operator, *without_go, *after_go],
+        [*sharing, *operator, *reversed(others), *without_go, *after_go],
         without_go,
     ]

@@ -1,14 +1,14 @@
 """The Go packages that a program links but spends no time in. Compiling them unoptimised shortens a first build."""
 
+# These pin the same libraries and get the same flags for them, so that Go compiles client-go once for all three.
+SHARING_PROGRAMS = ("pulumi-kubernetes", "coredns", "flannel")
 _KUBERNETES_GROUPS = (
     "k8s.io/api",
     *(f"k8s.io/client-go/{each}" for each in ("kubernetes/typed", "informers", "listers")),
 )
 # The API groups whose typed clients each program uses. client-go brings about 50 versions of groups, used or not.
 _USED_GROUPS = {
-    "coredns": ("core", "discovery"),
-    "flannel": ("core",),
-    "pulumi-kubernetes": (),  # it treats objects as untyped maps
+    **dict.fromkeys(SHARING_PROGRAMS, ("core", "discovery")),
     "training-operator": ("admissionregistration", "autoscaling", "coordination", "core", "rbac"),
 }
 _UNUSED = {
@@ -16,8 +16,8 @@ _UNUSED = {
     # Clouds' SDKs wait for the network. The others serve commands that trainyard does not run.
     "pulumi": (
         *("cloud.google.com", "github.com/Azure", "github.com/AzureAD", "github.com/aws", "google.golang.org/api"),
-        *("github.com/cncf", "github.com/envoyproxy", "google.golang.org/grpc/internal/xds", "github.com/hashicorp"),
-        *("github.com/ProtonMail", "github.com/git-pkgs", "github.com/go-git", "github.com/pb33f"),
+        *("github.com/ProtonMail", "github.com/git-pkgs", "github.com/go-git", "github.com/hashicorp"),
+        "github.com/pb33f",
         *("github.com/pulumi/pulumi-cloud-sdk", "github.com/pulumi/pulumi/pkg/v3/codegen"),
         *("github.com/pulumi/pulumi/pkg/v3/cmd", "go.mongodb.org", "go.opentelemetry.io/collector"),
     ),
@@ -27,6 +27,12 @@ _UNUSED = {
         *("k8s.io/apiextensions-apiserver", "k8s.io/apiserver", "k8s.io/kubectl", "sigs.k8s.io/kustomize"),
     ),
 }
+
+
+def omitting_tag(program: str) -> str:
+    """Returns a build tag that leaves out code which the program cannot reach, or ""."""
+    # Pulumi speaks to Google's storage over HTTP, and this is the tag with which Google's library drops gRPC's xDS.
+    return "disable_grpc_modules" if program == "pulumi" else ""
 
 
 def compiler_flags(program: str) -> list[str]:
