@@ -149,6 +149,7 @@ def main() -> None:
         "archives": {file.stem: read(file).strip() for file in Path("/var/lib/trainyard/archives").glob("*.installed")},
         "has_registry_mirror": "trainyard" in read(f"{runtime['settings']}/certs.d/_default/hosts.toml"),
         "has_nvidia_driver": (LIBRARIES / "libnvidia-ml.so.1").exists(),
+        "has_nvidia_toolkit": Path("/usr/local/lib/trainyard/nvidia/nvidia-ctk").exists(),
         "gpus_are_simulated": (LIBRARIES / "simulated-gpus").exists(),
         "has_ascend_driver": Path("/usr/local/Ascend/driver/version.info").exists(),
         "has_ascend_runtime": Path("/usr/local/Ascend/Ascend-Docker-Runtime/ascend-docker-runtime").exists(),

@@ -51,26 +51,17 @@
   loop: "{{ moosefs.mounts }}"
   loop_control: *moosefs_each_volume
 
-# Files inherit the goal of their folder. Only a new goal is worth a walk over those that exist.
-- name: Set how many copies the volumes keep
-  ansible.builtin.shell:
-    cmd: >-
-      test "$(mfsgetgoal {{ item.files_folder | quote }})" = {{ (item.files_folder ~ ': ' ~ item.goal) | quote }}
-      || mfssetgoal -r {{ item.goal }} {{ item.files_folder | quote }}
-  loop: "{{ moosefs.masters }}"
-  loop_control:
-    label: "{{ item.name }}"
-  register: moosefs_goal
-  changed_when: moosefs_goal.stdout != ''
-
+# Files inherit both settings from their folder. Only a new value is worth a walk over those that exist.
 # Nothing can be fetched from the trash here, and a day of replaced checkpoints would fill the volume.
-- name: Free the space of deleted files at once
+- name: Set how many copies the volumes keep, and free the space of deleted files at once
   ansible.builtin.shell:
-    cmd: >-
-      test "$(mfsgettrashtime {{ item.files_folder | quote }})" = {{ (item.files_folder ~ ': 0') | quote }}
-      || mfssettrashtime -r 0 {{ item.files_folder | quote }}
+    cmd: |
+      set -e
+      folder={{ item.files_folder | quote }}
+      test "$(mfsgetgoal "$folder")" = "$folder: {{ item.goal }}" || mfssetgoal -r {{ item.goal }} "$folder"
+      test "$(mfsgettrashtime "$folder")" = "$folder: 0" || mfssettrashtime -r 0 "$folder"
   loop: "{{ moosefs.masters }}"
   loop_control:
     label: "{{ item.name }}"
-  register: moosefs_trash
-  changed_when: moosefs_trash.stdout != ''
+  register: moosefs_settings
+  changed_when: moosefs_settings.stdout != ''

@@ -9,10 +9,10 @@
         content: "# Written by trainyard.\n[nvidia-ctk]\npath = \"{{ nvidia_toolkit_folder }}/nvidia-ctk\"\n"
 
 - name: Make the toolkit's runtime read those settings
-  ansible.builtin.template:
-    src: runtime.j2
-    dest: /usr/local/lib/trainyard/nvidia-runtime
-    mode: "0755"
+  trainyard_settings:
+    name: nvidia-runtime
+    files:
+      - { path: /usr/local/lib/trainyard/nvidia-runtime, content: "{{ lookup('template', 'runtime.j2') }}", executable: true }
 
 - name: Install the container toolkit
   ansible.builtin.import_role:
@@ -26,4 +26,4 @@
   ansible.builtin.command:
     cmd: install -D --target-directory={{ nvidia_toolkit_folder }} /usr/local/bin/nvidia-container-runtime /usr/local/bin/nvidia-ctk
     creates: "{{ nvidia_toolkit_folder }}/nvidia-ctk"
-  when: "'nvidia_toolkit' in found.archives"
+  when: "'nvidia_toolkit' in found.archives and not found.has_nvidia_toolkit"
