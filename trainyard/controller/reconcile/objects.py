@@ -45,12 +45,12 @@ class RunObjects:
         wanted["metadata"] |= {"namespace": namespace, "ownerReferences": [owner_reference(run)]}
         wanted["metadata"].setdefault("labels", {})[RUN_LABEL] = name
 
-        # An earlier attempt may have had another framework, and an earlier try the other operator.
-        if "jobUid" in status:
+        if "jobUid" in status:  # earlier jobs were deleted first, and by label alone the server reads all jobs
             kinds = [TRAIN_JOB if status.get("onTrainer") else Kind.of(wanted)]
-        else:
-            kinds = JOBS if status["attempt"] > 1 else [Kind.of(wanted), TRAIN_JOB]
-        jobs = [job for kind in kinds for job in kube.find(kind, namespace, {RUN_LABEL: name})]
+            fields = f"metadata.name={wanted['metadata']['name']}"
+        else:  # an earlier attempt may have had another framework, and an earlier try the other operator
+            kinds, fields = JOBS if status["attempt"] > 1 else [Kind.of(wanted), TRAIN_JOB], ""
+        jobs = [job for kind in kinds for job in kube.find(kind, namespace, {RUN_LABEL: name}, fields)]
         job = next((each for each in jobs if _try_of(each) == _try_of(wanted)), None)
         job = job if job and "deletionTimestamp" not in job["metadata"] else None
         uid = status.get("jobUid") or (job and job["metadata"]["uid"])
