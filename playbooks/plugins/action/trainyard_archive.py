@@ -11,7 +11,10 @@ from ansible.plugins.action import ActionBase
 
 _STAMPS, _PENDING = "/var/lib/trainyard/archives", "/var/lib/trainyard/pending"
 _OPTIONS = {
-    **{name: {"type": "str", "required": True} for name in ("name", "file", "key", "command")},
+    "name": {"type": "str", "required": True},
+    "file": {"type": "str", "required": True},
+    "key": {"type": "str", "required": True},
+    "command": {"type": "str", "required": True},
     "restarts": {"type": "str"},
 }
 

@@ -59,5 +59,5 @@ def _lanes(recipes: list[Recipe]) -> list[list[Recipe]]:
     return [
         [*others, *operator, *without_go, *after_go],
         [*sharing, *operator, *reversed(others), *without_go, *after_go],
-        without_go,
+        without_go[::-1],  # the runs' images come last, and take longest
     ]
