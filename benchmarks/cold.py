@@ -1,5 +1,6 @@
 """The first scripts/demo with empty caches, beside that of commit 276991b."""
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -13,9 +14,9 @@ from benchmarks.measuring import Goal, Sample, comparison, sample
 from tests.servers import registry_on_loopback
 from tests.stand_in_releases import push_image, release_server
 from tests.workspace import CHECKOUT, Workspace
-from trainyard.client.build.catalog import KUBERNETES_PROVIDER, PULUMI
-from trainyard.client.build.golang import GoProgram
-from trainyard.client.build.official import LOCK, Release, UpstreamImage
+from trainyard.client.build.catalog import KUBERNETES_PROVIDER, OPERATOR_MANIFESTS, PULUMI
+from trainyard.client.build.golang import GoModule
+from trainyard.client.build.official import LOCK, Release, ReleasedManifests, UpstreamImage
 from trainyard.client.build.recipe import ensure_built, with_needs
 from trainyard.client.build.releases import OFFICIAL
 from trainyard.client.lab.record import require_root
@@ -77,7 +78,7 @@ def first_demo(commit: str, use_makers: Prepare | None = None) -> Sample:
                 clone.attempt(".venv/bin/trainyard", "lab", "down", "-s", "lab")
         cache = Path(clone.environment["TRAINYARD_CACHE"])
         taken = {mark.parent.name.rpartition("-")[0] for mark in cache.glob("artifacts/*/official")}
-        if use_makers and (compiled := {name for name, build in OFFICIAL.items() if build.pin} - taken):
+        if use_makers and (compiled := set(OFFICIAL) - taken):
             raise RuntimeError(f"The demo compiled {', '.join(sorted(compiled))}, although the server has them.")
     print(f"{commit}{', with official builds' * bool(use_makers)}: {result.seconds:.0f} s", file=sys.stderr)
     return result
@@ -88,9 +89,9 @@ def stand_in_makers() -> Iterator[Prepare]:
     """Serves trainyard's own builds under the makers' names. Gives the function that points a clone at them."""
     wanted = with_needs([PULUMI, KUBERNETES_PROVIDER, *recipes_of(load_named(Project(CHECKOUT), "lab"))])
     files: dict[object, list[Path]] = {}
-    for program in (each for each in wanted if isinstance(each, GoProgram) and each.name in OFFICIAL):
-        folder = ensure_built(program, Sources(), lambda line: print(line, file=sys.stderr))
-        files.setdefault(OFFICIAL[program.name], []).extend((folder / "bin").iterdir())
+    for module in (each for each in wanted if isinstance(each, GoModule)):
+        folder = ensure_built(module, Sources(), lambda line: print(line, file=sys.stderr))
+        files.setdefault(OFFICIAL[module.name], []).extend(folder.glob("bin/*"))
     with (
         tempfile.TemporaryDirectory() as name,
         release_server(Path(name, "web")) as web,
@@ -100,8 +101,11 @@ def stand_in_makers() -> Iterator[Prepare]:
         for build, programs in files.items():
             if isinstance(build, Release):
                 pins.append(web.publish(build, {each.name: each.read_bytes() for each in programs}))
-            elif isinstance(build, UpstreamImage) and build.pin:
+            elif isinstance(build, UpstreamImage):
                 pins.append(push_image(build, registry, programs[0].read_bytes()))
+            elif isinstance(build, ReleasedManifests):
+                documents = json.loads((OPERATOR_MANIFESTS.folder / "manifests.json").read_text())
+                pins.append(web.publish_manifests(build, documents))
 
         def use_makers(clone: Workspace) -> None:
             (clone.root / LOCK.relative_to(CHECKOUT)).write_text("".join(pins))

@@ -1,18 +1,21 @@
 """The makers' servers on loopback, with programs of the caller's choice."""
 
+import hashlib
 import io
 import tarfile
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from trainyard.client.build.golang import GoProgram
-from trainyard.client.build.official import Release, UpstreamImage
+from trainyard.client.build.official import DebianPackage, Release, ReleasedManifests, UpstreamImage
 from trainyard.client.build.recipe import Recipe, ensure_built
 from trainyard.client.system.commands import run
 from trainyard.client.system.files import sha256_of
@@ -28,11 +31,32 @@ class ReleaseServer:
     def publish(self, release: Release, members: Mapping[str, bytes]) -> str:
         """Returns the archive's line for releases.lock."""
         (file := self.folder / release.path).parent.mkdir(parents=True, exist_ok=True)
-        with tarfile.open(file, "w:gz", compresslevel=6) as archive:
-            for name, content in members.items():
-                (entry := tarfile.TarInfo(name)).size = len(content)
-                archive.addfile(entry, io.BytesIO(content))
+        (_write_package if isinstance(release, DebianPackage) else _write_archive)(file, members)
         return f"{sha256_of(file)}  {release.title}\n"
+
+    def publish_manifests(self, release: ReleasedManifests, documents: Sequence[object]) -> str:
+        """Writes one document to each of the release's files. Returns their line for releases.lock."""
+        texts = [yaml.dump(each, Dumper=yaml.CSafeDumper, explicit_start=True).encode() for each in documents]
+        for path, text in zip(release.paths, texts, strict=True):
+            (file := self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(text)
+        return f"{hashlib.sha256(b''.join(texts)).hexdigest()}  {release.title}\n"
+
+
+def _write_archive(file: Path, members: Mapping[str, bytes]) -> None:
+    with tarfile.open(file, "w:gz", compresslevel=6) as archive:
+        for name, content in members.items():
+            (entry := tarfile.TarInfo(name)).size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+
+
+def _write_package(file: Path, programs: Mapping[str, bytes]) -> None:
+    control = b"Package: stand-in\nVersion: 1\nArchitecture: amd64\n"
+    with tempfile.TemporaryDirectory() as root:
+        for name, content in {"DEBIAN/control": control, **{f"usr/bin/{k}": v for k, v in programs.items()}}.items():
+            Path(root, name).parent.mkdir(0o755, parents=True, exist_ok=True)
+            Path(root, name).write_bytes(content)
+        run("dpkg-deb", "--build", "-Zxz", root, file)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from trainyard.client.build import catalog, official
 from trainyard.client.build.releases import OFFICIAL
 from trainyard.spec.platform.cluster import Sources
 
-FLANNEL, OPERATOR = catalog.FLANNEL.inputs["program"], catalog.OPERATOR.inputs["program"]
+FLANNEL = catalog.FLANNEL.inputs["program"]
 
 
 @pytest.fixture(scope="module")
@@ -42,9 +42,3 @@ def test_a_mirror_with_another_image_under_the_tag_is_not_used(registry, lock):
     push_image(OFFICIAL["flannel"], f"{registry}/altered", b"altered")
     program, said = obtain(FLANNEL, Sources(images=f"http://{registry}/altered"))
     assert (program, "Compiling flannel instead." in said) == ("compiled", True), said
-
-
-@pytest.mark.parametrize(("is_mirror", "expected"), [(False, "compiled"), (True, "official")])
-def test_an_image_with_no_pin_comes_only_from_the_stacks_own_mirror(registry, is_mirror, expected):
-    push_image(OFFICIAL["training-operator"], registry, b"official")
-    assert obtain(OPERATOR, Sources(images=f"http://{registry}" if is_mirror else None))[0] == expected

@@ -1,5 +1,6 @@
 """Official releases. A web server on loopback is the makers' own, and small stand-ins take the programs' places."""
 
+import json
 import re
 import socket
 import subprocess
@@ -10,14 +11,18 @@ import pytest
 
 from tests.loopback import free_port
 from tests.stand_in_releases import obtain, release_server
+from tests.workspace import CHECKOUT
 from trainyard.client.build import catalog, official, release_access, releases
-from trainyard.client.build.recipe import ensure_built
+from trainyard.client.build.golang import GoModule
+from trainyard.client.build.recipe import ensure_built, with_needs
 from trainyard.client.build.releases import OFFICIAL, PULUMI_RELEASE, tool_releases
 from trainyard.client.bundle.packages import Package, in_artifact
 from trainyard.client.project.kubernetes_provider import PROGRAM, ensure_provider
+from trainyard.client.project.prebuild import recipes_of
 from trainyard.client.project.setup import PULUMI_PROGRAMS, set_up
 from trainyard.client.project.tools import sources_of_tools
 from trainyard.common.errors import TrainyardError
+from trainyard.spec.loading.stack import load_named
 from trainyard.spec.platform.cluster import Sources
 from trainyard.spec.project import Project
 
@@ -44,11 +49,44 @@ def makers(tmp_path, monkeypatch):
         yield server
 
 
-def test_the_lock_pins_each_build_of_todays_versions_but_the_operators():
+def test_the_lock_pins_each_build_of_todays_versions():
     systems = ("linux-amd64", "linux-arm64", "darwin-amd64", "darwin-arm64")
     builds = {*OFFICIAL.values(), *(each for system in systems for each in tool_releases(system).values())}
     pinned = re.findall(r"(?m)^[0-9a-f]{64}  (\S+)$", official.LOCK.read_text())
-    assert sorted(pinned) == sorted(each.title for each in builds - {OFFICIAL["training-operator"]})
+    assert sorted(pinned) == sorted(each.title for each in builds)
+
+
+def test_all_that_the_demo_would_compile_has_an_official_build():
+    wanted = [*catalog.TOOLS, catalog.KUBERNETES_PROVIDER, *recipes_of(load_named(Project(CHECKOUT), "lab"))]
+    assert {each.name for each in with_needs(wanted) if isinstance(each, GoModule)} == set(OFFICIAL)
+
+
+def test_the_toolkit_comes_out_of_a_debian_package(makers):
+    toolkit = catalog.host_archives("1.34", with_gpus=True)["nvidia_toolkit"].needs()[0]
+    programs = {"nvidia-container-runtime": b"runtime", "nvidia-ctk": b"ctk"}
+    official.LOCK.write_text(makers.publish(OFFICIAL[toolkit.name], programs | {"nvidia-cdi-hook": b"hook"}))
+    assert {
+        file.name: file.read_bytes() for file in (ensure_built(toolkit, Sources(), print) / "bin").iterdir()
+    } == programs
+
+
+def test_official_manifests_lose_their_descriptions_but_no_field_of_that_name(makers):
+    release = OFFICIAL[catalog.OPERATOR_MANIFESTS.name]
+    field = {"description": {"type": "string", "description": "Words"}}
+    documents = [{"file": file, "versions": [{"description": "Words", "properties": field}]} for file in release.files]
+    official.LOCK.write_text(makers.publish_manifests(release, documents))
+    folder = ensure_built(catalog.OPERATOR_MANIFESTS, Sources(), print)
+    bare = [{"properties": {"description": {"type": "string"}}}]
+    expected = [{"file": file, "versions": bare} for file in release.files]
+    assert (json.loads((folder / "manifests.json").read_text()), catalog.GO.folder.exists()) == (expected, False)
+
+
+def test_an_altered_role_is_not_used(makers):
+    release, said = OFFICIAL[catalog.OPERATOR_MANIFESTS.name], []
+    official.LOCK.write_text(makers.publish_manifests(release, [{"rules": []}] * len(release.files)))
+    (makers.folder / release.paths[-1]).write_text("---\nrules: [everything]\n")
+    assert not catalog.OPERATOR_MANIFESTS.fetch_official(Sources(), said.append)
+    assert f"{release.title} has the SHA-256" in said[-1]
 
 
 def test_by_default_a_release_needs_no_compiler_and_is_listed_as_such(makers):
@@ -100,15 +138,13 @@ def test_a_silent_server_costs_seconds_and_only_once(makers, monkeypatch):
     assert [(program, "is out of reach" in said) for program, said in outcomes] == [("compiled", True)] * 2
 
 
-@pytest.mark.parametrize("closed_by", ["switch", "switch and mirror", "bundle", "go", "apt", "no pin"])
+@pytest.mark.parametrize("closed_by", ["switch", "switch and mirror", "bundle", "go", "apt"])
 def test_no_server_is_asked(makers, monkeypatch, tmp_path, closed_by):
     mirrors = {"go": {"go": makers.url}, "apt": {"apt": makers.url}, "switch and mirror": {"releases": makers.url}}
     if closed_by.startswith("switch"):
         monkeypatch.setenv("TRAINYARD_RELEASES", "off")
     if closed_by == "bundle":
         monkeypatch.setenv("TRAINYARD_CACHE", str(tmp_path / ".trainyard/bundle/cache"))
-    if closed_by == "no pin":
-        official.LOCK.write_text("")
     assert (obtain(catalog.PULUMI, Sources(**mirrors.get(closed_by, {})))[0], makers.asked) == ("compiled", [])
 
 

@@ -3,11 +3,13 @@
 import json
 import os
 import threading
+from abc import abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
+from trainyard.client.build.official import UpstreamBuild
 from trainyard.client.build.proxy import use_proxy
 from trainyard.client.build.recipe import BUILD_SECONDS, Recipe, cache_folder, cached
 from trainyard.client.build.release_access import may_try_public_servers
@@ -26,7 +28,7 @@ _first_build = threading.Lock()
 
 @dataclass(frozen=True)
 class GoModule(Recipe):
-    """Runs Go in a module's folder, for the recipes that derive from it."""
+    """Runs Go in a module's folder, unless an official build of the artifact can be downloaded."""
 
     module: Path
     bootstrap: Recipe
@@ -65,10 +67,43 @@ class GoModule(Recipe):
         go = self.bootstrap.folder / "env/go/bin/go"
         return run(go, *words, cwd=self.module, env=env, timeout=BUILD_SECONDS)
 
+    @property
+    def is_official(self) -> bool:
+        """Returns whether the cache holds the upstream project's own build."""
+        return (self.folder / _OFFICIAL_MARK).exists()
+
+    def official_server(self, mirrors: Sources) -> str | None:
+        """Returns the server that the artifact would come from, or None if it would be compiled."""
+        if mirrors.proxy:
+            use_proxy(mirrors.proxy)
+        return OFFICIAL[self.name].server(mirrors) if self.name in OFFICIAL else None
+
+    def fetch_official(self, mirrors: Sources, report: Report) -> bool:
+        if not (official := OFFICIAL.get(self.name)):
+            return False
+        if not (server := official.server(mirrors)):
+            if may_try_public_servers(mirrors):
+                report(f"{official.home} is out of reach, so {self.name} is compiled.")
+            return False
+
+        def fetch(out: Path) -> None:
+            (out / _OFFICIAL_MARK).touch()
+            self._download(official, server, out)
+
+        try:
+            cached(self, fetch, report, " from its official release")
+        except TrainyardError as error:
+            report(f"{error}\nCompiling {self.name} instead.")
+        return self.folder.is_dir()
+
+    @abstractmethod
+    def _download(self, official: UpstreamBuild, server: str, out: Path) -> None:
+        """Fills the empty folder `out` with the official build."""
+
 
 @dataclass(frozen=True)
 class GoProgram(GoModule):
-    """Compiles programs into `bin/`, or downloads their official build."""
+    """Compiles programs into `bin/`."""
 
     programs: dict[str, str]
     """The Go package of each program, by its file name in `bin/`."""
@@ -84,35 +119,9 @@ class GoProgram(GoModule):
             "cgo": self.cgo,
         }
 
-    @property
-    def is_official(self) -> bool:
-        """Returns whether the cache holds the upstream project's own build."""
-        return (self.folder / _OFFICIAL_MARK).exists()
-
-    def official_server(self, mirrors: Sources) -> str | None:
-        """Returns the server that the programs would come from, or None if they would be compiled."""
-        if mirrors.proxy:
-            use_proxy(mirrors.proxy)
-        return OFFICIAL[self.name].server(mirrors) if self.name in OFFICIAL else None
-
-    def fetch_official(self, mirrors: Sources, report: Report) -> bool:
-        if not (official := OFFICIAL.get(self.name)):
-            return False
-        if not (server := official.server(mirrors)):
-            if official.pin and may_try_public_servers(mirrors):
-                report(f"{official.home} is out of reach, so {self.name} is compiled.")
-            return False
-
-        def fetch(out: Path) -> None:
-            (out / _OFFICIAL_MARK).touch()
-            (out / "bin").mkdir()
-            official.fetch(server, list(self.programs), out / "bin")
-
-        try:
-            cached(self, fetch, report, " from its official release")
-        except TrainyardError as error:
-            report(f"{error}\nCompiling {self.name} instead.")
-        return self.folder.is_dir()
+    def _download(self, official: UpstreamBuild, server: str, out: Path) -> None:
+        (out / "bin").mkdir()
+        official.fetch(server, list(self.programs), out / "bin")
 
     def build(self, out: Path, mirrors: Sources) -> None:
         # Builds that start together would each compile Go's own library. The first does so while the others download.
@@ -141,6 +150,25 @@ class OperatorManifests(GoModule):
         generators = ["crd:generateEmbeddedObjectMeta=true,maxDescLen=0", f"rbac:roleName={self.name}", "webhook"]
         words = ["tool", "controller-gen", *generators, f"paths={self.packages}", f"output:dir={out}"]
         self.go(*words, env=self.environment(mirrors))
-        # As JSON they load in milliseconds; as YAML the CRDs take seconds at every `up` that applies them.
-        documents = [each for file in sorted(out.glob("*.yaml")) for each in yaml.safe_load_all(file.read_text())]
-        (out / "manifests.json").write_text(json.dumps([each for each in documents if each]))
+        _save_as_json(out)
+
+    def _download(self, official: UpstreamBuild, server: str, out: Path) -> None:
+        official.fetch(server, [], out)
+        _save_as_json(out)
+
+
+def _save_as_json(folder: Path) -> None:
+    """As JSON the manifests load in milliseconds. As YAML the CRDs take seconds at every `up` that applies them."""
+    texts = (file.read_text("utf-8") for file in sorted(folder.glob("*.yaml")))
+    documents = [each for text in texts for each in yaml.load_all(text, yaml.CSafeLoader) if each]
+    (folder / "manifests.json").write_text(json.dumps(_without_descriptions(documents)))
+
+
+def _without_descriptions(value: object) -> object:
+    """Descriptions are three quarters of the official CRDs, and generated ones have none."""
+    if isinstance(value, list):
+        return [_without_descriptions(item) for item in value]
+    if isinstance(value, dict):
+        kept = (key for key, item in value.items() if not (key == "description" and isinstance(item, str)))
+        return {key: _without_descriptions(value[key]) for key in kept}
+    return value

@@ -1,4 +1,4 @@
-"""Downloads programs as their upstream projects publish them: in a release's archive, or in an image."""
+"""Downloads programs as their upstream projects publish them: in an archive, a Debian package or an image."""
 
 import shutil
 import ssl
@@ -49,17 +49,27 @@ class UpstreamBuild(ABC):
         """Downloads the named programs into the folder `out`. Raises if the download does not match its pin."""
 
     @property
-    def pin(self) -> str | None:
+    def package(self) -> str:
+        """Returns the name that a bundle's list of contents has for this build."""
+        return self.repository
+
+    @property
+    def pin(self) -> str:
         """Returns the SHA-256 that the lock file has for this build."""
         lines = (line.split() for line in LOCK.read_text().splitlines() if not line.startswith("#"))
-        return next((sha256 for sha256, title in lines if title == self.title), None)
+        return {title: sha256 for sha256, title in lines}[self.title]
+
+    def check(self, file: Path) -> None:
+        """Raises unless the file matches the pin."""
+        if (found := sha256_of(file)) != self.pin:
+            raise TrainyardError(f"{self.title} has the SHA-256 {found}, and trainyard pins {self.pin}.")
 
     def server(self, mirrors: Sources) -> str | None:
         """Returns the URL of the server to download from, or None if the program must be compiled."""
         own: str | None = getattr(mirrors, self.mirror)
         if own and not are_switched_off():
             return own
-        return self.home if may_try_public_servers(mirrors) and self.pin and is_reachable(self.probe_url) else None
+        return self.home if may_try_public_servers(mirrors) and is_reachable(self.probe_url) else None
 
 
 @dataclass(frozen=True)
@@ -87,14 +97,64 @@ class Release(UpstreamBuild):
     def fetch(self, server: str, programs: list[str], out: Path) -> None:
         with tempfile.TemporaryDirectory(dir=out) as work:
             _download(f"{server.rstrip('/')}/{self.path}", archive := Path(work, self.title))
-            if (found := sha256_of(archive)) != self.pin:
-                raise TrainyardError(f"{self.title} has the SHA-256 {found}, and trainyard pins {self.pin}.")
-            _unpack(archive, programs, out)
+            self.check(archive)
+            _unpack(self._as_tar(archive), programs, out)
+
+    def _as_tar(self, archive: Path) -> Path:
+        return archive
+
+
+@dataclass(frozen=True)
+class DebianPackage(Release):
+    """Takes programs from a package in an apt repository that the makers keep on GitHub."""
+
+    folder: str
+    """The package's branch and folder."""
+
+    @property
+    def package(self) -> str:
+        return self.archive.partition("_")[0]
+
+    @property
+    def path(self) -> str:
+        return f"{self.repository}/raw/{self.folder}/{self.title}"
+
+    def _as_tar(self, archive: Path) -> Path:
+        run("sh", "-c", 'dpkg-deb --fsys-tarfile "$0" > "$1"', archive, tar := archive.with_suffix(".tar"))
+        return tar
+
+
+@dataclass(frozen=True)
+class ReleasedManifests(UpstreamBuild):
+    """Joins YAML files from a release's tag into one. The pin is that of the joined file."""
+
+    files: tuple[str, ...]
+    mirror = "releases"
+
+    @property
+    def title(self) -> str:
+        return f"{self.repository}-{self.version}-manifests"
+
+    @property
+    def paths(self) -> list[str]:
+        """Returns the files' paths on GitHub, and below a mirror's URL."""
+        return [f"{self.repository}/raw/v{self.version}/{file}" for file in self.files]
+
+    @property
+    def probe_url(self) -> str:
+        return f"{self.home}/{self.paths[0]}"
+
+    def fetch(self, server: str, programs: list[str], out: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=out) as work, (out / "manifests.yaml").open("wb") as joined:
+            for path in self.paths:
+                _download(f"{server.rstrip('/')}/{path}", file := Path(work, PurePosixPath(path).name))
+                joined.write(file.read_bytes())
+        self.check(out / "manifests.yaml")
 
 
 @dataclass(frozen=True)
 class UpstreamImage(UpstreamBuild):
-    """Copies one program out of an official image. An image with no pin comes only from a mirror, by its tag."""
+    """Copies one program out of an official image."""
 
     tag: str
     """The image's tag, in which `{}` stands for the version."""
@@ -112,7 +172,7 @@ class UpstreamImage(UpstreamBuild):
     def fetch(self, server: str, programs: list[str], out: Path) -> None:
         scheme, _, place = server.rstrip("/").partition("://")
         # buildah checks the manifest against the digest, and each layer against the manifest.
-        image = f"{place}/{self.repository}@sha256:{self.pin}" if self.pin else f"{place}/{self.title}"
+        image = f"{place}/{self.repository}@sha256:{self.pin}"
         (program,) = programs
         with tempfile.TemporaryDirectory(dir=out) as work:
             Path(work, "Containerfile").write_text(f"FROM scratch\nCOPY --from=official {self.path} /{program}\n")

@@ -1,6 +1,6 @@
 """The version of each upstream program, and where its official build is published."""
 
-from trainyard.client.build.official import Release, UpstreamBuild, UpstreamImage
+from trainyard.client.build.official import DebianPackage, Release, ReleasedManifests, UpstreamBuild, UpstreamImage
 
 # A unit test checks that these match the lock files.
 VERSIONS = {
@@ -26,6 +26,12 @@ VERSIONS = {
 PULUMI_RELEASE = "3.272.0"
 # The training-operator's images are tagged with a commit.
 _OPERATOR_TAG = {"1.9.4": "v1-93c5489"}[VERSIONS["training-operator"]]
+_JOB_KINDS = ("jax", "mpi", "paddle", "pytorch", "tf", "xgboost")
+_OPERATOR_FILES = (
+    *(f"manifests/base/crds/kubeflow.org_{kind}jobs.yaml" for kind in _JOB_KINDS),
+    "manifests/base/webhook/manifests.yaml",
+    "manifests/base/rbac/role.yaml",
+)
 _GITHUB, _GHCR, _NVCR = "https://github.com", "https://ghcr.io", "https://nvcr.io"
 _ETCD = Release(_GITHUB, "etcd-io/etcd", VERSIONS["etcd"], "etcd-v{}-linux-amd64.tar.gz")
 
@@ -51,8 +57,18 @@ OFFICIAL: dict[str, UpstreamBuild] = {
     "etcd": _ETCD,
     "etcd-tools": _ETCD,
     "flannel": UpstreamImage(_GHCR, "flannel-io/flannel", VERSIONS["flannel"], "v{}", "/opt/bin/flanneld"),
+    "nvidia-toolkit": DebianPackage(
+        _GITHUB,
+        "NVIDIA/libnvidia-container",
+        VERSIONS["nvidia-toolkit"],
+        "nvidia-container-toolkit-base_{}-1_amd64.deb",
+        "gh-pages/stable/deb/amd64",
+    ),
     "training-operator": UpstreamImage(
         _GHCR, "kubeflow/training-v1/training-operator", VERSIONS["training-operator"], _OPERATOR_TAG, "/manager"
+    ),
+    "training-operator-manifests": ReleasedManifests(
+        _GITHUB, "kubeflow/trainer", VERSIONS["training-operator"], _OPERATOR_FILES
     ),
     **tool_releases("linux-amd64"),
 }

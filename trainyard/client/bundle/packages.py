@@ -47,7 +47,7 @@ def in_artifact(recipe: Recipe) -> Iterable[Package]:
             return _in_root(recipe.folder / "root")
         case GoProgram() if recipe.is_official:
             official = OFFICIAL[recipe.name]
-            return [Package("generic", official.repository, official.version)]
+            return [Package("generic", official.package, official.version)]
         case GoProgram():
             return _in_program(recipe)
         case JarArchive():

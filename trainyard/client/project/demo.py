@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from trainyard.client.build.estimate import BuildEstimate
-from trainyard.client.build.golang import GoProgram
+from trainyard.client.build.golang import GoModule
 from trainyard.client.build.lanes import build_in_lanes
 from trainyard.client.build.recipe import Recipe
 from trainyard.client.project.demo_stack import STACK, bring_up
@@ -45,7 +45,7 @@ def run_demo(project: Project) -> None:
 def _build(plan: BuildPlan, log: Report) -> None:
     if not plan.recipes:
         return print("[2/3] Programs and images: all are in the cache", flush=True)
-    programs = [each for each in plan.recipes if isinstance(each, GoProgram)]
+    programs = [each for each in plan.recipes if isinstance(each, GoModule)]
     with ThreadPoolExecutor(len(plan.recipes)) as threads:  # each server that is silent costs seconds
         servers = list(threads.map(lambda each: each.official_server(plan.sources_for(each)), programs))
     downloaded = [each.name for each, server in zip(programs, servers, strict=True) if server]
