@@ -2,6 +2,7 @@
 
 import json
 import statistics
+import time
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ _VOLUMES = {
     "hdfs": {"kind": "hdfs", "namenode": "node1"},
 }
 _READER = Path(__file__).with_name("reading.py").read_text()
+_WARMING_SECONDS = 60
 _UNITS = {"large": "MB/s of one large file", "small": "small files a second"}
 
 
@@ -57,7 +59,10 @@ def _reads(workspace: Workspace, volume: str, rounds: int) -> dict[str, Goal]:
 
     print(f"Reading {volume}")
     on_host("write")
-    on_host("read")  # the servers' own caches, and their compilers, are then warm for both
+    # Training reads for hours, and Java takes about this long to compile a new server's code.
+    warm_at, warming = time.monotonic() + _WARMING_SECONDS, []
+    while time.monotonic() < warm_at:
+        warming.append(json.loads(on_host("read")))
     figures: dict[object, list[dict[str, float]]] = {on_host: [], in_pod: []}
     for number in range(rounds):
         for side in (on_host, in_pod) if number % 2 else (in_pod, on_host):
@@ -67,5 +72,6 @@ def _reads(workspace: Workspace, volume: str, rounds: int) -> dict[str, Goal]:
         ours, bare = ([round(each[key]) for each in figures[side]] for side in (in_pod, on_host))
         ratio = round(statistics.median(ours) / statistics.median(bare), 3)
         raw: dict[str, object] = {"in_pod": ours, "on_host": bare}
+        raw["warming_up"] = [round(each[key]) for each in warming]
         goals[key] = Goal(f"{volume}: {unit} in a pod, over the host", ratio, 0.9, raw, at_least=True)
     return goals

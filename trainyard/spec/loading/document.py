@@ -52,7 +52,9 @@ def read_document(file: Path, builder: "type[Builder] | None" = None) -> Documen
         if mark and text.startswith("```", mark.index):
             message = "is a Markdown code fence, not YAML. Remove this line."
         elif mark and _SALT_THEN_INDENTED.search("\n".join(text.split("\n")[: mark.line + 1])):
-            message = "is indented below `encryptionsalt`, which Pulumi has added. Move that line to the file's top."
+            message = (
+                "is indented below `encryptionsalt`, which Pulumi has added. Make `encryptionsalt` the first line."
+            )
         raise StackError([document.problem((), message, mark.line + 1 if mark else 1)]) from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n") + 1
