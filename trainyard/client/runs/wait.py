@@ -18,6 +18,9 @@ from trainyard.common.kube.kinds import POD, RUN, Object
 # How long the API server or the controller may be unreachable. A controller that is only behind is waited for.
 _PATIENCE_SECONDS = 180
 _PROGRESS_SECONDS = 5
+# For all runs together. A thousand that each asked at their own pace would take the API server from the controller.
+_LOOKS_A_SECOND, _LOG_READS_A_SECOND = 50, 10
+_followed: set[object] = set()
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,14 @@ def has_reached(run: Object, goal: str) -> bool:
 
 def follow(kube: Kube, run: Object, goal: str, report: Report, give_up: threading.Event) -> Object:
     """Reports progress until the run reaches `goal`, is blocked, or `give_up` is set. Returns the latest `Run`."""
+    _followed.add(own := object())
+    try:
+        return _follow(kube, run, goal, report, give_up)
+    finally:
+        _followed.remove(own)
+
+
+def _follow(kube: Kube, run: Object, goal: str, report: Report, give_up: threading.Event) -> Object:
     name = run["metadata"]["name"]
     started = last_contact = last_log_read = controller_seen = time.monotonic()
     reported = last_line = ""
@@ -68,13 +79,14 @@ def follow(kube: Kube, run: Object, goal: str, report: Report, give_up: threadin
         if "attemptName" not in status and now - controller_seen > _PATIENCE_SECONDS / 2:
             controller_seen = _last_sign_of_life(kube, name, controller_seen)
         progress = status.get("message") or str(status["state"]).lower()
-        if status["state"] == State.RUNNING and now - last_log_read > _PROGRESS_SECONDS:
+        log_seconds = max(_PROGRESS_SECONDS, len(_followed) / _LOG_READS_A_SECOND)
+        if status["state"] == State.RUNNING and now - last_log_read > log_seconds:
             last_log_read, last_line = now, _last_line(kube, run)
         progress += f": {last_line}" if last_line and status["state"] == State.RUNNING else ""
         if progress != reported:
             report(reported := progress)
         # Short runs are noticed at once, and long ones cost the server little.
-        if give_up.wait(min(0.2 + (now - started) / 200, 2)):
+        if give_up.wait(max(min(0.2 + (now - started) / 200, 2), len(_followed) / _LOOKS_A_SECOND)):
             break
         try:
             if wait_reason(kube, run):
