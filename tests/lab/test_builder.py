@@ -48,7 +48,7 @@ class Operator(Metal):
 @pytest.fixture(scope="module")
 def operator(site: Metal) -> Iterator[Operator]:
     """Its cache holds Pulumi, its provider and kubectl, which need no root or tools, but take minutes to build."""
-    site.deliver(m1={})
+    site.deliver(m1={"system": "debian-13"})  # on which it builds inside a root of Debian 12
     with tempfile.TemporaryDirectory(prefix="trainyard-operator-") as name:
         home = Path(name)
         (home / "bin").mkdir()

@@ -1,6 +1,6 @@
 # Runs in an unpacked parcel. It installs the build tools, builds, and prints the artifact's folder.
-# On Ubuntu it runs itself again inside a Debian root: 22.04's Python and buildah are too old, and programs that are
-# linked on 24.04 may not start on the other systems.
+# On any other system it runs itself again inside a root of Debian 12. Ubuntu 22.04's Python and buildah are too old,
+# and programs that are linked on a newer system may not start on the others.
 set -eu
 . /etc/os-release
 . ./settings
@@ -54,7 +54,7 @@ make_root() {
     archive=${debian:-http://deb.debian.org/debian}
     # Ubuntu 22.04 lacks the key. It is fetched unchecked, and apt then accepts only a key with that fingerprint.
     echo "deb [trusted=yes] $archive bookworm main" > key.list
-    { apt_get key update && apt_get key download debian-archive-keyring; } > key.log 2>&1 || {
+    { apt_get key update && apt_get key download debian-archive-keyring/bookworm; } > key.log 2>&1 || {
         grep -v NO_PUBKEY key.log
         echo "Builds need Debian's archive, also on Ubuntu, and $archive did not answer. Set \`mirrors.apt\`."
         exit 1
@@ -91,7 +91,7 @@ enter_root() {
 
 if [ "${1-}" = enter ]; then
     enter_root
-elif [ "$ID" = ubuntu ]; then
+elif [ "$ID $VERSION_CODENAME" != "debian bookworm" ]; then
     (flock --timeout 1800 9; make_root) 9> /run/trainyard-apt.lock >&2
     exec unshare --mount sh build_steps.sh enter
 fi
