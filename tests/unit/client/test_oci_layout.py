@@ -1,5 +1,6 @@
 import hashlib
 import json
+import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -32,3 +33,17 @@ def test_an_image_gets_the_files_of_those_layers_that_it_shares_with_its_base(tm
     assert image.blob(shared["digest"]).samefile(base.blob(shared["digest"]))
     files = {f"sha256:{hashlib.sha256(file.read_bytes()).hexdigest()}" for file in image.folder.glob("blobs/*/*")}
     assert files == {each["digest"] for each in (image.descriptor(), *image.parts())}
+
+
+def test_only_plain_layers_are_compressed_and_a_repeated_one_stays_in_both_places(tmp_path):
+    image, kind = OciLayout(tmp_path), "application/vnd.oci.image.layer.v1.tar"
+    plain = stored(image, b"plain" * 100) | {"mediaType": kind}
+    packed = stored(image, b"packed") | {"mediaType": f"{kind}+gzip"}
+    write_image(image, [plain, packed, plain], ["sha256:a", "sha256:b", "sha256:a"])
+    image.compress_layers()
+
+    first, second, third = image.manifest()["layers"]
+    content = image.blob(first["digest"]).read_bytes()
+    assert (first, second, third) == (stored(image, content) | {"mediaType": f"{kind}+zstd"}, packed, first)
+    assert subprocess.check_output(["zstd", "--decompress"], input=content, timeout=30) == b"plain" * 100
+    assert not image.blob(plain["digest"]).exists()

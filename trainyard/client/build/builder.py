@@ -45,7 +45,7 @@ _pushing = threading.Lock()
 def builds_here(sources: Sources) -> bool:
     """Returns whether this machine builds: no `builder` is set, and it is x86-64 Linux with root and the tools."""
     is_able = (os.uname().sysname, os.uname().machine, os.geteuid()) == ("Linux", "x86_64", 0)
-    has_tools = all(map(find_program, ["buildah", "gcc", "mmdebstrap"]))
+    has_tools = all(map(find_program, ["buildah", "gcc", "mmdebstrap", "zstd"]))
     return not sources.builder and is_able and has_tools and not _has_old_buildah()
 
 

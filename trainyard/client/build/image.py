@@ -1,5 +1,6 @@
 """Container images, built with buildah into OCI layouts."""
 
+import resource
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -39,6 +40,14 @@ def current_logins() -> str:
 def login_options() -> list[str]:
     """Returns buildah's options for the logins that `logged_in` has set."""
     return [f"--authfile={file}" for file in _login_files.get()]
+
+
+def _limit_options() -> list[str]:
+    """Newer buildah raises these limits for each RUN, and fails where root may not, such as in a container."""
+    files, processes = (resource.getrlimit(each)[1] for each in (resource.RLIMIT_NOFILE, resource.RLIMIT_NPROC))
+    most_ids = int(Path("/proc/sys/kernel/pid_max").read_text())  # older buildah lowers its own limit to this
+    processes = most_ids if processes == resource.RLIM_INFINITY else min(processes, most_ids)
+    return [f"--ulimit=nofile={files}", f"--ulimit=nproc={processes}"]
 
 
 def own_buildah(work: Path) -> list[str]:
@@ -102,21 +111,24 @@ class Image(Recipe):
         if self.base:  # through a link, since buildah wants the path to be a valid image name
             (work / "base").symlink_to(self.base.layout.folder)
             arguments["BASE"] = "oci:base"
-        env = {"TMPDIR": str(work)}
-        run(
-            *(*buildah, "build", "--isolation=chroot", "--identity-label=false", f"--iidfile={work}/id"),
-            *(f"--build-arg={name}={value}" for name, value in arguments.items()),
-            *(f"--build-context={name}={recipe.folder}" for name, recipe in self.inputs.items()),
-            *login_options(),
-            *options,
-            self.context,
-            cwd=work,
-            env=env,
-            timeout=BUILD_SECONDS,
-        )
-        # zstd unpacks several times faster than gzip, on every node that pulls the image.
-        image_id = (work / "id").read_text().removeprefix("sha256:")
-        push = [*buildah, "push", "--compression-format=zstd", image_id, f"oci:{out}/oci"]
-        with OciLayout(out / "oci").with_layers_of(self.base.layout) if self.base else nullcontext():
-            run(*push, env=env, timeout=BUILD_SECONDS)
+        layout = OciLayout(out / "oci")
+        (work / "image").symlink_to(layout.folder)
+        layout.folder.mkdir()
+        with layout.with_layers_of(self.base.layout) if self.base else nullcontext():
+            run(
+                # Straight into the layout: buildah's store would unpack the new layer, only to pack it again.
+                *(*buildah, "build", "--isolation=chroot", "--identity-label=false"),
+                *("--tag=oci:image", "--disable-compression", "--layers=false"),
+                "--label=trainyard.internal/built=true",  # with nothing but FROM, buildah could only tag in its store
+                *(f"--build-arg={name}={value}" for name, value in arguments.items()),
+                *(f"--build-context={name}={recipe.folder}" for name, recipe in self.inputs.items()),
+                *login_options(),
+                *_limit_options(),
+                *options,
+                self.context,
+                cwd=work,
+                env={"TMPDIR": str(work)},
+                timeout=BUILD_SECONDS,
+            )
         shutil.rmtree(work)
+        layout.compress_layers()

@@ -9,6 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from trainyard.client.build.recipe import BUILD_SECONDS
+from trainyard.client.system.commands import run
+from trainyard.client.system.files import sha256_of
+
+_PLAIN_LAYER = "application/vnd.oci.image.layer.v1.tar"
+
 
 @dataclass(frozen=True)
 class OciLayout:
@@ -54,6 +60,21 @@ class OciLayout:
             if not self.blob(digest).exists():
                 os.link(base.blob(digest), self.blob(digest))
         self._replace_manifest(json.dumps(manifest).encode())
+
+    def compress_layers(self) -> None:
+        """Compresses the plain layers with zstd, which every node unpacks several times faster than gzip."""
+        manifest = self.manifest()
+        plain = dict.fromkeys(layer["digest"] for layer in manifest["layers"] if layer["mediaType"] == _PLAIN_LAYER)
+        compressed = {digest: self._compress(digest) for digest in plain}
+        manifest["layers"] = [compressed.get(layer["digest"], layer) for layer in manifest["layers"]]
+        self._replace_manifest(json.dumps(manifest).encode())
+
+    def _compress(self, plain: str) -> dict[str, Any]:
+        packed = self.folder / "layer.zst"
+        run("zstd", "--quiet", "--threads=0", "-o", packed, self.blob(plain), timeout=BUILD_SECONDS)
+        self.blob(plain).unlink()
+        blob = packed.rename(self.blob(digest := f"sha256:{sha256_of(packed)}"))
+        return {"mediaType": f"{_PLAIN_LAYER}+zstd", "digest": digest, "size": blob.stat().st_size}
 
     def _read(self, descriptor: dict[str, Any]) -> dict[str, Any]:
         return dict(json.loads(self.blob(descriptor["digest"]).read_text()))
