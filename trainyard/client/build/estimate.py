@@ -7,9 +7,8 @@ from collections.abc import Callable, Collection, Iterable
 # Seconds for which each artifact keeps two cores busy. Those that are not listed take a few.
 _SECONDS = {
     "containerd": 55,
-    "controller-image": 15,
+    "controller-image": 6,
     "coredns": 10,
-    "debian-image": 10,
     "debian-root": 15,
     "device-plugin": 15,
     "etcd": 20,
@@ -18,8 +17,7 @@ _SECONDS = {
     "nvidia-toolkit": 20,
     "pulumi": 165,
     "pulumi-kubernetes": 160,
-    "pytorch-image": 55,
-    "supervisor-image": 10,
+    "pytorch-image": 40,
     "training-operator": 70,
     "training-operator-manifests": 35,
 }

@@ -17,7 +17,7 @@ from trainyard.spec.loading.stack import load_without_invitations
 from trainyard.spec.project import Project
 
 LOG = ".trainyard/demo.log"
-_UP_SECONDS = 160  # on two cores, from no lab to the run's end
+_UP_SECONDS = 110  # on two cores, from no lab to the run's end
 # Such as ` +  trainyard:index:Host node1 creating (3s) Install packages`.
 _RESOURCE_LINE = re.compile(r"trainyard:\S+:(\w+ \S+) (?:creating|updating) \(\d+s\) (\S.*)")
 
