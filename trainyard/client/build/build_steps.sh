@@ -1,6 +1,6 @@
 # Runs in an unpacked parcel. It installs the build tools, builds, and prints the artifact's folder.
-# On any other system it runs itself again inside a root of Debian 12. Ubuntu 22.04's Python and buildah are too old,
-# and programs that are linked on a newer system may not start on the others.
+# On any system but Debian 12, it runs itself again inside a root of Debian 12. Ubuntu 22.04's Python and buildah are
+# too old, and programs that are linked on a newer system may not start on the others.
 set -eu
 . /etc/os-release
 . ./settings
