@@ -1,16 +1,14 @@
-"""Checks the task's options here, and pipes the module of this name to the host's Python as a plain script.
+"""Checks the task's options here, and runs the module of this name on the host, unless that would do nothing."""
 
-Most of the roles' tasks are of this kind. Ansible's own wrapper would have the host unpack and compile a megabyte of
-its library for each, which takes several times as long as the work.
-"""
-
+import hashlib
 import json
-from pathlib import Path
 from typing import Any
 
-from ansible.plugins.action import ActionBase
+from trainyard.client.hosts.script_action import ScriptAction, script_of
+from trainyard.client.hosts.untouched import settings_in_effect
 
-_SCRIPT = (Path(__file__).parents[1] / "modules/trainyard_settings.py").read_text()
+_SCRIPT = script_of(__file__)
+_UNGUESSABLE_LENGTH = 40  # the passwords that trainyard generates are longer
 _FILE_OPTIONS = {
     "path": {"type": "str", "required": True},
     "content": {"type": "str", "required": True},
@@ -30,16 +28,20 @@ _OPTIONS = {
 }
 
 
-class ActionModule(ActionBase):
-    _supports_check_mode = True
+def _digest(given: dict[str, Any]) -> str:
+    """Returns what the host records of a task. A secret short enough to be guessed from that gets no record."""
+    if given["secret"] is not None and len(given["secret"]) < _UNGUESSABLE_LENGTH:
+        return ""
+    return hashlib.sha256(json.dumps([_SCRIPT, given], sort_keys=True).encode()).hexdigest()[:32]
 
+
+class ActionModule(ScriptAction):
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         _, given = self.validate_argument_spec(_OPTIONS)
-        call = f"print(json.dumps(outcome(json.loads({json.dumps(given)!r}), {bool(self._task.check_mode)})))"
-        python = self._templar.template(task_vars["ansible_python_interpreter"])
-        command = f"{self._compute_environment_string()} {python} -I -S -X utf8 -"
-        answer = self._low_level_execute_command(command, in_data=f"{_SCRIPT}\nprint()\n{call}\n".encode())
-        if answer["rc"] != 0:
-            said = answer["stderr"].strip() or f"Python ended with the status {answer['rc']}."
-            return {"failed": True, "msg": said.replace(given["secret"], "@SECRET@") if given["secret"] else said}
-        return dict(json.loads(answer["stdout_lines"][-1]))  # a login script may have printed lines before it
+        digest = _digest(given)
+        if not self._task.delegate_to and digest in settings_in_effect.get(task_vars["inventory_hostname"], ()):
+            return {"changed": False}
+        result = self.outcome(_SCRIPT, given | {"digest": digest}, task_vars)
+        if given["secret"] and "msg" in result:
+            result["msg"] = result["msg"].replace(given["secret"], "@SECRET@")
+        return result

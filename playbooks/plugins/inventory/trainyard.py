@@ -7,6 +7,7 @@ from ansible.plugins.inventory import BaseInventoryPlugin
 from ansible.utils.vars import load_extra_vars
 
 from trainyard.client.hosts.inventory import inventory_for_ansible
+from trainyard.client.system.startup import tune_gc
 from trainyard.common.errors import TrainyardError
 
 DOCUMENTATION = """
@@ -24,6 +25,7 @@ class InventoryModule(BaseInventoryPlugin):
 
     def parse(self, inventory: Any, loader: Any, path: str, cache: bool = True) -> None:
         super().parse(inventory, loader, path, cache)
+        tune_gc()
         try:
             given = load_extra_vars(loader)
             found = inventory_for_ansible(path, given.get("stack"), given.get("control_host"))

@@ -1,20 +1,21 @@
 """All that the roles need to know of a host, in one round trip."""
 
+import grp
 import hashlib
 import json
 import os
 import platform
 import re
 import shutil
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
-
-from ansible.module_utils.basic import AnsibleModule
+from typing import Any
 
 DOCUMENTATION = """
 module: trainyard_facts
 short_description: Read what trainyard's roles need to know of a host
-description: Sets the fact C(found). Changes nothing.
+description: Sets the fact C(found), and returns C(settings_in_effect). Changes nothing.
 author: trainyard
 options:
   address:
@@ -25,6 +26,7 @@ options:
     type: str
 """
 
+STATE = Path("/var/lib/trainyard")
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 MODULES = Path("/lib/modules", platform.release(), "kernel/fs")
 STOCK_SOURCES = ["/etc/apt/sources.list", *(f"/etc/apt/sources.list.d/{name}.sources" for name in ("debian", "ubuntu"))]
@@ -50,10 +52,14 @@ def system() -> dict[str, str]:
     return {key.lower(): release.get(key, "").strip('"') for key in ("ID", "VERSION_ID", "VERSION_CODENAME")}
 
 
-def packages(module: AnsibleModule) -> list[str]:
-    if not shutil.which("dpkg-query"):
-        return []
-    _, listing, _ = module.run_command(["dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}\n"])
+def printed(*command: str) -> str:
+    if not shutil.which(command[0]):
+        return ""
+    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace").stdout
+
+
+def packages() -> list[str]:
+    listing = printed("dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}\n")
     return [line.split()[1] for line in listing.splitlines() if line.startswith("installed ")]
 
 
@@ -63,24 +69,20 @@ def has_name_server() -> bool:
     return any(row[0] == "nameserver" for row in resolver)
 
 
-def printed(module: AnsibleModule, *command: str) -> str:
-    return str(module.run_command(list(command))[1]) if shutil.which(command[0]) else ""
-
-
-def interface(module: AnsibleModule) -> dict[str, str]:
+def interface(address: str) -> dict[str, str]:
     """The one with the declared address."""
-    for link in json.loads(printed(module, "ip", "-json", "-4", "address") or "[]"):
+    for link in json.loads(printed("ip", "-json", "-4", "address") or "[]"):
         for each in link["addr_info"]:
-            if each["local"] == module.params["address"]:
+            if each["local"] == address:
                 return {"name": link["ifname"], "subnet": f"{each['local']}/{each['prefixlen']}"}
     return {}
 
 
-def cluster(module: AnsibleModule) -> dict[str, object]:
-    authority, snapshot = read("/etc/kubernetes/pki/ca.crt").strip(), Path(module.params["snapshot"] or "")
+def cluster(snapshot: Path) -> dict[str, object]:
+    authority = read("/etc/kubernetes/pki/ca.crt").strip()
     certificate = "/etc/kubernetes/pki/apiserver.crt"
     names = read(certificate) and printed(
-        module, "openssl", "x509", "-noout", "-ext", "subjectAltName", "-in", certificate
+        "openssl", "x509", "-noout", "-ext", "subjectAltName", "-in", certificate
     )
     servers = {name: re.search(r"server: (\S+)", read(f"/etc/kubernetes/{name}.conf")) for name in ("admin", "kubelet")}
     return {
@@ -118,9 +120,35 @@ def containerd() -> dict[str, object]:
     }
 
 
-def main() -> None:
-    module = AnsibleModule(argument_spec={"address": {}, "snapshot": {}}, supports_check_mode=True)
-    installed, runtime = packages(module), containerd()
+def file_state(path: str) -> "list[object] | None":
+    try:
+        found = Path(path).stat()
+        content = hashlib.sha256(Path(path).read_bytes()).hexdigest()
+        return [content, found.st_mode & 0o7777, grp.getgrgid(found.st_gid).gr_name]
+    except (OSError, KeyError):
+        return None
+
+
+def settings_in_effect() -> list[str]:
+    """Returns the digests of those tasks of `trainyard_settings` whose files and units are still as they left them."""
+    records = [
+        json.loads(read(file))
+        for file in (STATE / "settings").glob("*.json")
+        if file.stat().st_size and not (STATE / "pending" / file.stem).exists()  # a power cut can leave it empty
+    ]
+    units = sorted({unit for record in records for unit in record["units"]})
+    shown = printed("systemctl", "show", "--property=UnitFileState,ActiveState", "--", *units) if units else ""
+    states = dict(zip(units, (set(each.split()) for each in shown.split("\n\n"))))  # noqa: B905 (Python 3.9)
+    return [
+        record["digest"]
+        for record in records
+        if all(file_state(path) == state for path, state in record["files"].items())
+        and all(states.get(unit, set()) >= set(wanted) for unit, wanted in record["units"].items())
+    ]
+
+
+def outcome(given: dict[str, Any], only_checks: bool) -> dict[str, object]:
+    installed, runtime = packages(), containerd()
     found = {
         "system": system(),
         "architecture": platform.machine(),
@@ -132,9 +160,9 @@ def main() -> None:
         "has_name_server": has_name_server(),
         "packages": installed,
         "stock_sources": [path for path in STOCK_SOURCES if Path(path).exists()],
-        "interface": interface(module),
-        "ssh_ports": re.findall(r"(?m)^port (\d+)", printed(module, "sshd", "-T")),
-        "options": [file.stem for file in Path("/var/lib/trainyard/options").glob("*.json")],
+        "interface": interface(given["address"]),
+        "ssh_ports": re.findall(r"(?m)^port (\d+)", printed("sshd", "-T")),
+        "options": [file.stem for file in (STATE / "options").glob("*.json")],
         "missing_modules": [name for name, is_present in KERNEL_FEATURES.items() if not is_present()],
         "kernel_has": {
             name: name in read("/proc/filesystems").split() or (MODULES / name).is_dir() for name in ("nfs", "ceph")
@@ -146,7 +174,7 @@ def main() -> None:
         "time_service": next((name for name in TIME_SERVICES if name in installed), ""),
         "has_runc": bool(shutil.which("runc")),
         "containerd": runtime,
-        "archives": {file.stem: read(file).strip() for file in Path("/var/lib/trainyard/archives").glob("*.installed")},
+        "archives": {file.stem: read(file).strip() for file in (STATE / "archives").glob("*.installed")},
         "has_registry_mirror": "trainyard" in read(f"{runtime['settings']}/certs.d/_default/hosts.toml"),
         "has_nvidia_driver": (LIBRARIES / "libnvidia-ml.so.1").exists(),
         "has_nvidia_toolkit": Path("/usr/local/lib/trainyard/nvidia/nvidia-ctk").exists(),
@@ -154,10 +182,6 @@ def main() -> None:
         "has_ascend_driver": Path("/usr/local/Ascend/driver/version.info").exists(),
         "has_ascend_runtime": Path("/usr/local/Ascend/Ascend-Docker-Runtime/ascend-docker-runtime").exists(),
         "has_ofed": bool(shutil.which("ofed_info")),
-    } | cluster(module)
+    } | cluster(Path(given["snapshot"]))
     config = read(f"{runtime['settings']}/config.toml")
-    module.exit_json(changed=False, ansible_facts={"found": found}, containerd_config=config)
-
-
-if __name__ == "__main__":
-    main()
+    return {"ansible_facts": {"found": found}, "containerd_config": config, "settings_in_effect": settings_in_effect()}

@@ -2,9 +2,9 @@
 
 import hmac
 import secrets
+import subprocess
 from pathlib import Path
-
-from ansible.module_utils.basic import AnsibleModule
+from typing import Any
 
 DOCUMENTATION = """
 module: trainyard_secrets
@@ -40,7 +40,7 @@ def make_password(file: Path) -> None:
     write(file, hmac.new(SEED.read_bytes(), file.name.encode(), "sha256").hexdigest()[:48])
 
 
-def make_certificate(module: AnsibleModule, file: Path, address: str) -> None:
+def make_certificate(file: Path, address: str) -> None:
     unfinished = file.with_suffix(".unfinished")
     command = [
         *("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"),
@@ -48,40 +48,29 @@ def make_certificate(module: AnsibleModule, file: Path, address: str) -> None:
         *("-addext", "keyUsage=digitalSignature,keyCertSign"),
         *("-keyout", str(FOLDER / "registry.key"), "-out", str(unfinished)),
     ]
-    module.run_command(command, check_rc=True, umask=0o077)
+    subprocess.run(command, stdin=subprocess.DEVNULL, check=True, umask=0o077)
     unfinished.replace(file)
 
 
-def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            "names": {"type": "list", "elements": "str", "required": True},
-            "registry_address": {"type": "str", "required": True},
-        },
-        supports_check_mode=True,
-    )
-    passwords = {name: FOLDER / name for name in module.params["names"]}
+def outcome(given: dict[str, Any], only_checks: bool) -> dict[str, object]:
+    passwords = {name: FOLDER / name for name in given["names"]}
     certificate = FOLDER / "registry.crt"
     missing = [file for file in (*passwords.values(), certificate) if not file.exists()]
-    if not module.check_mode:
+    if not only_checks:
         FOLDER.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not SEED.exists():
             write(SEED, secrets.token_hex(32))
         for file in missing:
             if file == certificate:
-                make_certificate(module, file, module.params["registry_address"])
+                make_certificate(file, given["registry_address"])
             else:
                 make_password(file)
 
     def read(file: Path) -> str:
         return file.read_text() if file.exists() else NOT_YET
 
-    module.exit_json(
-        changed=bool(missing) and not (module.check_mode and SEED.exists()),
-        passwords={name: read(file) for name, file in passwords.items()},
-        certificate=read(certificate),
-    )
-
-
-if __name__ == "__main__":
-    main()
+    return {
+        "changed": bool(missing) and not (only_checks and SEED.exists()),
+        "passwords": {name: read(file) for name, file in passwords.items()},
+        "certificate": read(certificate),
+    }

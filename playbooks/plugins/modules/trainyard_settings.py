@@ -3,11 +3,10 @@
 With `template` and a handler, a run that is killed in between never restarts the service: the next one
 finds the file unchanged. This leaves a mark on the host until the change is in effect. It also takes one
 round trip, where each `template` takes five.
-
-The action plugin of this name calls `outcome` on the host, so this file uses only the standard library.
 """
 
 import grp
+import hashlib
 import json
 import os
 import re
@@ -66,6 +65,7 @@ options:
 
 PENDING = Path("/var/lib/trainyard/pending")
 OPTIONS = Path("/var/lib/trainyard/options")
+IN_EFFECT = Path("/var/lib/trainyard/settings")
 PLACEHOLDER = "@SECRET@"
 # A comment that ends in a SHA-256 counts: it stands for another file, which the service reads when it starts.
 COMMENT = re.compile(r"(?m)^[ \t]*(#( (?!.*[0-9a-f]{64}$).*)?)?(\n|\Z)")
@@ -185,6 +185,21 @@ def remove(given: Options, record: Path, only_checks: bool) -> bool:
     return True
 
 
+def record_in_effect(given: Options) -> None:
+    """Describes what the task has left, so that the facts can check all tasks' files and units in one round trip."""
+
+    def state(file: File) -> list[object]:
+        return [hashlib.sha256(wanted_text(given, file).encode()).hexdigest(), wanted_mode(given, file), file["group"]]
+
+    files = {file["path"]: state(file) for file in given["files"]}
+    units = dict.fromkeys(given["services"], ["UnitFileState=enabled", *["ActiveState=active"] * given["start"]])
+    IN_EFFECT.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (unfinished := IN_EFFECT / f"{given['name']}.unfinished").write_text(
+        json.dumps({"digest": given["digest"], "files": files, "units": units})
+    )
+    unfinished.replace(IN_EFFECT / f"{given['name']}.json")
+
+
 def apply(given: Options, record: Path, only_checks: bool) -> dict[str, object]:
     files, mark = given["files"], PENDING / given["name"]
     stale = [file for file in files if current_text(file) != wanted_text(given, file)]
@@ -208,6 +223,8 @@ def apply(given: Options, record: Path, only_checks: bool) -> dict[str, object]:
     for command in commands:
         execute(command)
     mark.unlink(missing_ok=True)
+    if given["digest"]:
+        record_in_effect(given)
     return result
 
 

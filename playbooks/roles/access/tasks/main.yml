@@ -4,15 +4,17 @@
   run_once: true
   block:
     - name: Read the administrator's kubeconfig
-      ansible.builtin.slurp:
-        src: /etc/kubernetes/admin.conf
+      trainyard_command:
+        argv: [cat, /etc/kubernetes/admin.conf]
       delegate_to: "{{ control_host }}"
       register: access_admin
+      check_mode: false
+      changed_when: false
       no_log: true
 
     - name: Save the credentials
       trainyard_access:
-        admin_conf: "{{ access_admin.content | b64decode }}"
+        admin_conf: "{{ access_admin.stdout }}"
         namespace: "{{ cluster.namespace }}"
         registry:
           url: https://{{ api_address }}:{{ ports.push }}

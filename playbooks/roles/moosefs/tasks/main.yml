@@ -54,12 +54,11 @@
 # Files inherit both settings from their folder. Only a new value is worth a walk over those that exist.
 # Nothing can be fetched from the trash here, and a day of replaced checkpoints would fill the volume.
 - name: Set how many copies the volumes keep, and free the space of deleted files at once
-  ansible.builtin.shell:
-    cmd: |
-      set -e
-      folder={{ item.files_folder | quote }}
-      test "$(mfsgetgoal "$folder")" = "$folder: {{ item.goal }}" || mfssetgoal -r {{ item.goal }} "$folder"
-      test "$(mfsgettrashtime "$folder")" = "$folder: 0" || mfssettrashtime -r 0 "$folder"
+  trainyard_command:
+    argv: [sh, -e, -s, "{{ item.files_folder }}", "{{ item.goal | string }}"]
+    stdin: |
+      test "$(mfsgetgoal "$1")" = "$1: $2" || mfssetgoal -r "$2" "$1"
+      test "$(mfsgettrashtime "$1")" = "$1: 0" || mfssettrashtime -r 0 "$1"
   loop: "{{ moosefs.masters }}"
   loop_control:
     label: "{{ item.name }}"

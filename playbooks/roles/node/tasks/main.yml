@@ -1,6 +1,6 @@
 ---
 - name: Join the cluster
-  ansible.builtin.import_tasks: join.yml
+  ansible.builtin.include_tasks: join.yml
   when: inventory_hostname != control_host and not found.is_node
 
 - name: Make the node a control host

@@ -1,6 +1,6 @@
 ---
 - name: Look for the node
-  ansible.builtin.command:
+  trainyard_command:
     argv: [kubectl, --kubeconfig=/etc/kubernetes/kubelet.conf, --request-timeout=30s, get, node, "{{ inventory_hostname }}"]
   register: node_object
   check_mode: false

@@ -1,6 +1,6 @@
 ---
 - name: Ask the driver for its GPUs
-  ansible.builtin.command:
+  trainyard_command:
     argv: "{{ ['timeout', '240', 'python3', '-'] + nvidia_tests | default([]) }}"
     stdin: "{{ nvidia_report_script }}"
   register: nvidia_answer

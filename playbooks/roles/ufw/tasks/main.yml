@@ -1,10 +1,9 @@
 ---
 # Also while ufw is off, so that switching it on does not cut the cluster apart.
 - name: Let the cluster through the host's own ufw
-  ansible.builtin.command:
+  trainyard_command:
     argv: [python3, -c, "{{ lookup('file', 'sync_rules.py') }}"]
     stdin: "{{ ufw_rules | default(ufw_cluster_rules) | to_json }}"
-    expand_argument_vars: false
   register: ufw_changes
   changed_when: ufw_changes.stdout != ''
   when: found is not defined or 'ufw' in found.packages  # a change of the allow list gathers no facts
