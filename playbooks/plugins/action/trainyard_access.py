@@ -15,6 +15,9 @@ class ActionModule(ActionBase):
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         given = self._task.args
         access = Credentials.of_inventory(task_vars)
+        if "admin_conf" not in given:
+            access.save_registry_login(given["registry"])
+            return {"changed": False}
         jump = Tunnel(**task_vars["jump"]) if task_vars["jump"] else None
         changed = access.save(given["admin_conf"], given["namespace"], given["registry"], jump, self._task.check_mode)
         return {"changed": changed}

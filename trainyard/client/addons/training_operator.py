@@ -27,7 +27,7 @@ from trainyard.spec.platform.cluster import PlatformSpec
 
 # The operator has these names built in.
 _NAME, _NAMESPACE = "training-operator", "kubeflow"
-_CERTIFICATES = "training-operator-webhook-cert"
+CERTIFICATE_SECRET = "training-operator-webhook-cert"
 _WEBHOOKS = "validator.training-operator.kubeflow.org"
 
 # Replaces the operator's default init container, which needs Alpine's nslookup, polls every 2 s, and gives up on
@@ -58,7 +58,7 @@ def training_operator(platform: PlatformSpec) -> Addon:
         "serviceAccountName": _NAME,
         "containers": [container],
         "volumes": [
-            {"name": "certificates", "secret": {"secretName": _CERTIFICATES}},
+            {"name": "certificates", "secret": {"secretName": CERTIFICATE_SECRET}},
             {"name": "settings", "configMap": {"name": _NAME}},
         ],
     }
@@ -66,7 +66,7 @@ def training_operator(platform: PlatformSpec) -> Addon:
     objects = [
         kinds.NAMESPACE.new(_NAMESPACE),
         *service_account(_NAME, _NAMESPACE),
-        kinds.SECRET.new(_CERTIFICATES, _NAMESPACE),  # the operator fills it
+        kinds.SECRET.new(CERTIFICATE_SECRET, _NAMESPACE),  # filled outside the state
         kinds.CONFIG_MAP.new(_NAME, _NAMESPACE, data={"initContainer.yaml": json.dumps([_WAIT_FOR_MASTER])}),
         kinds.SERVICE.new(_NAME, _NAMESPACE, spec=service),
         workload(kinds.DEPLOYMENT, _NAME, _NAMESPACE, pod, replicas=1, strategy={"type": "Recreate"}),

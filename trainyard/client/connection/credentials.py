@@ -98,6 +98,10 @@ class Credentials:
             replace_link(Project.current().private / "kubeconfig", self.kubeconfig)
         return bool(stale)
 
+    def save_registry_login(self, registry: Mapping[str, str]) -> None:
+        """Writes the registry's login alone, for a cluster that has no API server yet and needs no tunnel."""
+        write_private(self.registry_file, json.dumps(dict(registry)))
+
     def forget(self) -> None:
         """Closes the tunnel, and deletes the credentials from this machine."""
         if opened := Tunnel.beside(self.kubeconfig):

@@ -38,7 +38,7 @@ def recipes_of(stack: Stack) -> list[Recipe]:
         *(lab_recipes(systems_of(platform)) if platform.cluster.lab else []),
         *(catalog.archives_of(platform).values() if platform.hosts else []),
         *_for_cluster(stack),
-        *(run_image(stack.project, each.on_real_gpus) for each in sources_of(stack) if _depends_on_gpus(stack, each)),
+        *(run_image(stack.project, each.on_real_gpus) for each in sources_of(stack) if depends_on_gpus(stack, each)),
     ]
 
 
@@ -47,11 +47,11 @@ def _for_cluster(stack: Stack) -> list[Recipe]:
     return [
         *(recipe for addon in addons for recipe in manifest_recipes(addon.generated)),
         *(image for addon in addons for image in addon.images),
-        *(run_image(stack.project, source) for source in sources_of(stack) if not _depends_on_gpus(stack, source)),
+        *(run_image(stack.project, source) for source in sources_of(stack) if not depends_on_gpus(stack, source)),
     ]
 
 
-def _depends_on_gpus(stack: Stack, source: ImageSource) -> bool:
+def depends_on_gpus(stack: Stack, source: ImageSource) -> bool:
     """`up` builds such an image only once the hosts have said whether their GPUs are real."""
     return source.for_gpus and not stack.platform.cluster.lab
 

@@ -4,10 +4,11 @@ from functools import partial
 
 from trainyard.client.addons.generated import generated_objects
 from trainyard.client.addons.readiness import object_not_ready_reason
+from trainyard.client.addons.training_operator import CERTIFICATE_SECRET
 from trainyard.client.build.builder import build_for
 from trainyard.client.provider.handler import Handler, PriorState, Properties, changed_or_missing, connection_of
 from trainyard.common.kube.client import Kube
-from trainyard.common.kube.kinds import DEFINITION, Kind, Object, reference_to, title_of
+from trainyard.common.kube.kinds import DEFINITION, SECRET, Kind, Object, reference_to, title_of
 from trainyard.spec.platform.cluster import Sources
 
 
@@ -47,6 +48,10 @@ def apply_objects(handler: Handler, kube: Kube, objects: list[Object]) -> None:
 
 
 def _apply(kube: Kube, value: Object) -> str | None:
-    if "deletionTimestamp" in kube.apply(value)["metadata"]:
+    if "deletionTimestamp" in (live := kube.apply(value))["metadata"]:
         return f"an earlier {title_of(value)} is still being deleted"
+    if (Kind.of(value), value["metadata"]["name"]) == (SECRET, CERTIFICATE_SECRET) and not live.get("data"):
+        from trainyard.client.addons.webhook_certificate import certificate_data  # slow to import
+
+        kube.merge(live, {"data": certificate_data()})
     return None

@@ -1,6 +1,7 @@
 """All hosts as one resource: a change runs `site.yml` on the hosts that it concerns."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from trainyard.client.connection.cluster import Connection
 from trainyard.client.hosts.digests import may_restart_services
@@ -29,6 +30,7 @@ from trainyard.common.errors import TrainyardError
 from trainyard.common.host_usage import HostUsage, require_no_training
 from trainyard.common.kube.client import KubeError
 from trainyard.common.kube.kinds import NAMESPACE, NODE, RUN
+from trainyard.spec.loading.stack import load_named
 from trainyard.spec.platform.cluster import PlatformSpec
 from trainyard.spec.project import SHIPPED, Project
 
@@ -56,6 +58,20 @@ def _undeclared_runs(connection: Connection, platform: PlatformSpec) -> set[str]
     owner = owner_of(connection.stack)
     live = (run for run in connection.kube().find(RUN, platform.cluster.namespace) if is_owned(run, owner))
     return {run["metadata"]["name"] for run in live if not may_be_declared(owner, run["metadata"]["name"])}
+
+
+def _for_first_build(ansible: Ansible, connection: Connection) -> Ansible:
+    """Starts the work that can go on beside the first run of the playbook."""
+    # These are slow to import, and seldom needed.
+    from trainyard.client.project.early_images import start_pushing
+    from trainyard.client.project.prebuild import prebuild
+
+    prebuild(ansible.project, ansible.stack)
+    if not (login := connection.access.registry_file).exists():  # else it may be that of an earlier cluster
+        with suppress(TrainyardError):  # a program's stack may have no file
+            pulls = start_pushing(load_named(ansible.project, ansible.stack), login)
+            return replace(ansible, variables={"early_images": pulls})
+    return ansible
 
 
 class FleetHandler(Handler):
@@ -120,13 +136,8 @@ class FleetHandler(Handler):
     def apply(self, prior: PriorState | None, inputs: Properties) -> Properties:
         connection, platform, before = connection_of(inputs), _platform(inputs), _outputs(prior, inputs)
         old = _platform(prior.inputs) if prior and before else None
-        if old is None:
-            from trainyard.client.project.prebuild import prebuild  # slow to import, and seldom needed
-
-            prebuild(Project.current(), connection.stack)
-        update = FleetUpdate(
-            self._ansible(inputs), connection, old, *_hosts_to_update(before, inputs, platform), self.warn
-        )
+        ansible = self._ansible(inputs) if old else _for_first_build(self._ansible(inputs), connection)
+        update = FleetUpdate(ansible, connection, old, *_hosts_to_update(before, inputs, platform), self.warn)
         update.run()
         done = [name for name in platform.in_service() if name not in update.left]
 

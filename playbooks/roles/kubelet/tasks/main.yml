@@ -37,3 +37,7 @@
         content: "{{ lookup('template', 'kubelet.service.j2') }}"
     services: [kubelet]
     start: "{{ found.is_node }}"  # else kubeadm starts it, once there is something for it to do
+
+- name: Get the first images while the cluster starts
+  ansible.builtin.include_tasks: early_images.yml
+  when: inventory_hostname in early_images | default({}) and not (found.is_node or jump)

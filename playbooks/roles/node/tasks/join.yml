@@ -1,12 +1,10 @@
 ---
 - name: Get a short-lived token from the control host
-  ansible.builtin.command:
+  trainyard_command:
     argv: [sh, -c, "{{ lookup('file', 'invite') }}"]
-    expand_argument_vars: false
   delegate_to: "{{ control_host }}"
   throttle: 8  # sshd takes ten sessions on one connection
   register: node_invitation
-  changed_when: true
   no_log: true
 
 # The token goes in by standard input, to stay out of argument lists and off the disk.

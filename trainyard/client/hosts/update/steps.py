@@ -61,7 +61,8 @@ class FleetUpdate:
         """Picks the control host, and returns whether a cluster exists. Only then are unreachable hosts skipped."""
         route = route_to(self.ansible.platform, self.ansible.project, self.ansible.stack)
         reachability = Reachability.of(route, [*self.stale, *self.stale_allow_list])
-        self.ansible = replace(self.ansible, variables={"control_host": reachability.active_control_host(route)})
+        control = {"control_host": reachability.active_control_host(route)}
+        self.ansible = replace(self.ansible, variables={**self.ansible.variables, **control})
         if reachability.control_planes:
             self.left = {
                 name: why
