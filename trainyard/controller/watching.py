@@ -4,16 +4,27 @@ import logging
 import time
 from collections.abc import Callable
 from http import HTTPStatus
+from typing import NamedTuple
 
-from trainyard.common.api.run import RUN_LABEL
+from trainyard.common.api.run import RUN_LABEL, State
 from trainyard.common.kube.client import Kube, KubeError
-from trainyard.common.kube.kinds import RUN, Kind
+from trainyard.common.kube.kinds import JOBS, RUN, Kind, Object, condition
 from trainyard.controller.work_queue import Lane, WorkQueue
 
 _RETRY_SECONDS = 1
 _ABSENT_SECONDS = 10
 """The extra pause before another watch of a kind that the cluster does not have, such as Kueue's Workload."""
+_ENDINGS = ("Succeeded", "Complete", "Failed")
 _log = logging.getLogger("trainyard")
+
+
+class _Version(NamedTuple):
+    resource_version: str
+    generation: int | None
+
+
+def _version_of(value: Object) -> _Version:
+    return _Version(value["metadata"]["resourceVersion"], value["metadata"].get("generation"))
 
 
 def keep_watching(watch: Callable[[], None], subject: str) -> None:
@@ -33,7 +44,7 @@ def keep_watching(watch: Callable[[], None], subject: str) -> None:
 class Watcher:
     def __init__(self, kube: Kube, kind: Kind, queue: WorkQueue) -> None:
         self._kube, self._kind, self._queue = kube, kind, queue
-        self._versions: dict[str, str] = {}
+        self._versions: dict[str, _Version] = {}
 
     def watch_forever(self) -> None:
         """Starts one watch after another."""
@@ -46,7 +57,21 @@ class Watcher:
             metadata = value["metadata"]
             name = metadata["name"] if self._kind == RUN else metadata["labels"][RUN_LABEL]
             before = self._versions.get(metadata["uid"]) or earlier.pop(metadata["uid"], None)
-            version = self._versions[metadata["uid"]] = metadata["resourceVersion"]
-            has_ended = before and value.get("status", {}).get("phase") in ("Succeeded", "Failed")
-            lane = Lane.RELISTED if before == version else Lane.URGENT if has_ended else Lane.PROMPT
-            self._queue.add((metadata["namespace"], name), lane)
+            self._versions[metadata["uid"]] = _version_of(value)
+            self._queue.add((metadata["namespace"], name), self._lane(value, before))
+
+    def _lane(self, value: Object, before: _Version | None) -> Lane:
+        status, now = value.get("status", {}), _version_of(value)
+        if before is None:
+            return Lane.PROMPT
+        if before == now:
+            return Lane.RELISTED
+        if status.get("phase") in ("Succeeded", "Failed"):
+            return Lane.URGENT
+        # The status that the controller has given a training run, and a job's count of its pods, tell it nothing new.
+        if self._kind == RUN:
+            is_routine = status.get("state") == State.RUNNING
+        else:
+            is_routine = self._kind in JOBS and not any(condition(value, each) for each in _ENDINGS)
+        has_same_spec = before.generation == now.generation and "deletionTimestamp" not in value["metadata"]
+        return Lane.STEADY if is_routine and has_same_spec else Lane.PROMPT

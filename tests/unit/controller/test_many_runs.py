@@ -10,7 +10,7 @@ from tests.unit.fake_cluster import end
 from tests.unit.scene import Scene
 from trainyard.common.api.run import RUN_LABEL
 from trainyard.common.kube.client import Kube
-from trainyard.common.kube.kinds import POD, RUN
+from trainyard.common.kube.kinds import POD, RUN, Kind
 from trainyard.controller.queue.occupancy import Occupancy
 from trainyard.controller.watching import Watcher
 from trainyard.controller.watching_cache import WatchingCache
@@ -95,6 +95,39 @@ def test_a_pod_that_ends_goes_before_a_backlog_and_one_that_had_ended_does_not(q
     events = [event("old", "1", "Failed"), event("trains", "2", "Running"), event("trains", "3", "Failed")]
     Watcher(kube_with(lambda _: httpx2.Response(200, text="\n".join(events))), POD, queue).watch()
     assert [finish_next(queue) for _ in range(3)] == ["trains", "backlog", "old"]
+
+
+JOB = Kind("batch/v1", "Job")
+
+
+@pytest.mark.parametrize(
+    ("kind", "metadata", "status", "is_news"),
+    [
+        (RUN, {}, {"state": "Running"}, False),
+        (RUN, {}, {"state": "Pending"}, True),
+        (RUN, {"generation": 2}, {"state": "Running"}, True),
+        (RUN, {"deletionTimestamp": "2026-01-01T00:00:00Z"}, {"state": "Running"}, True),
+        (JOB, {}, {"ready": 1}, False),
+        (JOB, {}, {"conditions": [{"type": "Failed", "status": "True"}]}, True),
+        (POD, {}, {"phase": "Running"}, True),
+    ],
+)
+def test_only_a_change_that_is_news_passes_the_routine_checks(queue, clock, kind, metadata, status, is_news):
+    first = {"namespace": "team", "name": "a", "uid": "a", "generation": 1, "labels": {RUN_LABEL: "a"}}
+
+    def events():
+        yield json.dumps({"type": "ADDED", "object": {"metadata": first | {"resourceVersion": "1"}}}).encode() + b"\n"
+        assert finish_next(queue) == "a"
+        for name in ("one", "two"):
+            queue.add(("team", name), Lane.STEADY)
+        assert finish_next(queue) == "one"
+        clock.now += 0.05
+        changed = {"metadata": first | {"resourceVersion": "2"} | metadata, "status": status}
+        yield json.dumps({"type": "MODIFIED", "object": changed}).encode() + b"\n"
+
+    Watcher(kube_with(lambda _: httpx2.Response(200, content=events())), kind, queue).watch()
+    clock.now += 1
+    assert finish_next(queue) == ("a" if is_news else "two")
 
 
 def test_nodes_come_from_a_watch_and_are_listed_only_when_it_is_overdue_or_has_ended(monkeypatch, clock):
