@@ -1,5 +1,6 @@
 """Installed from a git URL, and built by Ansible before Pulumi has seen it."""
 
+import json
 import re
 
 import pytest
@@ -60,6 +61,28 @@ def test_drift_is_shown_and_mended_within_a_limit_and_a_tag(project: Workspace) 
     narrow = ("--limit", "node2", "--tags", "containerd")
     assert "-# edited" in project.run(*PLAYBOOK, *narrow, "--check", "--diff")
     assert changes(project.run(*PLAYBOOK, *narrow)) == [1]
+
+
+def test_each_kind_of_drift_is_mended_under_its_own_tag(project: Workspace) -> None:
+    drifts = {
+        "users": "rm /etc/sudoers.d/trainyard",
+        "nvidia": "chmod 644 /usr/local/lib/trainyard/nvidia-runtime",
+        "kubelet": "systemctl stop trainyard-health",
+        "volumes": "systemctl disable trainyard-volumes",
+    }
+    project.ssh("node2", f"sudo sh -ec '{'; '.join(drifts.values())}'")
+    for tag in drifts:
+        assert changes(project.run(*PLAYBOOK, "--tags", tag)) == [0, 1], tag
+    assert changes(project.run(*PLAYBOOK)) == [0, 0]
+
+
+def test_what_a_task_of_the_users_has_just_changed_is_mended_in_the_same_run(project: Workspace) -> None:
+    file = "/etc/modules-load.d/trainyard.conf"
+    removal = {"ansible.builtin.file": {"path": file, "state": "absent"}}
+    plays = [{"roles": ["preflight"], "tasks": [removal]}, {"roles": ["kernel"]}]
+    project.write("own.yml", json.dumps([play | {"hosts": "all"} for play in plays]))
+    assert changes(project.run("ansible-playbook", "own.yml", "-e", "stack=lab")) == [2, 2]
+    assert "overlay" in project.ssh("node2", f"cat {file}")
 
 
 def test_the_demo_then_takes_the_same_cluster_over(project: Workspace) -> None:

@@ -57,6 +57,14 @@ def test_demo_trains_and_says_what_came_of_it(project: Workspace) -> None:
     assert "fuse" in project.ssh("node2", f"stat --file-system --format=%T {results['checkpoint']}")
 
 
+def test_the_first_up_did_not_wait_for_what_it_could_do_early(project: Workspace) -> None:
+    # No pod here has this image, so only the pull beside kubeadm can have brought it.
+    assert "/kubectl-delivery:" in project.ssh("node1", "sudo trainyard-ctr images list --quiet")
+    said = project.run("kubectl", "logs", "--namespace=kubeflow", "deployment/training-operator")
+    assert "no cert refresh needed" in said
+    assert "refreshing" not in said
+
+
 def test_ranks_on_different_nodes_held_gpus_and_ended_with_equal_weights(project: Workspace) -> None:
     (job,) = project.kubectl("get", "pytorchjobs")["items"]
     assert job["status"]["conditions"][-1]["type"] == "Succeeded"

@@ -21,11 +21,20 @@ SECRET = 'it\'s a "wörd"\\'
 def task(tmp_path):
     """Gives a function that does a task on one file, and keeps the host's marks in the test's folder."""
     outcome = runpy.run_path(str(PLUGINS / "modules/trainyard_settings.py"))["outcome"]
-    outcome.__globals__.update(PENDING=tmp_path / "pending", OPTIONS=tmp_path / "options")
+    outcome.__globals__.update(
+        PENDING=tmp_path / "pending", OPTIONS=tmp_path / "options", IN_EFFECT=tmp_path / "settings"
+    )
 
     def do(content, command=None, secret=None):
         file = {"path": str(tmp_path / "etc/file"), "content": content, "group": GROUP, "executable": False}
-        given = {"name": "test", "files": [file], "secret": secret, "command": command, "services": []}
+        given = {
+            "name": "test",
+            "digest": str(len(content)),
+            "files": [file],
+            "secret": secret,
+            "command": command,
+            "services": [],
+        }
         return outcome(given | {"start": True, "restart": True, "optional": False, "remove": False}, False)
 
     return do
@@ -36,6 +45,21 @@ def test_a_change_stays_due_until_its_command_has_succeeded(task, tmp_path):
     assert task("new\n", ["sh", "-c", "echo why >&2; false"])["msg"].endswith("failed: why")
     changes = [task(text, counted)["changed"] for text in ("new\n", "new\n", "# a comment\nnew\n")]
     assert (changes, (tmp_path / "runs").read_text()) == ([True, False, True], "\n")
+
+
+@pytest.mark.parametrize(
+    "drift",
+    ["echo more >> etc/file", "chmod 600 etc/file", "rm etc/file", "touch pending/test", ": > settings/test.json"],
+)
+def test_the_facts_know_settings_to_be_in_effect_until_they_drift(task, tmp_path, drift):
+    in_effect = runpy.run_path(str(PLUGINS / "modules/trainyard_facts.py"))["settings_in_effect"]
+    in_effect.__globals__.update(STATE=tmp_path)
+    task("new\n", ["false"])
+    assert in_effect() == []
+    task("new\n", ["true"])
+    assert in_effect() == ["4"]
+    subprocess.run(drift, shell=True, cwd=tmp_path, check=True, timeout=10)
+    assert in_effect() == []
 
 
 def test_a_secret_is_in_a_closed_file_and_in_no_result(task, tmp_path):

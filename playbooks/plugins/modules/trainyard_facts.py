@@ -81,9 +81,7 @@ def interface(address: str) -> dict[str, str]:
 def cluster(snapshot: Path) -> dict[str, object]:
     authority = read("/etc/kubernetes/pki/ca.crt").strip()
     certificate = "/etc/kubernetes/pki/apiserver.crt"
-    names = read(certificate) and printed(
-        "openssl", "x509", "-noout", "-ext", "subjectAltName", "-in", certificate
-    )
+    names = read(certificate) and printed("openssl", "x509", "-noout", "-ext", "subjectAltName", "-in", certificate)
     servers = {name: re.search(r"server: (\S+)", read(f"/etc/kubernetes/{name}.conf")) for name in ("admin", "kubelet")}
     return {
         "is_node": Path("/etc/kubernetes/kubelet.conf").exists(),

@@ -192,11 +192,10 @@ def record_in_effect(given: Options) -> None:
         return [hashlib.sha256(wanted_text(given, file).encode()).hexdigest(), wanted_mode(given, file), file["group"]]
 
     files = {file["path"]: state(file) for file in given["files"]}
-    units = dict.fromkeys(given["services"], ["UnitFileState=enabled", *["ActiveState=active"] * given["start"]])
+    wanted = ["UnitFileState=enabled", *["ActiveState=active"] * given["start"]]
+    record = {"digest": given["digest"], "files": files, "units": dict.fromkeys(given["services"], wanted)}
     IN_EFFECT.mkdir(mode=0o700, parents=True, exist_ok=True)
-    (unfinished := IN_EFFECT / f"{given['name']}.unfinished").write_text(
-        json.dumps({"digest": given["digest"], "files": files, "units": units})
-    )
+    (unfinished := IN_EFFECT / f"{given['name']}.unfinished").write_text(json.dumps(record))
     unfinished.replace(IN_EFFECT / f"{given['name']}.json")
 
 

@@ -14,6 +14,7 @@ from trainyard.client.build.image import Image
 from trainyard.client.build.registry import Registry
 from trainyard.client.build.run_images import image_sources, run_image
 from trainyard.client.project.prebuild import depends_on_gpus
+from trainyard.client.system.progress import Report
 from trainyard.client.system.waiting import wait_until
 from trainyard.common.errors import TrainyardError
 from trainyard.spec.loading.stack import Stack
@@ -22,7 +23,10 @@ _HOSTS_SECONDS = 3600
 
 
 def early_images(stack: Stack) -> dict[str, list[Image]]:
-    """Returns, for each host, the images that are built already and that it is sure to need at once."""
+    """Returns, for each host, the images to pull. They are built already, and do not depend on where pods will go.
+
+    The first control host gets the add-ons' images. The workers get those of the runs that need them all at once.
+    """
     platform, workers = stack.platform, stack.platform.in_service("worker")
     of_addons = [image for addon in addons_of(platform, stack.project) for image in addon.images]
     at_once = (run for run in stack.runs.values() if not (run.spec.suspend or run.spec.earlier or run.spec.roles))
@@ -35,7 +39,7 @@ def early_images(stack: Stack) -> dict[str, list[Image]]:
     return {name: [image for image in images if image.folder.is_dir()] for name, images in wanted.items()}
 
 
-def start_pushing(stack: Stack, login: Path) -> dict[str, list[str]]:
+def start_pushing(stack: Stack, login: Path, report: Report) -> dict[str, list[str]]:
     """Pushes the early images once Ansible has saved the registry's login. Returns what each host is to pull."""
     by_host = early_images(stack)
 
@@ -44,7 +48,7 @@ def start_pushing(stack: Stack, login: Path) -> dict[str, list[str]]:
             wait_until(lambda: None if login.exists() else "the registry does not run", _HOSTS_SECONDS)
             registry = Registry(**json.loads(login.read_text()))
             for image in {image.key: image for images in by_host.values() for image in images}.values():
-                registry.publish(image, lambda each: each.folder, lambda _: None)
+                registry.publish(image, lambda each: each.folder, report)
 
     threading.Thread(target=push, daemon=True).start()
     return {name: list(map(reference, images)) for name, images in by_host.items()}

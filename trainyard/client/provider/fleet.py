@@ -69,7 +69,7 @@ def _for_first_build(ansible: Ansible, connection: Connection) -> Ansible:
     prebuild(ansible.project, ansible.stack)
     if not (login := connection.access.registry_file).exists():  # else it may be that of an earlier cluster
         with suppress(TrainyardError):  # a program's stack may have no file
-            pulls = start_pushing(load_named(ansible.project, ansible.stack), login)
+            pulls = start_pushing(load_named(ansible.project, ansible.stack), login, ansible.report)
             return replace(ansible, variables={"early_images": pulls})
     return ansible
 
