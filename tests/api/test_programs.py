@@ -137,3 +137,19 @@ def test_the_components_of_pulumi_kubernetes_work_in_trainyards_build_of_it(me, 
     state = me.run("pulumi", "stack", "export")
     assert ("kubernetes:apps/v1:Deployment" in state, "kubernetes:core/v1:Secret" in state) == (True, True)
     assert "the-password" not in state
+
+
+def test_the_state_keeps_no_job_and_a_run_can_still_be_compared_frozen_and_changed(me):
+    def declare(seed, options="None"):
+        write(me, f'{CLUSTER}Run("a", cluster=cluster, env={{"SEED": "{seed}"}}, opts={options}, **succeeds)')
+
+    declare("first")
+    me.up()
+    assert "restartPolicy" not in me.run("pulumi", "stack", "export")
+    declare("second", 'pulumi.ResourceOptions(ignore_changes=["*"])')
+    me.run(*UP, "--expect-no-changes")
+    declare("second")
+    assert '"first" => "second"' in me.run("pulumi", "preview", "--diff")
+    me.run("pulumi", "up", "--yes")
+    spec = me.kube.get(RUN, "a", me.namespace)["spec"]
+    assert (spec["attempt"], "second" in json.dumps(spec["job"])) == (2, True)

@@ -16,7 +16,7 @@ from trainyard.resources._private import program
 from trainyard.resources._private.outcomes import RunWaiter, WaitGoal
 from trainyard.resources._private.runs import roster_without_cluster, run_inputs
 from trainyard.resources._private.secrets import reveal, run_secrets
-from trainyard.resources._private.startup import provider
+from trainyard.resources._private.startup import provider, without_stack_trace
 from trainyard.resources._private.values import as_output, settings_of
 from trainyard.resources.cluster import Cluster
 from trainyard.spec.derive.members import full_name, with_full_names
@@ -91,7 +91,8 @@ class Run(pulumi.CustomResource):
             component = pulumi.create_urn(name, "trainyard:index:Training", opts.parent if opts else None)
             own.aliases = [pulumi.create_urn(name, "trainyard:index:Run", component)]
         options = pulumi.ResourceOptions.merge(opts, own) if opts else own
-        super().__init__("trainyard:index:Run", name, properties | {"submitted": None}, options)
+        with without_stack_trace():
+            super().__init__("trainyard:index:Run", name, properties | {"submitted": None}, options)
         self._summary = self._waiter.apply(self._wait)
         if cluster is None:  # a cluster fails the update itself, at its very end
             self._unless_failed()

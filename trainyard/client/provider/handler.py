@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from trainyard.client.connection.cluster import Connection
 from trainyard.client.lab.record import Lab
@@ -39,6 +39,8 @@ class Handler(ABC):
     """Shows a status that the next one replaces."""
     note: Report
     warn: Report
+    UNSTORED: ClassVar[tuple[str, ...]] = ()
+    """Inputs that are needed only to create or update the resource, and that Pulumi's state therefore does not keep."""
 
     def diff(self, prior: PriorState, inputs: Properties) -> list[str]:
         """Returns the inputs to show as changed. With none, the resource is left alone. Raising refuses the change."""

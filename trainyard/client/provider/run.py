@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import fields
 
 from trainyard.client.build.run_images import ImageSource
-from trainyard.client.connection.cluster import Connection
 from trainyard.client.provider.handler import (
     UNKNOWN,
     Handler,
@@ -24,7 +23,7 @@ from trainyard.client.runs.cuda.hosts import are_all_simulated, as_declared, gpu
 from trainyard.client.runs.declaration import Declaration
 from trainyard.client.runs.forecast import forecaster
 from trainyard.client.runs.inputs import from_inputs
-from trainyard.client.runs.listing import recent
+from trainyard.client.runs.listing import recent, recent_client
 from trainyard.client.runs.plan import Action, Plan, plan
 from trainyard.client.runs.stop import delete_run
 from trainyard.client.runs.submission import Secrets, adjust, submit
@@ -73,13 +72,7 @@ def _plan(prior: PriorState | None, inputs: Properties, live: Object | None) -> 
 def _reachable(inputs: Properties) -> Kube | None:
     if UNKNOWN in (inputs[key] for key in ("lab", "cluster", "connection", "fingerprint")):
         return None
-    return _client(connection_of(inputs), inputs["lab"], inputs["cluster"], int(time.monotonic()))
-
-
-@functools.lru_cache(1)
-def _client(connection: Connection, *_place_and_second: object) -> Kube | None:
-    """Returns a client or None. It is cached for the current second, since hundreds of runs may ask for one."""
-    return None if connection.not_ready_reason() else connection.kube()
+    return recent_client(connection_of(inputs), inputs["lab"], inputs["cluster"])
 
 
 @functools.cache
@@ -90,18 +83,23 @@ def _declared_hosts(stack: str) -> dict[str, Host]:
 class RunHandler(Handler):
     """Submits, updates and deletes a run. Its preview says whether the run would train again."""
 
+    # It would be three quarters of the state, all of which Pulumi writes twice for each run that it creates.
+    UNSTORED = ("job",)
+
     def diff(self, prior: PriorState, inputs: Properties) -> list[str]:
         recall_project_id(prior)
         if UNKNOWN in (inputs["connection"], inputs["fingerprint"]):
             self.note("It takes values that are not known yet. If they change its declaration, it trains again.")
             return ["declaration"]
         _declared.add(_key(decoded := from_inputs(inputs)))
+        if "job" not in inputs:  # `ignore_changes` has put back the state's inputs, which lack it
+            return []
         changed = self._changes(PriorState(from_inputs(prior.inputs), prior.outputs), decoded)
         packed = _FIELDS - inputs.keys()
         return list(dict.fromkeys("declaration" if key in packed else key for key in changed))
 
     def _changes(self, prior: PriorState, inputs: Properties) -> list[str]:
-        changed = changed_keys(prior.inputs, inputs)
+        changed = [key for key in changed_keys(prior.inputs, inputs) if key not in self.UNSTORED]
         if (inputs["name"], inputs["namespace"]) != (prior.inputs["name"], prior.inputs["namespace"]):
             raise TrainyardError("A run cannot move to another name or namespace. Remove it, and add a new one.")
         try:

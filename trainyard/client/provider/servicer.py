@@ -53,6 +53,10 @@ def handler_of(kind: str) -> type[Handler]:
     return handler
 
 
+def _handler_of_urn(urn: str) -> type[Handler]:
+    return handler_of(urn.split("::")[2].rpartition(":")[2])
+
+
 def _whole_numbers(value: Any) -> Any:
     """Turns whole floats into integers, since the protocol has only floats."""
     if isinstance(value, dict):
@@ -91,15 +95,19 @@ class Servicer(provider_pb2_grpc.ResourceProviderServicer):
 
     def __init__(self, engine: Any) -> None:
         self._engine = engine
+        self._unstored: dict[str, Properties] = {}
+        """By URN. The engine calls `Check` on this very process before it asks for anything that takes new inputs."""
+
+    def _new_inputs(self, urn: str, checked: struct_pb2.Struct) -> Properties:
+        return _from_struct(checked) | self._unstored.get(urn, {})
 
     def _log(self, urn: str, severity: Any, message: str, ephemeral: bool = False) -> None:
         self._engine.Log(engine_pb2.LogRequest(severity=severity, message=message, urn=urn, ephemeral=ephemeral))
 
     @contextmanager
     def _handler(self, urn: str, context: Any) -> Iterator[Handler]:
-        handler = handler_of(urn.split("::")[2].rpartition(":")[2])
         try:
-            yield handler(
+            yield _handler_of_urn(urn)(
                 progress=partial(self._log, urn, engine_pb2.INFO, ephemeral=True),
                 note=partial(self._log, urn, engine_pb2.INFO),
                 warn=partial(self._log, urn, engine_pb2.WARNING),
@@ -128,14 +136,18 @@ class Servicer(provider_pb2_grpc.ResourceProviderServicer):
         return empty_pb2.Empty()
 
     def Check(self, request: Any, context: Any) -> Any:
-        """Accepts the inputs as they are."""
+        """Accepts the inputs, and holds back those that the state is not to keep."""
+        held = [key for key in _handler_of_urn(request.urn).UNSTORED if key in request.news]
+        self._unstored[request.urn] = {key: request.news[key] for key in held}
+        for key in held:
+            del request.news[key]
         return provider_pb2.CheckResponse(inputs=request.news)
 
     def Diff(self, request: Any, context: Any) -> Any:
         """Returns the inputs that have changed. It never asks for a replacement."""
         prior, inputs = (
             PriorState(_from_struct(request.old_inputs), _from_struct(request.olds)),
-            _from_struct(request.news),
+            self._new_inputs(request.urn, request.news),
         )
         with self._handler(request.urn, context) as handler:
             require_same_cluster(prior, inputs, may_be_down=True)
@@ -148,7 +160,7 @@ class Servicer(provider_pb2_grpc.ResourceProviderServicer):
         name = request.urn.rpartition("::")[2]
         with self._handler(request.urn, context) as handler:
             try:
-                outputs = _write(handler, None, _from_struct(request.properties), request.preview)
+                outputs = _write(handler, None, self._new_inputs(request.urn, request.properties), request.preview)
             except UnfinishedChangeError as error:
                 _keep_in_state(context, name, request.properties, str(error))
                 raise
@@ -158,7 +170,7 @@ class Servicer(provider_pb2_grpc.ResourceProviderServicer):
         """Updates the resource, or previews that."""
         prior = PriorState(_from_struct(request.old_inputs), _from_struct(request.olds))
         with self._handler(request.urn, context) as handler:
-            outputs = _write(handler, prior, _from_struct(request.news), request.preview)
+            outputs = _write(handler, prior, self._new_inputs(request.urn, request.news), request.preview)
         return provider_pb2.UpdateResponse(properties=_to_struct(outputs))
 
     def Read(self, request: Any, context: Any) -> Any:

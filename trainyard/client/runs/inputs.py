@@ -1,4 +1,4 @@
-"""A declaration as the inputs of a resource, in the form that Pulumi's state holds."""
+"""A declaration as the inputs of a resource, in the form that Pulumi's state holds, apart from the job."""
 
 import json
 from typing import Any
@@ -19,6 +19,7 @@ def from_inputs(inputs: dict[str, Any]) -> dict[str, Any]:
     """Returns the inputs with their JSON decoded. In a state of 276991b, a program's run has no JSON."""
     if "declaration" not in inputs:
         return inputs
-    decoded = inputs | {"job": json.loads(inputs["job"]), **json.loads(inputs["declaration"])}
+    decoded: dict[str, Any] = inputs | json.loads(inputs["declaration"])
+    decoded |= {"job": json.loads(inputs["job"])} if "job" in inputs else {}
     del decoded["declaration"]
     return decoded

@@ -28,6 +28,10 @@ class _Listing:
             self.renew()
         return self._runs.get(name) or self._kube.get(RUN, name, self._namespace)
 
+    def cached(self, name: str) -> Object | None:
+        """Returns a run from the list if that is fresh. It makes no request."""
+        return self._runs.get(name) if time.monotonic() <= self._due else None
+
     def renew(self) -> None:
         """Lists the namespace's runs again, unless the cached list is still fresh."""
         with self._lock:
@@ -37,6 +41,16 @@ class _Listing:
 
 
 _listing = functools.cache(_Listing)
+
+
+def recent_client(connection: Connection, *place: object) -> Kube | None:
+    """Returns a client, or None if no request can be made. It is cached for the current second and the same `place`."""
+    return _client(connection, int(time.monotonic()), *place) or _client.__wrapped__(connection)
+
+
+@functools.lru_cache(4)
+def _client(connection: Connection, *_key: object) -> Kube | None:
+    return None if connection.not_ready_reason() else connection.kube()
 
 
 def prefetch(connection: Connection, namespace: str) -> None:
@@ -53,3 +67,8 @@ def prefetch(connection: Connection, namespace: str) -> None:
 def recent(kube: Kube, name: str, namespace: str) -> Object | None:
     """Returns a run, possibly from the cache. It may be some seconds old, so never base a submission on it."""
     return _listing(kube, namespace).get(name)
+
+
+def cached(kube: Kube, name: str, namespace: str) -> Object | None:
+    """Returns a run if `recent` has it without a request."""
+    return _listing(kube, namespace).cached(name)

@@ -10,7 +10,7 @@ from typing import Any
 import pulumi
 
 from trainyard.client.connection.cluster import Connection
-from trainyard.client.runs.listing import recent
+from trainyard.client.runs.listing import cached, recent, recent_client
 from trainyard.client.runs.summary import LOST, status_text, summary
 from trainyard.client.runs.wait import WaitReason, follow, wait_reason
 from trainyard.client.system.progress import Report
@@ -55,15 +55,18 @@ class RunWaiter:
 
     async def _await(self, name: str, resource: pulumi.Resource, goal: WaitGoal, submitted: float) -> dict[str, Any]:
         loop = asyncio.get_running_loop()
-        if self.connection.not_ready_reason():  # in a preview only
-            return {}
 
         def report(message: str) -> None:
             loop.call_soon_threadsafe(lambda: pulumi.log.info(message, resource, ephemeral=True))
 
         try:
-            kube = self.connection.kube()
-            outcome = await loop.run_in_executor(self._threads, self._outcome, kube, name, goal, submitted, report)
+            if (kube := recent_client(self.connection)) is None:  # in a preview only
+                return {}
+            run = cached(kube, name, self.namespace) if submitted < _BEGAN else None
+            if run and (has_ended(run) or (goal.suspend and _is_suspended(run))):  # there is no need for a thread
+                outcome = _Outcome(run, wait_reason(kube, run))
+            else:
+                outcome = await loop.run_in_executor(self._threads, self._outcome, kube, name, goal, submitted, report)
         except TrainyardError as error:
             self._fail(name, str(error), resource)
             return {}

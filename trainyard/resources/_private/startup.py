@@ -2,9 +2,13 @@
 
 import asyncio
 import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import pulumi
 from pulumi import _types
+from pulumi.runtime import resource
+from pulumi.runtime.proto import source_pb2
 from pulumi.runtime.settings import get_root_resource
 from pulumi.runtime.sync_await import _sync_await
 
@@ -23,6 +27,16 @@ def _drop_debug_lines() -> None:
 def _cache_output_types() -> None:
     """Has the SDK evaluate a resource class's annotations once, and not for each of a thousand runs."""
     _types.resource_types = functools.cache(_types.resource_types)
+
+
+@contextmanager
+def without_stack_trace() -> Iterator[None]:
+    """Keeps the SDK from storing the program's stack trace with a resource. That would be half of a run's state."""
+    usual, resource._get_stack_trace = resource._get_stack_trace, source_pb2.StackTrace
+    try:
+        yield
+    finally:
+        resource._get_stack_trace = usual
 
 
 @functools.cache
