@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from pathlib import Path
 
 import yaml
 
@@ -28,11 +29,19 @@ def _own_stack(workspace: Workspace, name: str) -> None:
     workspace.run("pulumi", "stack", "select", "--create", name)
 
 
+def _empty_components(workspace: Workspace) -> Path:
+    """Returns a project that shows what Pulumi itself costs for each resource."""
+    project = shutil.copytree(Path(__file__).parent / "empty-components", workspace.root.parent / "empty-components")
+    (project / ".venv").symlink_to(workspace.root / ".venv")
+    return project
+
+
 def sizes(workspace: Workspace) -> list[Goal]:
     workspace.run("pulumi", "stack", "select", "lab")
     baseline = (*UP, "--stack=one", f"--cwd={one_object.prepare(workspace)}")
     workspace.run(*baseline)
-    goals, creating = [], {}
+    empty = f"--cwd={_empty_components(workspace)}"
+    goals, creating, creating_empty = [], {}, {}
     for count, target in ((100, 2), (1000, 2.5)):
         print(f"Creating {count} runs")
         _own_stack(workspace, stack := f"many{count}")
@@ -41,18 +50,17 @@ def sizes(workspace: Workspace) -> list[Goal]:
         document = yaml.safe_load((file := workspace.stack_file(stack)).read_text())
         document["config"]["trainyard:include"] = [f"{stack}.yaml"]
         file.write_text(yaml.safe_dump(document))
-        creating[count] = [sample(workspace, *UP)]
-        pairs = [
-            (sample(workspace, *UP, "--expect-no-changes"), sample(workspace, *baseline)) for _ in range(_SHORT_ROUNDS)
-        ]
-        ours, theirs = zip(*pairs, strict=True)
+        workspace.run("pulumi", "stack", "init", stack, empty)
+        creating[count], creating_empty[count] = [sample(workspace, *UP)], sample(workspace, *UP, empty).seconds
+        commands = (*UP, "--expect-no-changes"), baseline, (*UP, empty)
+        rounds = [[sample(workspace, *command) for command in commands] for _ in range(_SHORT_ROUNDS)]
+        ours, theirs, floor = zip(*rounds, strict=True)
         goals.append(comparison(f"up with no change at {count:,} runs, over one object", ours, theirs, target))
+        goals[-1].raw["empty_components_seconds"] = [round(each.seconds, 2) for each in floor]
+    goals.append(comparison("creating 1,000 runs, over creating 100", creating[1000], creating[100], 10))
+    goals[-1].raw["empty_components_seconds"] = {count: round(each, 2) for count, each in creating_empty.items()}
     statuses = [sample(workspace, "trainyard", "status", "-s", "many1000") for _ in range(_SHORT_ROUNDS)]
-    return [
-        *goals,
-        comparison("creating 1,000 runs, over creating 100", creating[1000], creating[100], 10),
-        duration("status at 1,000 runs, seconds", statuses, 2),
-    ]
+    return [*goals, duration("status at 1,000 runs, seconds", statuses, 2)]
 
 
 def recovery(workspace: Workspace, rounds: int) -> Goal:

@@ -150,18 +150,21 @@ class OperatorManifests(GoModule):
         generators = ["crd:generateEmbeddedObjectMeta=true,maxDescLen=0", f"rbac:roleName={self.name}", "webhook"]
         words = ["tool", "controller-gen", *generators, f"paths={self.packages}", f"output:dir={out}"]
         self.go(*words, env=self.environment(mirrors))
-        _save_as_json(out)
+        _save_as_json(out, _documents(out))
 
     def _download(self, official: UpstreamBuild, server: str, out: Path) -> None:
         official.fetch(server, [], out)
-        _save_as_json(out)
+        _save_as_json(out, _without_descriptions(_documents(out)))
 
 
-def _save_as_json(folder: Path) -> None:
-    """As JSON the manifests load in milliseconds. As YAML the CRDs take seconds at every `up` that applies them."""
+def _documents(folder: Path) -> list[object]:
     texts = (file.read_text("utf-8") for file in sorted(folder.glob("*.yaml")))
-    documents = [each for text in texts for each in yaml.load_all(text, yaml.CSafeLoader) if each]
-    (folder / "manifests.json").write_text(json.dumps(_without_descriptions(documents)))
+    return [each for text in texts for each in yaml.load_all(text, yaml.CSafeLoader) if each]
+
+
+def _save_as_json(folder: Path, documents: object) -> None:
+    """As JSON the manifests load in milliseconds. As YAML the CRDs take seconds at every `up` that applies them."""
+    (folder / "manifests.json").write_text(json.dumps(documents))
 
 
 def _without_descriptions(value: object) -> object:

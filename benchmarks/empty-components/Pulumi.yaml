@@ -1,0 +1,5 @@
+name: empty-components
+runtime:
+  name: python
+  options:
+    virtualenv: .venv
