@@ -4,6 +4,7 @@ from typing import Any
 
 from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin
+from ansible.plugins.loader import filter_loader, lookup_loader, test_loader
 from ansible.utils.vars import load_extra_vars
 
 from trainyard.client.hosts.inventory import inventory_for_ansible
@@ -17,6 +18,15 @@ description: Reads C(stacks/Pulumi.NAME.yaml) beside C(Pulumi.yaml). C(-e stack=
 """
 
 
+def _prepare_for_workers() -> None:
+    """Ansible forks a worker for each task and host. Each would load these plugins anew, a quarter of its work."""
+    tune_gc()
+    filter_loader.get("default")
+    test_loader.get("match")
+    for name in ("file", "template"):
+        lookup_loader.get(name, class_only=True)
+
+
 class InventoryModule(BaseInventoryPlugin):
     NAME = "trainyard"
 
@@ -25,7 +35,7 @@ class InventoryModule(BaseInventoryPlugin):
 
     def parse(self, inventory: Any, loader: Any, path: str, cache: bool = True) -> None:
         super().parse(inventory, loader, path, cache)
-        tune_gc()
+        _prepare_for_workers()
         try:
             given = load_extra_vars(loader)
             found = inventory_for_ansible(path, given.get("stack"), given.get("control_host"))

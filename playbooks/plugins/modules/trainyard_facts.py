@@ -156,7 +156,7 @@ def outcome(given: dict[str, Any], only_checks: bool) -> dict[str, object]:
         "is_container": Path("/run/systemd/container").exists(),
         "has_default_route": any(row[1] == "00000000" for row in rows("/proc/net/route")),
         "has_name_server": has_name_server(),
-        "packages": installed,
+        "packages": " ".join(installed),  # Ansible copies every value of the facts for every task
         "stock_sources": [path for path in STOCK_SOURCES if Path(path).exists()],
         "interface": interface(given["address"]),
         "ssh_ports": re.findall(r"(?m)^port (\d+)", printed("sshd", "-T")),

@@ -7,18 +7,12 @@
     archive_command: tar --extract --zstd --directory={{ found.containerd.programs }}
     archive_restarts: containerd
 
-- name: Give scripts and people one way to reach the pods' containers
-  trainyard_settings:
-    name: ctr
-    files:
-      - { path: /usr/local/bin/trainyard-ctr, content: "{{ lookup('template', 'ctr.j2') }}", executable: true }
-
 - name: Use the declared registry mirror, or stop using one
   ansible.builtin.include_tasks: mirror.yml
   when: cluster.mirrors.registry is not none or found.has_registry_mirror
 
-# containerd reads these at every pull.
-- name: Point containerd at the cluster's registry
+# containerd reads the registry's files at every pull.
+- name: Point containerd at the cluster's registry, and give scripts and people a way to its containers
   trainyard_settings:
     name: registry-hosts
     files:
@@ -26,6 +20,7 @@
         content: "{{ secrets_of_cluster.certificate }}"
       - path: "{{ found.containerd.settings }}/certs.d/{{ registry_name }}/hosts.toml"
         content: "{{ lookup('template', 'registry-hosts.toml.j2') }}"
+      - { path: /usr/local/bin/trainyard-ctr, content: "{{ lookup('template', 'ctr.j2') }}", executable: true }
     secret: "{{ ('pull:' ~ secrets_of_cluster.passwords['registry-pull']) | b64encode }}"
 
 # Containers outlive a restart: systemd ends only containerd itself (KillMode=process).

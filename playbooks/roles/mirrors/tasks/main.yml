@@ -1,12 +1,4 @@
 ---
-- name: Bring the bundle's packages
-  ansible.builtin.import_role:
-    name: archive
-  vars:
-    archive_name: "{{ mirrors_system }}"
-    archive_command: rm -rf {{ mirrors_folder }} && mkdir {{ mirrors_folder }} && tar --extract --no-same-owner --directory={{ mirrors_folder }}
-  when: mirrors_is_bundled
-
 - name: Use the apt mirror
   when: mirrors_is_named or mirrors_is_bundled
   block:
@@ -17,9 +9,6 @@
           - path: /etc/apt/sources.list.d/trainyard.sources
             content: "{{ lookup('template', 'trainyard.sources.j2') }}"
 
-    # A closed site cannot reach them, and one failing source fails every update.
-    - name: Set the stock sources aside
-      ansible.builtin.command:
-        argv: [mv, --backup=numbered, "{{ item }}", "{{ item }}.disabled"]
-        removes: "{{ item }}"
-      loop: "{{ found.stock_sources }}"
+    - name: Switch to it
+      ansible.builtin.include_tasks: switch.yml
+      when: mirrors_is_bundled or found.stock_sources | length > 0

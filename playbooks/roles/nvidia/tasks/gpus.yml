@@ -1,5 +1,5 @@
 ---
-- name: Keep unattended upgrades away from the driver and its kernel
+- name: Keep unattended upgrades away from the driver, and give the container toolkit settings of its own
   trainyard_settings:
     name: nvidia-guard
     files:
@@ -9,13 +9,17 @@
         content: "# Written by trainyard.\nblacklist nouveau\noptions nouveau modeset=0\n"
       - path: /usr/local/lib/trainyard/gpu_report.py
         content: "{{ nvidia_report_script }}"
+      - path: /etc/trainyard/nvidia-toolkit.toml
+        content: "# Written by trainyard.\n[nvidia-ctk]\npath = \"{{ nvidia_toolkit_folder }}/nvidia-ctk\"\n"
+      - { path: /usr/local/lib/trainyard/nvidia-runtime, content: "{{ lookup('template', 'runtime.j2') }}", executable: true }
 
 - name: Install the driver
   ansible.builtin.include_tasks: driver.yml
   when: nvidia.driver is not none
 
 - name: Install the container toolkit
-  ansible.builtin.import_tasks: toolkit.yml
+  ansible.builtin.include_tasks: toolkit.yml
+  when: not found.has_nvidia_toolkit or found.archives.nvidia_toolkit | default('') != archives.nvidia_toolkit.key
 
 - name: Make the GPUs ready for pods, now and at every boot
   trainyard_settings:

@@ -21,17 +21,13 @@
 
 - name: Check that the host has its GPUs
   ansible.builtin.assert:
-    that: nvidia_report.gpus | length >= gpus
-    fail_msg: >-
+    that: nvidia_report.gpus | length >= gpus and nvidia_report.cuda_error | length == 0
+    fail_msg: "{{ nvidia_too_few if nvidia_report.gpus | length < gpus else nvidia_no_cuda }}"
+    quiet: true
+  vars:
+    nvidia_too_few: >-
       It is declared with {{ gpus }} GPUs, and its driver finds {{ nvidia_report.gpus | length }}{{
       ' (%s)' % nvidia_report.error if nvidia_report.error else '' }}.
       Repair it, lower `gpus`, or set `maintenance: true`.
-    quiet: true
-  when: found.has_nvidia_driver or not ansible_check_mode
-
-- name: Check that CUDA works
-  ansible.builtin.assert:
-    that: nvidia_report.cuda_error | length == 0
-    fail_msg: Its driver lists the GPUs, but {{ nvidia_report.cuda_error }}
-    quiet: true
+    nvidia_no_cuda: Its driver lists the GPUs, but {{ nvidia_report.cuda_error }}
   when: found.has_nvidia_driver or not ansible_check_mode

@@ -1,14 +1,6 @@
 ---
 # The host's own toolkit is never used. Before version 1.18, or in its legacy mode, it gives a pod devices that runc
 # does not know of, and the pod loses them at systemd's next reload.
-- name: Give the container toolkit settings of its own, and a runtime that reads them
-  trainyard_settings:
-    name: nvidia-toolkit
-    files:
-      - path: /etc/trainyard/nvidia-toolkit.toml
-        content: "# Written by trainyard.\n[nvidia-ctk]\npath = \"{{ nvidia_toolkit_folder }}/nvidia-ctk\"\n"
-      - { path: /usr/local/lib/trainyard/nvidia-runtime, content: "{{ lookup('template', 'runtime.j2') }}", executable: true }
-
 - name: Install the container toolkit
   ansible.builtin.import_role:
     name: archive

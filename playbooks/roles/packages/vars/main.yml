@@ -25,7 +25,7 @@ packages_wanted: >-
 packages_mounted: "{{ mounts | map(attribute='kind') | list }}"
 packages_java: openjdk-{{ 21 if found.system.version_id == '13' else 17 }}-jre-headless
 packages_kernel_headers: linux-headers-{{ 'amd64' if found.system.id == 'debian' else 'generic' }}
-packages_missing: "{{ packages_wanted | reject('in', found.packages) | list }}"
+packages_missing: "{{ packages_wanted | reject('in', found.packages.split()) | list }}"
 
 # These run under units of our own.
 packages_with_stock_units: >-

@@ -55,7 +55,7 @@ preflight_checks:
     message: It is declared with NPUs but has no Ascend driver. Set `driver` under `ascend`, or install one.
   - fails: "{{ npus > 0 and not found.has_ascend_runtime and 'runtime' not in ascend }}"
     message: It is declared with NPUs but has no Ascend Docker Runtime. Set `runtime` under `ascend`, or install one.
-  - fails: "{{ nfs_exports | length > 0 and 'nfs-kernel-server' in found.packages }}"
+  - fails: "{{ nfs_exports | length > 0 and 'nfs-kernel-server' in found.packages.split() }}"
     message: It has an NFS server of its own. To use that, give the volume's `server` as the address {{ ansible_host }}.
 
 preflight_problems: "{{ preflight_checks | selectattr('fails') | map(attribute='message') | list }}"

@@ -16,8 +16,9 @@
   register: secrets_of_cluster
 
 - name: Give new control hosts the same secrets
-  ansible.builtin.import_role:
+  ansible.builtin.include_role:
     name: handover
+    apply: { tags: [always] }
   vars:
     handover_paths: [etc/trainyard/secrets]
   when: is_control and inventory_hostname != control_host and not found.is_control_plane

@@ -6,4 +6,4 @@
     stdin: "{{ ufw_rules | default(ufw_cluster_rules) | to_json }}"
   register: ufw_changes
   changed_when: ufw_changes.stdout != ''
-  when: found is not defined or 'ufw' in found.packages  # a change of the allow list gathers no facts
+  when: found is not defined or 'ufw' in found.packages.split()  # a change of the allow list gathers no facts
