@@ -2,6 +2,8 @@
 
 import pulumi
 
+from trainyard.client.connection.cluster import Connection
+from trainyard.client.runs.listing import MANY_RUNS, prefetch
 from trainyard.client.system.orphans import exit_with_parent
 from trainyard.common.errors import TrainyardError
 from trainyard.resources._private.program import abort
@@ -23,6 +25,8 @@ def read_stack_file() -> Stack:
     except TrainyardError as error:
         abort(str(error))
     note_secrets_of(stack)
+    if len(stack.runs) > MANY_RUNS:  # the API server answers while the runs are rendered
+        prefetch(Connection.of(stack.name, stack.platform), stack.platform.cluster.namespace)
     return stack
 
 

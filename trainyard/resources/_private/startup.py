@@ -46,9 +46,10 @@ def start_provider() -> None:
     This also avoids a slow path: if nothing has begun when the program returns, the SDK waits on all outputs anew after
     each one.
     """
-    if get_root_resource() is None:  # no Pulumi program is running
+    if (root := get_root_resource()) is None:  # no Pulumi program is running
         return
     _drop_debug_lines()
     _cache_output_types()
     provider()
-    _sync_await(asyncio.sleep(0.05))
+    _sync_await(root.urn.future())  # the request names the stack as its parent
+    _sync_await(asyncio.sleep(0.005))
