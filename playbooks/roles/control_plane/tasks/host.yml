@@ -22,18 +22,9 @@
 - name: Run the cluster from the control hosts that have it
   when: found.is_control_plane or inventory_hostname == control_host
   block:
-    - name: Set the cluster back to a snapshot
-      ansible.builtin.include_role:
-        name: etcd
-        tasks_from: restore.yml
-        apply: { tags: [cluster] }
-      when: hostvars[control_host].found.restore_is_due and not ansible_check_mode
-
-    - name: Start the control plane
-      ansible.builtin.script:
-        cmd: kubeadm-init
-        creates: /etc/kubernetes/trainyard-initialised
-      when: not found.is_control_plane
+    - name: Found or restore the cluster
+      ansible.builtin.include_tasks: start.yml
+      when: not found.is_control_plane or hostvars[control_host].found.restore_is_due
 
     - name: Look after the control plane
       ansible.builtin.import_tasks: upkeep.yml

@@ -1,19 +1,9 @@
 ---
-- name: Install kubeadm, kubectl and the kubelet
-  ansible.builtin.import_role:
-    name: archive
-  vars:
-    archive_name: kubernetes
-    archive_command: tar --extract --zstd --directory=/usr/local/bin
-    archive_restarts: kubelet
-
-# Side-loaded and pinned, so that a node comes back after a reboot even while the registry is down.
-- name: Load the images that Kubernetes starts from
-  ansible.builtin.import_role:
-    name: archive
-  vars:
-    archive_name: "{{ 'control_images' if is_control else 'worker_images' }}"
-    archive_command: trainyard-ctr images import --label=io.cri-containerd.pinned=pinned -
+- name: Install Kubernetes
+  ansible.builtin.include_tasks: install.yml
+  when: >-
+    archives.kubernetes.key != found.archives.kubernetes | default('')
+    or archives[kubelet_images].key != found.archives[kubelet_images] | default('')
 
 - name: Reach the API at its declared address
   ansible.builtin.import_role:

@@ -3,7 +3,7 @@
   ansible.builtin.include_tasks: clients.yml
   when: mounts | length > 0
 
-- name: Watch the volumes
+- name: Watch the volumes, or stop when none is left
   trainyard_settings:
     name: volumes
     files:
@@ -11,12 +11,7 @@
       - { path: /etc/trainyard/volumes.json, content: "{{ {'node': inventory_hostname, 'volumes': watched_volumes} | to_nice_json }}\n" }
       - { path: /etc/systemd/system/trainyard-volumes.service, content: "{{ lookup('file', 'volumes.service', rstrip=false) }}" }
     services: [trainyard-volumes]
-    command: [python3, /usr/local/lib/trainyard/watch_volumes.py, --check]
+    command: "{{ ['python3', '/usr/local/lib/trainyard/watch_volumes.py', '--check'] if watched_volumes else omit }}"
     optional: true
-  when: watched_volumes | length > 0
-
-- name: Stop watching when no volume is left
-  trainyard_settings:
-    name: volumes
-    remove: true
-  when: not watched_volumes and 'volumes' in found.options
+    remove: "{{ not watched_volumes }}"
+  when: watched_volumes | length > 0 or 'volumes' in found.options

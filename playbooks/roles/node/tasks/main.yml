@@ -1,13 +1,7 @@
 ---
-- name: Join the cluster
-  ansible.builtin.include_tasks: join.yml
-  when: inventory_hostname != control_host and not found.is_node
-
-- name: Make the node a control host
-  ansible.builtin.include_tasks:
-    file: promote.yml
-    apply: { tags: [cluster] }
-  when: is_control and inventory_hostname != control_host and not found.is_control_plane and not ansible_check_mode
+- name: Bring the host into the cluster, or into its control plane
+  ansible.builtin.include_tasks: new.yml
+  when: inventory_hostname != control_host and not (found.is_node and (found.is_control_plane or not is_control))
 
 - name: Come back into a cluster that has forgotten the node
   ansible.builtin.import_tasks: register.yml

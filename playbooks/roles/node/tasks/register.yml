@@ -1,7 +1,7 @@
 ---
 - name: Look for the node
   trainyard_command:
-    argv: [kubectl, --kubeconfig=/etc/kubernetes/kubelet.conf, --request-timeout=30s, get, node, "{{ inventory_hostname }}"]
+    argv: [kubectl, --kubeconfig=/etc/kubernetes/kubelet.conf, --request-timeout=30s, get, "--raw=/api/v1/nodes/{{ inventory_hostname }}"]
   register: node_object
   check_mode: false
   changed_when: false
