@@ -23,10 +23,6 @@ class _Version(NamedTuple):
     generation: int | None
 
 
-def _version_of(value: Object) -> _Version:
-    return _Version(value["metadata"]["resourceVersion"], value["metadata"].get("generation"))
-
-
 def keep_watching(watch: Callable[[], None], subject: str) -> None:
     """Calls `watch` again whenever it ends or fails, at most once a second."""
     while True:
@@ -57,11 +53,11 @@ class Watcher:
             metadata = value["metadata"]
             name = metadata["name"] if self._kind == RUN else metadata["labels"][RUN_LABEL]
             before = self._versions.get(metadata["uid"]) or earlier.pop(metadata["uid"], None)
-            self._versions[metadata["uid"]] = _version_of(value)
-            self._queue.add((metadata["namespace"], name), self._lane(value, before))
+            now = self._versions[metadata["uid"]] = _Version(metadata["resourceVersion"], metadata.get("generation"))
+            self._queue.add((metadata["namespace"], name), self._lane(value, before, now))
 
-    def _lane(self, value: Object, before: _Version | None) -> Lane:
-        status, now = value.get("status", {}), _version_of(value)
+    def _lane(self, value: Object, before: _Version | None, now: _Version) -> Lane:
+        status = value.get("status", {})
         if before is None:
             return Lane.PROMPT
         if before == now:

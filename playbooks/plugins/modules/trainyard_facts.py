@@ -147,42 +147,40 @@ def settings_in_effect() -> list[str]:
 
 def outcome(given: dict[str, Any], only_checks: bool) -> dict[str, object]:
     installed, runtime = packages(), containerd()
-    found = (
-        {
-            "system": system(),
-            "architecture": platform.machine(),
-            "cores": len(os.sched_getaffinity(0)),
-            "mebibytes": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20,
-            "has_systemd": Path("/run/systemd/system").is_dir(),
-            "is_container": Path("/run/systemd/container").exists(),
-            "has_default_route": any(row[1] == "00000000" for row in rows("/proc/net/route")),
-            "has_name_server": has_name_server(),
-            "packages": " ".join(installed),  # Ansible copies every value of the facts for every task
-            "stock_sources": [path for path in STOCK_SOURCES if Path(path).exists()],
-            "interface": interface(given["address"]),
-            "ssh_ports": re.findall(r"(?m)^port (\d+)", printed("sshd", "-T")),
-            "options": [file.stem for file in (STATE / "options").glob("*.json")],
-            "missing_modules": [name for name, is_present in KERNEL_FEATURES.items() if not is_present()],
-            "kernel_has": {
-                name: name in read("/proc/filesystems").split() or (MODULES / name).is_dir() for name in ("nfs", "ceph")
-            },
-            "swap_is_on": len(rows("/proc/swaps")) > 1,
-            "swap_in_fstab": any(row[2:3] == ["swap"] and row[0][0] != "#" for row in rows("/etc/fstab")),
-            "identity": json.loads(read("/etc/trainyard/identity.json") or "{}"),
-            "grants_sudo": Path("/etc/sudoers.d/trainyard").exists(),
-            "time_service": next((name for name in TIME_SERVICES if name in installed), ""),
-            "has_runc": bool(shutil.which("runc")),
-            "containerd": runtime,
-            "archives": {file.stem: read(file).strip() for file in (STATE / "archives").glob("*.installed")},
-            "has_registry_mirror": "trainyard" in read(f"{runtime['settings']}/certs.d/_default/hosts.toml"),
-            "has_nvidia_driver": (LIBRARIES / "libnvidia-ml.so.1").exists(),
-            "has_nvidia_toolkit": Path("/usr/local/lib/trainyard/nvidia/nvidia-ctk").exists(),
-            "gpus_are_simulated": (LIBRARIES / "simulated-gpus").exists(),
-            "has_ascend_driver": Path("/usr/local/Ascend/driver/version.info").exists(),
-            "has_ascend_runtime": Path("/usr/local/Ascend/Ascend-Docker-Runtime/ascend-docker-runtime").exists(),
-            "has_ofed": bool(shutil.which("ofed_info")),
-        }
-        | cluster(Path(given["snapshot"]))
-    )
+    found = {
+        "system": system(),
+        "architecture": platform.machine(),
+        "cores": len(os.sched_getaffinity(0)),
+        "mebibytes": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20,
+        "has_systemd": Path("/run/systemd/system").is_dir(),
+        "is_container": Path("/run/systemd/container").exists(),
+        "has_default_route": any(row[1] == "00000000" for row in rows("/proc/net/route")),
+        "has_name_server": has_name_server(),
+        "packages": " ".join(installed),  # Ansible copies every value of the facts for every task
+        "stock_sources": [path for path in STOCK_SOURCES if Path(path).exists()],
+        "interface": interface(given["address"]),
+        "ssh_ports": re.findall(r"(?m)^port (\d+)", printed("sshd", "-T")),
+        "options": [file.stem for file in (STATE / "options").glob("*.json")],
+        "missing_modules": [name for name, is_present in KERNEL_FEATURES.items() if not is_present()],
+        "kernel_has": {
+            name: name in read("/proc/filesystems").split() or (MODULES / name).is_dir() for name in ("nfs", "ceph")
+        },
+        "swap_is_on": len(rows("/proc/swaps")) > 1,
+        "swap_in_fstab": any(row[2:3] == ["swap"] and row[0][0] != "#" for row in rows("/etc/fstab")),
+        "identity": json.loads(read("/etc/trainyard/identity.json") or "{}"),
+        "grants_sudo": Path("/etc/sudoers.d/trainyard").exists(),
+        "time_service": next((name for name in TIME_SERVICES if name in installed), ""),
+        "has_runc": bool(shutil.which("runc")),
+        "containerd": runtime,
+        "archives": {file.stem: read(file).strip() for file in (STATE / "archives").glob("*.installed")},
+        "has_registry_mirror": "trainyard" in read(f"{runtime['settings']}/certs.d/_default/hosts.toml"),
+        "has_nvidia_driver": (LIBRARIES / "libnvidia-ml.so.1").exists(),
+        "has_nvidia_toolkit": Path("/usr/local/lib/trainyard/nvidia/nvidia-ctk").exists(),
+        "gpus_are_simulated": (LIBRARIES / "simulated-gpus").exists(),
+        "has_ascend_driver": Path("/usr/local/Ascend/driver/version.info").exists(),
+        "has_ascend_runtime": Path("/usr/local/Ascend/Ascend-Docker-Runtime/ascend-docker-runtime").exists(),
+        "has_ofed": bool(shutil.which("ofed_info")),
+        **cluster(Path(given["snapshot"])),
+    }
     config = read(f"{runtime['settings']}/config.toml")
     return {"ansible_facts": {"found": found}, "containerd_config": config, "settings_in_effect": settings_in_effect()}
